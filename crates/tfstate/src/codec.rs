@@ -1,0 +1,146 @@
+//! MessagePack as providers speak it, to and from the JSON form that states hold.
+
+use rmpv::Value as Packed;
+use serde_json::{Map, Number, Value, json};
+
+use crate::{Field, Type};
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CodecError {
+    #[error("the value is not valid MessagePack")]
+    Malformed,
+    #[error("the value is not yet known")]
+    Unknown,
+    #[error("the value does not fit the schema")]
+    Mismatch,
+    #[error("there is no setting called {0}")]
+    NoSuchField(String),
+    #[error("the setting {0} has the wrong type")]
+    WrongType(String),
+}
+
+/// No bytes at all mean null.
+pub fn decode(bytes: &[u8], ty: &Type) -> Result<Value, CodecError> {
+    if bytes.is_empty() { Ok(Value::Null) } else { unpack(read(bytes)?, ty) }
+}
+
+/// Encodes settings, with every field that they leave out present and null, as providers demand.
+pub fn encode(value: &Value, ty: &Type) -> Result<Vec<u8>, CodecError> {
+    write(&pack(value, ty, "")?)
+}
+
+/// Replaces one top-level string and leaves every other value exactly as the provider gave it.
+pub fn with_string(bytes: &[u8], name: &str, text: &str) -> Result<Vec<u8>, CodecError> {
+    let Packed::Map(mut entries) = read(bytes)? else { return Err(CodecError::Mismatch) };
+    entries.iter_mut().filter(|(key, _)| key.as_str() == Some(name)).for_each(|(_, value)| *value = text.into());
+    write(&Packed::Map(entries))
+}
+
+fn read(mut bytes: &[u8]) -> Result<Packed, CodecError> {
+    rmpv::decode::read_value(&mut bytes).map_err(|_| CodecError::Malformed)
+}
+
+fn write(value: &Packed) -> Result<Vec<u8>, CodecError> {
+    let mut bytes = Vec::new();
+    rmpv::encode::write_value(&mut bytes, value).map_err(|_| CodecError::Malformed)?;
+    Ok(bytes)
+}
+
+fn unpack(packed: Packed, ty: &Type) -> Result<Value, CodecError> {
+    let number = |text: &str| text.parse::<Number>().map(Value::Number).map_err(|_| CodecError::Mismatch);
+    match (packed, ty) {
+        (Packed::Nil, _) => Ok(Value::Null),
+        (Packed::Ext(..), _) => Err(CodecError::Unknown),
+        (Packed::Boolean(flag), Type::Bool) => Ok(flag.into()),
+        (Packed::String(text), Type::String) => Ok(String::from_utf8_lossy(text.as_bytes()).into()),
+        (Packed::String(text), Type::Number) => number(text.as_str().unwrap_or_default()),
+        (packed @ (Packed::Integer(_) | Packed::F32(_) | Packed::F64(_)), Type::Number) => number(&packed.to_string()),
+        (Packed::Array(pair), Type::Dynamic) => {
+            let [expression, value] = <[Packed; 2]>::try_from(pair).map_err(|_| CodecError::Mismatch)?;
+            let expression: Value =
+                serde_json::from_slice(expression.as_slice().unwrap_or_default()).map_err(|_| CodecError::Mismatch)?;
+            let value = unpack(value, &Type::from_expression(&expression).ok_or(CodecError::Mismatch)?)?;
+            Ok(json!({"value": value, "type": expression}))
+        }
+        (Packed::Array(items), Type::List(_) | Type::Set(_) | Type::Tuple(_)) => {
+            items.into_iter().enumerate().map(|(index, item)| unpack(item, ty.element(index))).collect()
+        }
+        (Packed::Map(entries), Type::Map(_) | Type::Object(_)) => {
+            let entry = |(key, value): (Packed, Packed)| {
+                let name = String::try_from(key).map_err(|_| CodecError::Mismatch)?;
+                let value = unpack(value, ty.member(&name))?;
+                Ok((name, value))
+            };
+            entries.into_iter().map(entry).collect::<Result<Map<_, _>, _>>().map(Value::Object)
+        }
+        _ => Err(CodecError::Mismatch),
+    }
+}
+
+fn pack(value: &Value, ty: &Type, name: &str) -> Result<Packed, CodecError> {
+    Ok(match (value, ty) {
+        (Value::Null, _) => Packed::Nil,
+        (Value::Bool(flag), Type::Bool) => (*flag).into(),
+        (Value::String(text), Type::String) => text.as_str().into(),
+        (Value::Bool(_) | Value::Number(_), Type::String) => value.to_string().into(),
+        (Value::Number(number), Type::Number) => number.as_i64().map_or_else(|| number.to_string().into(), Into::into),
+        (Value::Array(items), Type::List(_) | Type::Set(_) | Type::Tuple(_)) => {
+            let item = |(index, item)| pack(item, ty.element(index), name);
+            Packed::Array(items.iter().enumerate().map(item).collect::<Result<_, _>>()?)
+        }
+        // A block that may repeat is usually written once, as a table.
+        (Value::Object(_), Type::List(element) | Type::Set(element)) => {
+            Packed::Array(vec![pack(value, element, name)?])
+        }
+        (Value::Object(entries), Type::Map(element)) => {
+            let entry = |(key, value): (&String, _)| Ok((key.as_str().into(), pack(value, element, name)?));
+            Packed::Map(entries.iter().map(entry).collect::<Result<_, _>>()?)
+        }
+        (Value::Object(entries), Type::Object(fields)) => {
+            if let Some(unknown) = entries.keys().find(|key| !fields.contains_key(*key)) {
+                return Err(CodecError::NoSuchField(unknown.clone()));
+            }
+            let entry = |(key, field): (&String, &Field)| {
+                let value = match (entries.get(key), &field.ty) {
+                    (Some(value), ty) => pack(value, ty, key)?,
+                    (None, Type::List(_) | Type::Set(_)) if field.block => Packed::Array(Vec::new()),
+                    (None, Type::Map(_)) if field.block => Packed::Map(Vec::new()),
+                    (None, _) => Packed::Nil,
+                };
+                Ok((key.as_str().into(), value))
+            };
+            Packed::Map(fields.iter().map(entry).collect::<Result<_, _>>()?)
+        }
+        _ => return Err(CodecError::WrongType(name.into())),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settings() -> Type {
+        Type::from_expression(&json!(["object", {"region": "string", "n": "number", "tags": ["map", "string"]}]))
+            .unwrap()
+    }
+
+    #[test]
+    fn left_out_fields_are_null_and_numbers_keep_every_digit() {
+        let value: Value = serde_json::from_str(r#"{"n": 123456789012345678901234567890.5}"#).unwrap();
+        let packed = with_string(&encode(&value, &settings()).unwrap(), "region", "eu-west-1").unwrap();
+        assert_eq!(decode(&packed, &settings()), Ok(json!({"n": value["n"], "region": "eu-west-1", "tags": null})));
+    }
+
+    #[test]
+    fn a_wrong_setting_is_named() {
+        assert_eq!(encode(&json!({"regoin": "x"}), &settings()), Err(CodecError::NoSuchField("regoin".into())));
+        assert_eq!(encode(&json!({"n": "x"}), &settings()), Err(CodecError::WrongType("n".into())));
+    }
+
+    #[test]
+    fn unknown_and_dynamic_values_are_recognised() {
+        assert_eq!(decode(&[0xd4, 0, 0], &Type::String), Err(CodecError::Unknown));
+        let dynamic = write(&Packed::Array(vec![Packed::Binary(b"\"bool\"".to_vec()), true.into()])).unwrap();
+        assert_eq!(decode(&dynamic, &Type::Dynamic), Ok(json!({"value": true, "type": "bool"})));
+    }
+}

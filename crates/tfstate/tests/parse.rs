@@ -1,0 +1,95 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use tfstate::{Document, MAX_DEPTH, ParseError, State, Step, parse};
+
+const STATE: &str = r#"{
+  "version": 4, "terraform_version": "1.9.0", "serial": 18446744073709551615, "lineage": "l", "later": {"x": 1},
+  "outputs": {"o": {"value": 1e400, "type": "number"}},
+  "resources": [
+    {"module": "module.m[\"a.b\"]", "mode": "managed", "type": "t", "name": "n", "instances": [
+      {"index_key": "0", "provider": "provider[\"registry.opentofu.org/hashicorp/aws\"].r[\"eu\"]",
+       "attributes": {"id": "i", "big": 123456789012345678901234567890}, "status": "tainted",
+       "sensitive_attributes": [[{"type": "get_attr", "value": "e"}, {"type": "index", "value": {"value": 0, "type": "number"}}]]},
+      {"index_key": 0, "deposed": "00000001", "provider": "provider.aws", "attributes_flat": {"id": "old"}}]},
+    {"mode": "data", "type": "d", "name": "n", "provider": "provider.aws", "instances": [{}]}
+  ]
+}"#;
+
+fn state(bytes: &[u8]) -> State {
+    match parse(bytes) {
+        Ok(Document::State(state)) => state,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn version_4_keeps_keys_marks_and_digits() {
+    let state = state(STATE.as_bytes());
+    assert_eq!(state.addresses(), ["data.d.n", r#"module.m["a.b"].t.n["0"]"#, r#"module.m["a.b"].t.n[0]"#]);
+    let [object] = state.managed().collect::<Vec<_>>()[..] else { panic!() };
+    assert_eq!(object.attributes.value()["big"].to_string(), "123456789012345678901234567890");
+    assert_eq!(object.sensitive_paths(), [[Step::Name("e".into()), Step::Index(0)]]);
+    assert!(object.tainted && state.serial == u64::MAX);
+}
+
+#[test]
+fn version_3_gives_the_addresses_of_its_upgrade() {
+    let old = br#"{"version": 3, "modules": [{"path": ["root", "a"], "resources": {
+        "aws_x.y.1": {"primary": {"id": "i", "meta": {"schema_version": "2"}}}, "data.aws_z.z": {"primary": {}}}}]}"#;
+    let state = state(old);
+    assert_eq!(state.addresses(), ["module.a.aws_x.y[1]", "module.a.data.aws_z.z"]);
+    assert_eq!((state.objects[0].id().unwrap().as_str(), state.objects[0].schema_version), ("i", 2));
+}
+
+#[test]
+fn the_way_a_file_was_saved_changes_nothing() {
+    let utf16: Vec<u8> = format!("\u{feff}{STATE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in [format!("\u{feff}{STATE}").into_bytes(), STATE.replace('\n', "\r\n").into_bytes(), utf16] {
+        assert!(state(&saved).same_content(&state(STATE.as_bytes())));
+    }
+    assert!(!state(STATE.replace("\"i\"", "\"j\"").as_bytes()).same_content(&state(STATE.as_bytes())));
+}
+
+#[test]
+fn other_things_say_what_they_are() {
+    for (text, expected) in [
+        (&STATE[..200], ParseError::Truncated),
+        ("12{}", ParseError::NotJson { line: 1, column: 3 }),
+        ("[4]", ParseError::NoVersion),
+        (r#"{"resources": 1}"#, ParseError::NoVersion),
+        (r#"{"format_version": "1.0"}"#, ParseError::ShowOutput),
+        (r#"{"version": 5, "resources": {}}"#, ParseError::UnsupportedVersion(5)),
+        (r#"{"version": 3, "backend": {}, "modules": []}"#, ParseError::BackendSettings),
+    ] {
+        assert_eq!(parse(text.as_bytes()).unwrap_err(), expected, "{text}");
+    }
+    let envelope = br#"{"serial": 3, "lineage": "l", "encrypted_data": "AA==", "encryption_version": "v0"}"#;
+    assert!(matches!(parse(envelope), Ok(Document::Encrypted(envelope)) if envelope.serial == 3));
+}
+
+#[test]
+fn an_error_never_quotes_a_value() {
+    let error = parse(br#"{"version": 4, "resources": "hunter2"}"#).unwrap_err();
+    assert!(matches!(error, ParseError::Invalid(_)) && !error.to_string().contains("hunter2"));
+}
+
+#[test]
+fn nesting_is_read_up_to_the_limit_and_refused_past_it() {
+    let nested = |depth| STATE.replace("\"i\"", &format!("{}{}", "[".repeat(depth), "]".repeat(depth)));
+    assert!(state(nested(MAX_DEPTH - 6).as_bytes()).objects[0].attributes.value()["id"].is_array());
+    assert_eq!(parse(nested(100_000).as_bytes()).unwrap_err(), ParseError::TooDeep);
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 2000, failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn no_bytes_panic_the_parser(at in 0..STATE.len(), cut in 0..12usize, noise in prop::collection::vec(any::<u8>(), 0..6)) {
+        let mut bytes = STATE.as_bytes().to_vec();
+        bytes.splice(at..(at + cut).min(STATE.len()), noise);
+        if let Ok(Document::State(state)) = parse(&bytes) {
+            prop_assert!(state.same_content(&state));
+            state.objects.iter().for_each(|object| drop((object.id(), object.sensitive_paths(), object.private())));
+        }
+    }
+}
