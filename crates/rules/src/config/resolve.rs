@@ -1,0 +1,134 @@
+//! What the configuration says about one state.
+
+use std::collections::BTreeMap;
+
+use super::{Alias, Backend, Config, LockLimits, SlackRoute, StateRule};
+use crate::{Finding, Location, Severity};
+
+#[derive(Clone, Debug, Default)]
+pub struct StateSettings {
+    pub role: Option<String>,
+    pub region: Option<String>,
+    pub account: Option<String>,
+    pub aliases: BTreeMap<String, Alias>,
+    pub provider_version: Option<String>,
+    pub owner: Option<String>,
+    pub channel: Option<String>,
+    pub directory: Option<String>,
+    pub command: Option<String>,
+    pub short_lived: bool,
+    pub excluded: bool,
+    pub locks: LockLimits,
+    pub managed_bucket: bool,
+    /// The workspace, where the key has the default prefix for one.
+    pub workspace: Option<String>,
+}
+
+impl Config {
+    /// The most specific backend that holds `location`, or else one in its bucket.
+    pub fn backend(&self, location: &Location) -> Option<&Backend> {
+        let in_bucket = || self.backends.iter().filter(|backend| backend.url.with_key("").covers(location));
+        let holding = in_bucket().filter(|backend| backend.url.covers(location));
+        holding.max_by_key(|backend| backend.url.key.len()).or_else(|| in_bucket().next())
+    }
+
+    /// For each setting, the last matching rule that gives it wins.
+    pub fn settings(&self, state: &Location) -> StateSettings {
+        let rules: Vec<_> = self.states.iter().filter(|rule| rule.states.matches_state(state)).collect();
+        fn last<T>(rules: &[&StateRule], get: impl Fn(&StateRule) -> Option<T>) -> Option<T> {
+            rules.iter().rev().find_map(|rule| get(rule))
+        }
+        let backend = self.backend(state);
+        let left_out = backend.is_some_and(|backend| {
+            backend.exclude.matches_state(state)
+                || !(backend.include.is_empty() || backend.include.matches_state(state))
+        });
+        let workspace = state.key.strip_prefix("env:/").and_then(|rest| rest.split_once('/'));
+        let key = workspace.map_or(state.key.as_str(), |(_, key)| key);
+        let folder = key.rsplit_once('/').map_or(".", |(folder, _)| folder);
+        StateSettings {
+            role: last(&rules, |rule| rule.role.clone()),
+            region: last(&rules, |rule| rule.region.clone()),
+            account: last(&rules, |rule| rule.account.clone()),
+            aliases: rules.iter().flat_map(|rule| rule.aliases.clone()).collect(),
+            provider_version: last(&rules, |rule| rule.provider_version.clone()),
+            owner: last(&rules, |rule| rule.owner.clone()),
+            channel: last(&rules, |rule| rule.channel.clone()),
+            directory: last(&rules, |rule| rule.directory.clone()).map(|text| text.replace("{folder}", folder)),
+            command: last(&rules, |rule| rule.command.clone()),
+            short_lived: last(&rules, |rule| rule.short_lived).unwrap_or(false),
+            excluded: left_out || last(&rules, |rule| rule.exclude).unwrap_or(false),
+            locks: LockLimits {
+                warn_after: last(&rules, |rule| rule.locks.warn_after).or(self.locks.warn_after),
+                release_plan_after: last(&rules, |rule| rule.locks.release_plan_after)
+                    .or(self.locks.release_plan_after),
+                release_after: last(&rules, |rule| rule.locks.release_after).or(self.locks.release_after),
+            },
+            managed_bucket: backend.is_some_and(|backend| backend.managed),
+            workspace: workspace.map(|(name, _)| name.into()),
+        }
+    }
+
+    /// Whether an object could be a state that we watch. Only its content can settle that.
+    pub fn may_be_state(&self, object: &Location) -> bool {
+        !(object.key.ends_with(".tflock") || object.key.ends_with('/') || self.settings(object).excluded)
+    }
+
+    pub fn routes_to(&self, route: &SlackRoute, finding: &Finding) -> bool {
+        let Ok(state) = finding.state.parse::<Location>() else { return route.channel.is_none() };
+        let wanted = match &route.state {
+            Some(globs) => globs.matches_state(&state),
+            None => route.channel == self.settings(&state).channel,
+        };
+        wanted && finding.severity >= route.min_severity.unwrap_or(Severity::Info)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Limit, Span};
+
+    const TOML: &str = "[[backends]]\nurl = 's3://b/'\nexclude = '*.zip'\n[locks]\nwarn_after = '90m'\n\
+        [[states]]\nmatch = '*'\nowner = 'all'\ndirectory = 'live/{folder}'\n\
+        [[states]]\nmatch = ['*prod/*']\nowner = 'sre'\nlocks.release_after = 'Never'\n";
+
+    #[test]
+    fn later_rules_override_earlier_ones_setting_by_setting() {
+        let config = Config::parse(format!("\u{feff}{}", TOML.replace('\n', "\r\n")).as_bytes()).unwrap();
+        let settings = config.settings(&Location::s3("b", "env:/blue/prod/db/terraform.tfstate"));
+        assert_eq!((settings.owner.unwrap(), settings.directory.unwrap()), ("sre".into(), "live/prod/db".into()));
+        assert_eq!(settings.workspace.as_deref(), Some("blue"));
+        assert_eq!(settings.locks.release_after, Some(Limit::Never));
+        assert_eq!(settings.locks.warn_after, Some(Limit::After(Span::minutes(90))));
+        assert!(config.may_be_state(&Location::s3("b", "plain")) && !config.may_be_state(&Location::s3("b", "a.zip")));
+    }
+
+    #[test]
+    fn a_misspelt_key_is_named_in_one_line() {
+        for text in ["[locks]\nwarn_afer = '1h'", r#"{"locks": {"warn_afer": "1h"}}"#] {
+            let error = Config::parse(text.as_bytes()).unwrap_err();
+            assert!(error.contains("warn_afer") && error.contains("warn_after") && !error.contains('\n'), "{error}");
+        }
+    }
+
+    #[test]
+    fn routes_follow_channel_glob_and_severity() {
+        let config = Config::parse(
+            br#"{"states": [{"match": "db/*", "channel": "data", "role": null}], "slack": [{"webhook": "a"},
+                {"webhook": "b", "channel": "data"}, {"webhook": "c", "state": "*", "min_severity": "critical"}]}"#,
+        )
+        .unwrap();
+        let reached = |state: &str, severity| {
+            let finding = Finding { state: state.into(), severity, ..Finding::default() };
+            config
+                .slack
+                .iter()
+                .filter(|r| config.routes_to(r, &finding))
+                .map(|r| r.webhook.as_str())
+                .collect::<String>()
+        };
+        assert_eq!(reached("s3://b/web", Severity::Warning), "a");
+        assert_eq!(reached("s3://b/db/x", Severity::Critical), "bc");
+    }
+}

@@ -1,0 +1,228 @@
+//! Explains, item by item, an attribute that shows what sibling resources have made.
+//!
+//! A sibling makes claims: "this parent has this item". Claims are keyed hashes, so they can be stored and shared
+//! between states.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use serde_json::Value;
+
+use super::knowledge::{MIRRORS, Mirror, Sibling, TYPES};
+use super::node::{Node, is_zero, strings};
+use crate::Keyed;
+
+pub type Claims = HashSet<String>;
+
+const WHOLE: &str = "*";
+/// Claimed by every sibling, to show that the parent has some.
+const ANY: &str = "";
+
+/// The claims that bear on one state.
+pub struct Siblings<'a> {
+    pub keyed: &'a Keyed,
+    /// Names such as a role's are unique only within an account.
+    pub account: &'a str,
+    pub own: &'a Claims,
+    pub other_states: &'a Claims,
+    /// From earlier versions: Terraform has destroyed these siblings, and the parent's copy may still list them.
+    pub former: &'a Claims,
+}
+
+/// The strings by which others may refer to an object.
+pub fn names_of(attributes: &Value) -> BTreeSet<&str> {
+    TYPES
+        .identifiers
+        .exact
+        .iter()
+        .filter_map(|name| attributes[name].as_str())
+        .filter(|name| !name.is_empty())
+        .collect()
+}
+
+fn roles_of(type_name: &str) -> impl Iterator<Item = (&'static Mirror, &'static Sibling)> {
+    let all = MIRRORS.iter().flat_map(|mirror| mirror.siblings.iter().map(move |sibling| (mirror, sibling)));
+    all.filter(move |(_, sibling)| sibling.types.has(type_name))
+}
+
+pub fn is_sibling(type_name: &str) -> bool {
+    roles_of(type_name).next().is_some()
+}
+
+pub fn has_mirrors(type_name: &str) -> bool {
+    MIRRORS.iter().any(|mirror| mirror.parents.has(type_name))
+}
+
+/// The names of the parents that a sibling belongs to.
+pub fn links_of<'a>(type_name: &str, attributes: &'a Value) -> BTreeSet<&'a str> {
+    roles_of(type_name).flat_map(|(_, sibling)| sibling.links(attributes)).collect()
+}
+
+pub fn claims_of(type_name: &str, attributes: &Value, keyed: &Keyed, account: &str) -> Vec<String> {
+    let mut claims = Vec::new();
+    for (mirror, sibling) in roles_of(type_name).filter(|(_, sibling)| has_values(attributes, &sibling.only)) {
+        for parent in sibling.links(attributes) {
+            let keys = sibling.keys(mirror, attributes, parent).into_iter().chain([ANY.into()]);
+            claims.extend(keys.map(|key| mirror.claim(keyed, account, parent, &key)));
+        }
+    }
+    claims
+}
+
+pub fn mirror_of(type_name: &str, attribute: &str) -> Option<&'static Mirror> {
+    MIRRORS.iter().find(|mirror| mirror.attributes.has(attribute) && mirror.parents.has(type_name))
+}
+
+/// The attributes that can hide an unexpected item even while the state and the cloud agree.
+pub fn exhaustive_attributes(type_name: &str) -> impl Iterator<Item = &'static String> {
+    MIRRORS.iter().filter(move |m| m.exhaustive && m.parents.has(type_name)).flat_map(|mirror| &mirror.attributes.exact)
+}
+
+pub fn has_values(attributes: &Value, wanted: &BTreeMap<String, String>) -> bool {
+    wanted.iter().all(|(name, wanted)| match text(&attributes[name]) {
+        actual if wanted == "*" => !actual.is_empty(),
+        actual => actual == *wanted,
+    })
+}
+
+fn text(value: &Value) -> String {
+    match value {
+        _ if is_zero(value) => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+pub fn protocol(value: &Value) -> String {
+    let name = text(value).to_lowercase();
+    let known = [("all", "-1"), ("6", "tcp"), ("17", "udp"), ("1", "icmp"), ("58", "icmpv6")];
+    known.iter().find(|(other, _)| *other == name).map_or(name.clone(), |(_, usual)| (*usual).into())
+}
+
+impl Sibling {
+    fn links<'a>(&self, attributes: &'a Value) -> Vec<&'a str> {
+        self.link.exact.iter().flat_map(|link| strings(&attributes[link])).collect()
+    }
+
+    fn keys(&self, mirror: &Mirror, attributes: &Value, parent: &str) -> Vec<String> {
+        match &self.value {
+            Some(name) => strings(&attributes[name]).into_iter().map(String::from).collect(),
+            None if self.item.is_empty() => vec![WHOLE.into()],
+            None => {
+                let field = |(field, source): (&String, &String)| {
+                    let node = match &attributes[source] {
+                        Value::Array(items) => Node::Set(items.iter().cloned().map(Node::Scalar).collect()),
+                        scalar => Node::Scalar(scalar.clone()),
+                    };
+                    (field.clone(), node)
+                };
+                let item = Node::Object(self.item.iter().map(field).collect());
+                mirror.atoms(&item).iter().map(|atom| mirror.key_of(atom, parent)).collect()
+            }
+        }
+    }
+}
+
+/// A mirror attribute with all that siblings account for taken out of both sides.
+pub struct Unexplained {
+    pub stored: Node,
+    pub live: Node,
+    /// Unexpected items that an apply has already copied into the state, by their essence.
+    pub absorbed: BTreeSet<String>,
+    /// Terraform won't remove an extra item, because the attribute is not in the code.
+    pub beside_siblings: bool,
+}
+
+impl Mirror {
+    fn claim(&self, keyed: &Keyed, account: &str, parent: &str, key: &str) -> String {
+        let group =
+            [self.parents.exact.first(), self.attributes.exact.first()].map(|name| name.map_or("", String::as_str));
+        keyed.hash([account, group[0], group[1], parent, key])
+    }
+
+    /// One item for each source that `item` lists.
+    fn atoms(&self, item: &Node) -> Vec<Node> {
+        let Node::Object(fields) = item else { return vec![item.clone()] };
+        let (sources, common): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            fields.clone().into_iter().partition(|(name, _)| self.split.has(name));
+        let mut atoms = Vec::new();
+        for (name, source) in sources.into_iter().filter(|(_, source)| !source.essence().is_null()) {
+            let each = match source {
+                Node::List(items) | Node::Set(items) => items.into_iter().map(|item| Node::Set(vec![item])).collect(),
+                single => vec![single],
+            };
+            atoms.extend(
+                each.into_iter()
+                    .map(|one| Node::Object(common.clone().into_iter().chain([(name.clone(), one)]).collect())),
+            );
+        }
+        if atoms.is_empty() { vec![item.clone()] } else { atoms }
+    }
+
+    fn key_of(&self, atom: &Node, parent: &str) -> String {
+        let item = atom.plain();
+        if !item.is_object() {
+            return text(&item);
+        }
+        if !self.firewall {
+            return self.key.exact.iter().map(|field| text(&item[field])).collect::<Vec<_>>().join(" ");
+        }
+        let protocol = protocol(&item["protocol"]);
+        let has_ports = ["tcp", "udp", "icmp", "icmpv6"].contains(&protocol.as_str());
+        let ports =
+            if has_ports { format!("{}-{}", text(&item["from_port"]), text(&item["to_port"])) } else { String::new() };
+        let named = self.split.exact.iter().flat_map(|field| strings(&item[field])).next().unwrap_or(parent);
+        // A group in another account is written `account/group`.
+        let source = named.split_once("/sg-").map_or(named.to_lowercase(), |(_, id)| format!("sg-{id}"));
+        format!("{protocol} {ports} {source}")
+    }
+
+    pub fn unexplained(&self, parent: &Value, stored: Node, live: Node, siblings: &Siblings) -> Unexplained {
+        let (names, id) = (names_of(parent), parent["id"].as_str().unwrap_or_default());
+        let claimed_in = |sets: &[&Claims], key: &str| {
+            sets.iter().any(|set| !set.is_empty())
+                && names
+                    .iter()
+                    .map(|name| self.claim(siblings.keyed, siblings.account, name, key))
+                    .any(|claim| sets.iter().any(|set| set.contains(&claim)))
+        };
+        let claimed = |key: &str| claimed_in(&[siblings.own, siblings.other_states], key);
+        let former = |key: &str| claimed_in(&[siblings.former], key);
+        let mut rest = Unexplained { stored, live, absorbed: BTreeSet::new(), beside_siblings: claimed(ANY) };
+        if claimed(WHOLE) || (former(WHOLE) && rest.live.essence().is_null()) {
+            (rest.stored, rest.live) = (Node::Null, Node::Null);
+            return rest;
+        }
+        for side in [&mut rest.stored, &mut rest.live] {
+            match side {
+                Node::Map(entries) => entries.retain(|key, _| !claimed(key)),
+                Node::List(items) | Node::Set(items) => {
+                    *side = Node::Set(items.iter().flat_map(|item| self.atoms(item)).collect())
+                }
+                _ => {}
+            }
+        }
+        if let Node::Set(items) = &mut rest.live {
+            items.retain(|item| !claimed(&self.key_of(item, id)));
+        }
+        let live = rest.live.items();
+        rest.beside_siblings |= rest.stored.essence().is_null();
+        match &mut rest.stored {
+            Node::Set(items) => {
+                // A sibling's item in the parent's copy shows that the copy was refreshed, and is not what the code says.
+                let refreshed =
+                    self.exhaustive && items.iter().any(|item| claimed_in(&[siblings.own], &self.key_of(item, id)));
+                let destroyed =
+                    |item: &Node| former(&self.key_of(item, id)) && !live.contains_key(&item.essence().to_string());
+                items.retain(|item| !claimed(&self.key_of(item, id)) && !destroyed(item));
+                if refreshed {
+                    rest.absorbed = items.drain(..).map(|item| item.essence().to_string()).collect();
+                }
+            }
+            Node::Map(entries) => {
+                entries.retain(|key, _| !former(key) || matches!(&rest.live, Node::Map(live) if live.contains_key(key)))
+            }
+            _ => {}
+        }
+        rest
+    }
+}

@@ -1,0 +1,258 @@
+//! A value reduced to what matters about it, so that two spellings of one value compare equal.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+use tfstate::{Step, Type};
+
+use super::{knowledge, policy};
+
+pub const MASK: &str = "(sensitive)";
+
+#[derive(Clone, Debug, Default)]
+pub enum Node {
+    #[default]
+    Null,
+    Scalar(Value),
+    /// A string that holds JSON.
+    Document(Value),
+    Secret(Box<Node>),
+    List(Vec<Node>),
+    Set(Vec<Node>),
+    Map(BTreeMap<String, Node>),
+    Object(BTreeMap<String, Node>),
+}
+
+/// The attribute names, at every depth, that the provider which wrote a state knew. Empty means no evidence.
+#[derive(Debug, Default)]
+pub struct Known(BTreeMap<String, Known>);
+
+static ANYTHING: Known = Known(BTreeMap::new());
+
+impl Known {
+    pub fn learn(&mut self, value: &Value) {
+        match value {
+            Value::Object(entries) => entries.iter().for_each(|(k, v)| self.0.entry(k.clone()).or_default().learn(v)),
+            Value::Array(items) => items.iter().for_each(|item| self.learn(item)),
+            _ => {}
+        }
+    }
+
+    pub fn add(&mut self, name: &str) {
+        self.0.entry(name.into()).or_default();
+    }
+
+    fn field(&self, name: &str) -> Option<&Known> {
+        if self.0.is_empty() { Some(&ANYTHING) } else { self.0.get(name) }
+    }
+}
+
+/// Where a builder stands within one resource.
+#[derive(Clone)]
+pub struct Cursor<'a> {
+    type_name: &'a str,
+    /// Keep the exact text of JSON, unless it is a policy.
+    exact: bool,
+    computed: bool,
+    path: String,
+    known: &'a Known,
+    marks: Vec<&'a [Step]>,
+    /// Under a name where people keep secrets: the values are hidden, and the names are not.
+    hidden: bool,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(type_name: &'a str, known: &'a Known, marks: &'a [Vec<Step>]) -> Self {
+        let marks = marks.iter().map(Vec::as_slice).collect();
+        Cursor { type_name, exact: false, computed: false, path: String::new(), known, marks, hidden: false }
+    }
+
+    pub fn exact(type_name: &'a str) -> Self {
+        Cursor { exact: true, computed: true, ..Cursor::new(type_name, &ANYTHING, &[]) }
+    }
+
+    pub fn with_computed(self) -> Self {
+        Cursor { computed: true, ..self }
+    }
+
+    /// A mark on one element covers them all, since the cloud may return them in another order.
+    fn descend(&self, name: Option<&str>, known: &'a Known) -> Self {
+        let marks = self.marks.iter().filter_map(|mark| match (mark.split_first(), name) {
+            (None, _) => Some(*mark),
+            (Some((Step::Name(step), rest)), Some(name)) => {
+                (step == name || (step, name) == (&"tags_all".into(), "tags")).then_some(rest)
+            }
+            (Some((_, rest)), _) => Some(rest),
+        });
+        Cursor { known, marks: marks.collect(), path: self.path.clone(), ..*self }
+    }
+
+    /// One field of an object, or `None` if it plays no part in a comparison.
+    pub fn field(&self, object: &Type, name: &str, value: &Value) -> Option<Node> {
+        let field = object.field(name)?;
+        let mut inner = self.descend(Some(name), self.known.field(name)?);
+        inner.path = if self.path.is_empty() { name.into() } else { format!("{}.{name}", self.path) };
+        if field.read_only && !self.computed && !knowledge::is_watched(self.type_name, &inner.path) {
+            return None;
+        }
+        inner.hidden |= knowledge::holds_secrets(self.type_name, &inner.path);
+        inner.marks.extend(field.sensitive.then_some(&[][..]));
+        Some(inner.build(value, &field.ty))
+    }
+
+    pub fn build(&self, value: &Value, ty: &Type) -> Node {
+        let node = match (value, ty) {
+            (Value::Null, _) => return Node::Null,
+            (Value::Object(entries), Type::Object(_)) => Node::Object(
+                entries.iter().filter_map(|(name, value)| Some((name.clone(), self.field(ty, name, value)?))).collect(),
+            ),
+            (Value::Object(entries), _) => {
+                // A dynamic value is wrapped with its type, which the paths of marks leave out.
+                if let (Type::Dynamic, Some(inner), Some(_), 2) =
+                    (ty, entries.get("value"), entries.get("type"), entries.len())
+                {
+                    return self.build(inner, ty);
+                }
+                let entry = |(key, value): (&String, _)| {
+                    let mut inner = self.descend(Some(key), &ANYTHING);
+                    inner.hidden |=
+                        knowledge::sounds_secret(key) || (*ty == Type::Dynamic && knowledge::holds_secrets("", key));
+                    (key.clone(), inner.build(value, ty.member(key)))
+                };
+                Node::Map(entries.iter().map(entry).collect())
+            }
+            (Value::Array(items), _) => {
+                let inner = self.descend(None, self.known);
+                let items = items.iter().enumerate().map(|(index, item)| inner.build(item, ty.element(index)));
+                if matches!(ty, Type::Set(_)) { Node::Set(items.collect()) } else { Node::List(items.collect()) }
+            }
+            (scalar, _) => {
+                let node = self.document(scalar).map_or_else(|| Node::Scalar(scalar.clone()), Node::Document);
+                // A mark that points inside a scalar can't be placed, so it covers all of it.
+                return if self.hidden || !self.marks.is_empty() { Node::Secret(Box::new(node)) } else { node };
+            }
+        };
+        if self.marks.iter().any(|mark| mark.is_empty()) { Node::Secret(Box::new(node)) } else { node }
+    }
+
+    fn document(&self, scalar: &Value) -> Option<Value> {
+        let text = scalar.as_str().filter(|text| text.trim_start().starts_with(['{', '[']))?;
+        let parsed: Value = serde_json::from_str(text).ok()?;
+        policy::canonical(&parsed).or((!self.exact).then_some(parsed))
+    }
+}
+
+impl Node {
+    /// Equal for two spellings of one value. Null, empty, false and zero all give null.
+    pub fn essence(&self) -> Value {
+        let value = match self {
+            Node::Null => Value::Null,
+            Node::Scalar(value) | Node::Document(value) => value.clone(),
+            Node::Secret(inner) => inner.essence(),
+            Node::List(items) => items.iter().filter(|item| !item.is_empty_block()).map(Node::essence).collect(),
+            Node::Set(_) => self.items().into_keys().collect(),
+            Node::Map(entries) => entries.iter().map(|(key, node)| (key.as_str(), node.essence())).collect(),
+            Node::Object(fields) => fields
+                .iter()
+                .map(|(name, node)| (name.as_str(), node.essence()))
+                .filter(|(_, v)| !v.is_null())
+                .collect(),
+        };
+        if is_zero(&value) { Value::Null } else { value }
+    }
+
+    fn is_empty_block(&self) -> bool {
+        matches!(self, Node::Object(_) | Node::Null) && self.essence().is_null()
+    }
+
+    /// The elements of a list or set, by their essence.
+    pub fn items(&self) -> BTreeMap<String, &Node> {
+        let (Node::List(items) | Node::Set(items)) = self else { return BTreeMap::new() };
+        let keyed = items.iter().map(|item| (item.essence(), item));
+        keyed
+            .filter(|(essence, item)| !essence.is_null() || matches!(item, Node::Scalar(_)))
+            .map(|(e, item)| (e.to_string(), item))
+            .collect()
+    }
+
+    /// With secrets in clear. For decisions only.
+    pub fn plain(&self) -> Value {
+        self.to_value(false)
+    }
+
+    pub fn masked(&self) -> Value {
+        self.to_value(true)
+    }
+
+    fn to_value(&self, mask: bool) -> Value {
+        let entry = |(name, node): (&String, &Node)| (name.clone(), node.to_value(mask));
+        match self {
+            Node::Null => Value::Null,
+            Node::Scalar(value) | Node::Document(value) => value.clone(),
+            Node::Secret(inner) if mask && inner.plain() != "" => MASK.into(),
+            Node::Secret(inner) => inner.plain(),
+            Node::List(items) | Node::Set(items) => items.iter().map(|item| item.to_value(mask)).collect(),
+            Node::Map(entries) => entries.iter().map(entry).collect(),
+            Node::Object(fields) => {
+                let says_something = |(_, node): &(_, &Node)| match node {
+                    Node::Scalar(value) => value != "",
+                    other => !other.essence().is_null(),
+                };
+                fields.iter().filter(says_something).map(entry).collect()
+            }
+        }
+    }
+
+    /// Small true statements about the value, by which a change can be recognised later among other changes.
+    pub fn facts(&self, path: &str, into: &mut BTreeSet<String>) {
+        match self {
+            Node::Secret(inner) => inner.facts(path, into),
+            Node::Document(document) if policy::is_policy(document) => {
+                into.extend(policy::statements(document).iter().map(|statement| format!("{path} has {statement}")));
+            }
+            Node::List(items) => items.iter().for_each(|item| item.facts(path, into)),
+            Node::Set(_) => {
+                for (essence, item) in self.items() {
+                    into.insert(format!("{path} has {essence}"));
+                    item.facts(path, into);
+                }
+            }
+            Node::Map(entries) | Node::Object(entries) => {
+                entries.iter().for_each(|(name, node)| node.facts(&format!("{path}.{name}"), into));
+            }
+            _ => into.extend(
+                Some(self.essence()).filter(|value| !value.is_null()).map(|value| format!("{path} is {value}")),
+            ),
+        }
+    }
+
+    pub fn each_secret(&self, visit: &mut impl FnMut(&Value)) {
+        match self {
+            Node::Secret(inner) => visit(&inner.plain()),
+            Node::List(items) | Node::Set(items) => items.iter().for_each(|item| item.each_secret(visit)),
+            Node::Map(entries) | Node::Object(entries) => entries.values().for_each(|node| node.each_secret(visit)),
+            _ => {}
+        }
+    }
+}
+
+pub fn is_zero(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(flag) => !flag,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(entries) => entries.is_empty(),
+    }
+}
+
+/// Every string within `value`, at any depth.
+pub fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) if !text.is_empty() => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(entries) => entries.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,154 @@
+//! Works out the region and account of each AWS resource. A read in the wrong place looks just like a deletion.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::Deserialize;
+use serde_json::Value;
+use tfstate::{Attributes, Mode, Object, State};
+
+use super::knowledge::TYPES;
+use crate::config::StateSettings;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub role: Option<String>,
+    /// `None` leaves it to the reader's default.
+    pub region: Option<String>,
+    pub account: Option<String>,
+    /// Nothing settles the region or the account, so "gone" proves nothing.
+    pub guessed: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Clues {
+    region: Value,
+    arn: Value,
+    id: Value,
+    availability_zone: Value,
+    account_id: Value,
+    name: Value,
+}
+
+#[derive(Clone, Default)]
+struct Found {
+    region: Option<String>,
+    account: Option<String>,
+}
+
+pub fn is_region(text: &str) -> bool {
+    let parts: Vec<_> = text.split('-').collect();
+    let words =
+        |parts: &[&str]| parts.iter().all(|part| !part.is_empty() && part.bytes().all(|b| b.is_ascii_lowercase()));
+    matches!(parts.split_last(), Some((number, rest)) if rest.len() >= 2 && words(rest) && number.parse::<u8>().is_ok())
+        && matches!(parts[0].len(), 2 | 4)
+}
+
+pub fn account_of_arn(arn: &str) -> Option<&str> {
+    arn.strip_prefix("arn:")?.split(':').nth(3).filter(|account| is_account(account))
+}
+
+fn is_account(text: &str) -> bool {
+    text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn region_of_arn(arn: &str) -> Option<&str> {
+    arn.strip_prefix("arn:")?.split(':').nth(2).filter(|region| is_region(region))
+}
+
+fn own_clues(object: &Object) -> Found {
+    let clues: Clues = match &object.attributes {
+        Attributes::Json(raw) => serde_json::from_str(raw.get()),
+        flat => serde_json::from_value(flat.value()),
+    }
+    .unwrap_or_default();
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_string();
+    if object.resource.mode == Mode::Data {
+        // Other data sources may describe things anywhere.
+        let only = |type_name: &str, value| Some(text(value)).filter(|_| object.type_name() == type_name);
+        let (region, account) = (only("aws_region", &clues.name), only("aws_caller_identity", &clues.account_id));
+        return Found { region: region.filter(|r| is_region(r)), account: account.filter(|a| is_account(a)) };
+    }
+    let (region, arn, id, zone) =
+        (text(&clues.region), text(&clues.arn), text(&clues.id), text(&clues.availability_zone));
+    let queue_url = || id.strip_prefix("https://sqs.")?.split('.').next();
+    let of_zone = || Some(zone.trim_end_matches(|c: char| c.is_ascii_lowercase()));
+    let candidates = [Some(region.as_str()), region_of_arn(&arn), region_of_arn(&id), queue_url(), of_zone()];
+    Found {
+        region: candidates.into_iter().flatten().find(|text| is_region(text)).map(String::from),
+        account: account_of_arn(&arn).map(String::from),
+    }
+}
+
+/// The one value that all agree on.
+fn unanimous<'a>(values: impl IntoIterator<Item = &'a String>) -> Option<String> {
+    let distinct: BTreeSet<_> = values.into_iter().collect();
+    distinct.first().filter(|_| distinct.len() == 1).map(|value| (*value).clone())
+}
+
+/// One place for each of the state's objects, in their order.
+pub fn places(state: &State, settings: &StateSettings) -> Vec<Place> {
+    let is_aws = |object: &Object| object.provider.name == "aws";
+    let own: Vec<_> = state.objects.iter().map(|o| if is_aws(o) { own_clues(o) } else { Found::default() }).collect();
+    let mut by_provider = HashMap::<&str, [BTreeSet<String>; 2]>::new();
+    let mut by_resource = HashMap::<String, BTreeSet<String>>::new();
+    for (object, found) in state.objects.iter().zip(&own) {
+        let region = found.region.clone().filter(|_| !TYPES.global.has(object.type_name()));
+        let [regions, accounts] = by_provider.entry(&object.provider.address).or_default();
+        regions.extend(region.clone());
+        accounts.extend(found.account.clone());
+        if let Some(region) = region {
+            by_resource
+                .entry(format!("{} {}", object.provider.address, object.resource.config_address()))
+                .or_default()
+                .insert(region);
+        }
+    }
+    let place = |(object, found): (&Object, Found)| {
+        let Some([regions, accounts]) = by_provider.get(object.provider.address.as_str()).filter(|_| is_aws(object))
+        else {
+            return Place::default();
+        };
+        let alias = object.provider.alias.as_ref();
+        let configured =
+            alias.and_then(|name| settings.aliases.get(name).or(settings.aliases.get(name.split('[').next()?)));
+        let needed = object
+            .dependencies
+            .iter()
+            .filter_map(|name| by_resource.get(&format!("{} {name}", object.provider.address)));
+        let region = found
+            .region
+            .or_else(|| configured?.region.clone())
+            .or_else(|| unanimous(regions))
+            .or_else(|| unanimous(needed.flatten()));
+        // The state's own region says where its default provider points, and nothing about an alias.
+        let region_known = region.is_some() || (alias.is_none() && settings.region.is_some() && regions.is_empty());
+        let role = configured.and_then(|alias| alias.role.clone());
+        let account = found
+            .account
+            .or_else(|| unanimous(accounts))
+            .or_else(|| settings.account.clone().filter(|_| role.is_none()));
+        // A bucket in another account is denied, and never missing.
+        let account_known =
+            account.is_some() || alias.is_none() || role.is_some() || object.type_name().starts_with("aws_s3_bucket");
+        Place {
+            role: role.or_else(|| settings.role.clone()),
+            guessed: !account_known || !(region_known || TYPES.global.has(object.type_name())),
+            region: region.or_else(|| settings.region.clone()).or_else(|| regions.first().cloned()),
+            account,
+        }
+    };
+    state.objects.iter().zip(own).map(place).collect()
+}
+
+/// The prefix that the regions of one partition share. It is empty for the commercial one.
+pub fn partition(region: &str) -> &'static str {
+    let prefixes = ["us-gov-", "us-iso-", "us-isob-", "us-isof-", "eu-isoe-", "cn-", "eusc-"];
+    prefixes.into_iter().find(|prefix| region.starts_with(prefix)).unwrap_or_default()
+}
+
+/// Outside the commercial partition, the provider hides a denied read of tags by returning none.
+pub fn tags_may_be_denied(region: &str, stored: &Value, live: &Value) -> bool {
+    let tags = |object| !super::node::is_zero(&super::compare::attribute(object, "tags"));
+    !partition(region).is_empty() && !live.is_null() && tags(stored) && !tags(live)
+}

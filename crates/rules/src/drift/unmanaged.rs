@@ -1,0 +1,94 @@
+//! Decides whether a listed object belongs to nobody.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::Value;
+use tfstate::{State, quote};
+
+use super::knowledge::TYPES;
+use super::mirror::{is_sibling, names_of};
+use super::node::strings;
+use crate::{Finding, Kind, Severity, short_hash};
+
+/// What the scanned states own.
+#[derive(Default)]
+pub struct Owned {
+    objects: HashSet<(String, String)>,
+    /// Ids that managed objects refer to as their own parts, such as a VPC's default route table.
+    parts: HashSet<String>,
+}
+
+const PART_ATTRIBUTES: [&str; 7] = [
+    "default_route_table_id",
+    "main_route_table_id",
+    "default_network_acl_id",
+    "default_security_group_id",
+    "root_block_device",
+    "member_clusters",
+    "primary_network_interface_id",
+];
+
+impl Owned {
+    pub fn add(&mut self, state: &State) {
+        for object in state.objects.iter().filter(|object| object.resource.mode == tfstate::Mode::Managed) {
+            let attributes = object.attributes.value();
+            let listed_as = TYPES.same_type.iter().find(|(_, others)| others.has(object.type_name()));
+            let type_name = listed_as.map_or(object.type_name(), |(usual, _)| usual);
+            self.objects.extend(unique_names(&attributes).into_iter().map(|name| (type_name.into(), name.into())));
+            self.parts.extend(PART_ATTRIBUTES.iter().flat_map(|name| strings(&attributes[name])).map(String::from));
+        }
+    }
+
+    pub fn is_unmanaged(&self, type_name: &str, attributes: &Value) -> bool {
+        let owned =
+            |name: &&str| self.parts.contains(*name) || self.objects.contains(&(type_name.into(), (*name).into()));
+        !unique_names(attributes).iter().any(owned) && !made_by_aws(type_name, attributes)
+    }
+}
+
+/// Two security groups can share a name, so the other names count only where there is no id or ARN.
+fn unique_names(attributes: &Value) -> BTreeSet<&str> {
+    let unique: BTreeSet<_> = ["id", "arn"].iter().flat_map(|name| strings(&attributes[name])).collect();
+    if unique.is_empty() { names_of(attributes) } else { unique }
+}
+
+/// A parent's mirror already reports an extra child, and every bucket "has" each of its settings.
+pub fn is_part_of_another(type_name: &str) -> bool {
+    let stands_alone = ["aws_instance", "aws_eip", "aws_lb", "aws_nat_gateway", "aws_autoscaling_group"];
+    type_name.starts_with("aws_s3_bucket_") || (is_sibling(type_name) && !stands_alone.contains(&type_name))
+}
+
+fn made_by_aws(type_name: &str, attributes: &Value) -> bool {
+    let value = |path: &String| match path.split_once('.') {
+        Some((map, key)) => attributes[map][key].as_str(),
+        None => attributes[path].as_str(),
+    };
+    TYPES.made_by_aws.iter().filter(|rule| rule.types.has(type_name)).any(|rule| {
+        let mut values = rule.attribute.iter().flat_map(|names| &names.exact).filter_map(value);
+        rule.value.as_ref().is_none_or(|wanted| values.any(|value| wanted.has(value)))
+    })
+}
+
+pub fn finding(scope: &str, type_name: &str, attributes: &Value, region: &str) -> Option<Finding> {
+    let id = ["id", "arn", "name"].iter().find_map(|name| attributes[name].as_str().filter(|id| !id.is_empty()))?;
+    let label = attributes["name"].as_str().filter(|name| !name.is_empty()).unwrap_or(id);
+    let word: String = label.chars().take(40).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+    let name =
+        format!("{}_{}", word.trim_start_matches(|c: char| !c.is_ascii_alphabetic()), &short_hash([id, region])[..4]);
+    let address = format!("{type_name}.{name}");
+    let place = if TYPES.global.has(type_name) { String::new() } else { format!(" in {region}") };
+    let message = format!("No scanned state owns {id}{place}.");
+    Some(Finding {
+        import_block: Some(format!("import {{\n  to = {address}\n  id = {}\n}}", quote(id))),
+        next_steps: vec![format!(
+            "To adopt it, add to the code: import {{\n  to = {address}\n  id = {}\n}}",
+            quote(id)
+        )],
+        address: Some(address),
+        ..Finding::new(Kind::Unmanaged, Severity::Warning, scope, &[type_name, id, &place], message)
+    })
+}
+
+pub fn is_global(type_name: &str) -> bool {
+    TYPES.global.has(type_name)
+}

@@ -1,0 +1,45 @@
+//! Ids and fingerprints.
+
+use hmac::{Hmac, Mac};
+use sha2::{Digest, Sha256};
+
+/// An id for things that are no secret. Ids are stored, so this must never change.
+pub fn short_hash(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    hex::encode(&digest(parts)[..8])
+}
+
+fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> [u8; 32] {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.as_ref().len() as u64).to_be_bytes());
+        hasher.update(part);
+    }
+    hasher.finalize().into()
+}
+
+/// Fingerprints values so that a password can't be guessed from what we store.
+#[derive(Clone)]
+pub struct Keyed(Hmac<Sha256>);
+
+impl Keyed {
+    pub fn new(key: &[u8; 32]) -> Self {
+        let mut block = [0; 64];
+        block[..32].copy_from_slice(key);
+        Keyed(Hmac::new(&block.into()))
+    }
+
+    pub fn hash(&self, parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+        hex::encode(&self.0.clone().chain_update(digest(parts)).finalize().into_bytes()[..12])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_do_not_run_together_and_keys_matter() {
+        assert_ne!(short_hash(["ab", "c"]), short_hash(["a", "bc"]));
+        assert_ne!(Keyed::new(&[1; 32]).hash(["x"]), Keyed::new(&[2; 32]).hash(["x"]));
+    }
+}

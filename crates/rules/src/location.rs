@@ -1,0 +1,107 @@
+//! Where a state lives.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Scheme {
+    File,
+    S3,
+}
+
+/// A state, or a prefix of states. Keys are taken as typed: nothing in them is percent-decoded.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Location {
+    pub scheme: Scheme,
+    /// Empty for files.
+    pub bucket: String,
+    pub key: String,
+}
+
+impl Location {
+    pub fn s3(bucket: &str, key: &str) -> Self {
+        Location { scheme: Scheme::S3, bucket: bucket.into(), key: key.into() }
+    }
+
+    pub fn with_key(&self, key: &str) -> Self {
+        Location { key: key.into(), ..self.clone() }
+    }
+
+    /// Whether `other` is this or lies beneath it. `prod` covers `prod/a`, and not `production/a`.
+    pub fn covers(&self, other: &Location) -> bool {
+        (self.scheme, &self.bucket) == (other.scheme, &other.bucket) && self.covers_key(&other.key)
+    }
+
+    pub fn covers_key(&self, key: &str) -> bool {
+        key.strip_prefix(&self.key).is_some_and(|rest| self.key.is_empty() || rest.is_empty() || rest.starts_with('/'))
+    }
+
+    /// The key if this is remote, and else the whole path.
+    pub fn short(&self) -> &str {
+        if self.key.is_empty() { &self.bucket } else { &self.key }
+    }
+}
+
+impl FromStr for Location {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (scheme, rest) = text.split_once("://").unwrap_or(("file", text));
+        match scheme.trim_start().to_lowercase().as_str() {
+            "file" if rest.is_empty() => Err("the path is empty".into()),
+            "file" => {
+                let key = Some(rest.trim_end_matches('/')).filter(|key| !key.is_empty()).unwrap_or("/");
+                Ok(Location { scheme: Scheme::File, bucket: String::new(), key: key.into() })
+            }
+            "s3" => match rest.split_once('/').unwrap_or((rest, "")) {
+                ("", _) => Err(format!("{text:?} names no bucket; write s3://BUCKET/KEY")),
+                (bucket, key) => Ok(Location::s3(&bucket.to_lowercase(), key.trim_end_matches('/'))),
+            },
+            other => Err(format!("{other}:// is not supported; give a file or s3://BUCKET/KEY")),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scheme = match self.scheme {
+            Scheme::File => return f.write_str(&self.key),
+            Scheme::S3 => "s3",
+        };
+        write!(f, "{scheme}://{}{}{}", self.bucket, if self.key.is_empty() { "" } else { "/" }, self.key)
+    }
+}
+
+impl TryFrom<String> for Location {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Location> for String {
+    fn from(location: Location) -> String {
+        location.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn case_and_a_trailing_slash_change_nothing_but_keys_are_literal() {
+        assert_eq!("S3://b/env:/A b+%20/".parse(), Ok(Location::s3("b", "env:/A b+%20")));
+        assert_eq!("s3://b/".parse::<Location>().unwrap().to_string(), "s3://b");
+    }
+
+    #[test]
+    fn a_prefix_ends_at_a_slash() {
+        let prod = Location::s3("b", "prod");
+        assert!(prod.covers_key("prod") && prod.covers_key("prod/a") && !prod.covers_key("production/a"));
+    }
+}
