@@ -1,0 +1,108 @@
+//! Lists what exists, to name what no scanned state owns.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rules::drift::unmanaged::{Owned, finding, is_global, is_part_of_another};
+use rules::drift::{Cause, Secrets};
+use rules::{Finding, Location, Severity};
+use serde::Serialize;
+
+use super::scan::Scan;
+use super::scanner::{Scanner, whole_state};
+use crate::ports::Target;
+use crate::{Result, together};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Listing {
+    pub regions: BTreeSet<String>,
+    pub listed: BTreeSet<String>,
+    /// Types that the provider offers to list but could not, with the cause.
+    pub failed: BTreeMap<String, &'static str>,
+}
+
+impl Scanner {
+    /// Looks in each account and region where the states have resources.
+    pub(super) async fn unmanaged(
+        &self,
+        scope: &Location,
+        scans: &[Scan],
+        all_readable: bool,
+    ) -> Result<(Vec<Finding>, Listing)> {
+        let (mut owned, mut secrets) = (Owned::default(), Secrets::default());
+        let mut places = BTreeMap::<(Option<String>, String), Target>::new();
+        for scan in scans {
+            owned.add(&scan.loaded.state);
+            secrets.add_outputs(&scan.loaded.state);
+            let targets = scan
+                .loaded
+                .state
+                .objects
+                .iter()
+                .enumerate()
+                .filter(|(_, o)| o.is_current_managed())
+                .filter_map(|(i, _)| self.target(scan, i));
+            for target in targets.filter(|target| !target.region.is_empty()) {
+                let place =
+                    places.entry((target.role.clone(), target.region.clone())).or_insert_with(|| target.clone());
+                // The default provider is newer than any that a state pins, and can list more.
+                place.plugin.version =
+                    self.warden.config.providers.get(&target.plugin.source).and_then(|p| p.version.clone());
+            }
+        }
+        let mut listing =
+            Listing { regions: places.keys().map(|(_, region)| region.clone()).collect(), ..Listing::default() };
+        let (mut work, mut roles) = (Vec::new(), BTreeSet::new());
+        for target in places.values() {
+            let first_region = roles.insert(&target.role);
+            let types = self.providers.schemas(&target.plugin).await?.listable().into_iter();
+            work.extend(
+                types
+                    .filter(|name| !is_part_of_another(name) && (first_region || !is_global(name)))
+                    .map(|name| (target, name)),
+            );
+        }
+        let lists = together(8, work.iter().map(|(target, type_name)| self.providers.list(target, type_name))).await;
+        let mut findings = BTreeMap::new();
+        for ((target, type_name), list) in work.iter().zip(lists) {
+            match list {
+                Err(failure) => drop(listing.failed.insert(type_name.clone(), failure.cause.name())),
+                Ok(objects) => {
+                    listing.listed.insert(type_name.clone());
+                    let strays = objects.iter().filter(|object| owned.is_unmanaged(type_name, object));
+                    let strays =
+                        strays.filter_map(|object| finding(&scope.to_string(), type_name, object, &target.region));
+                    findings.extend(
+                        strays
+                            .filter(|stray| !self.is_ignored(scope, type_name, stray))
+                            .map(|stray| (stray.id.clone(), stray)),
+                    );
+                }
+            }
+        }
+        let mut findings: Vec<_> =
+            findings.into_values().map(|f| Finding { message: secrets.hide_in_text(&f.message), ..f }).collect();
+        findings.sort_by(|a, b| a.address.cmp(&b.address));
+        if !all_readable {
+            for stray in &mut findings {
+                stray.severity = Severity::Info;
+                stray.message += " Some states could not be read, and one of those may own it.";
+            }
+        }
+        if listing.listed.is_empty() {
+            findings.push(whole_state(
+                scope,
+                Cause::ProviderFailed,
+                "No type could be listed. That needs AWS provider 6 and permission to list.",
+            ));
+        }
+        Ok((findings, listing))
+    }
+
+    fn is_ignored(&self, scope: &Location, type_name: &str, stray: &Finding) -> bool {
+        self.warden.config.ignore.iter().filter(|rule| rule.attribute.is_none() && rule.tag.is_none()).any(|rule| {
+            rule.state.as_ref().is_none_or(|globs| globs.matches_state(scope))
+                && rule.type_name.as_ref().is_none_or(|globs| globs.matches(type_name))
+                && rule.address.as_ref().is_none_or(|globs| stray.address.iter().any(|address| globs.matches(address)))
+        })
+    }
+}

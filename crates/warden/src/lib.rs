@@ -1,0 +1,104 @@
+//! The jobs. Each gathers facts through the traits in [`ports`], decides in `rules`, and acts with conditional writes.
+
+pub mod alerts;
+pub mod check;
+pub mod doctor;
+pub mod drift;
+pub mod history;
+pub mod housekeeping;
+pub mod locks;
+pub mod notify;
+pub mod ports;
+pub mod reaper;
+pub mod records;
+pub mod restore;
+pub mod status;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rules::config::Config;
+use rules::{Keyed, Location};
+
+use ports::{Backend, Backends, Queue, Shelf, Topic};
+pub use ports::{Error, Result};
+use records::Book;
+
+/// Calls to a store that one job has in flight.
+const PARALLEL_CALLS: usize = 32;
+
+/// What every job needs. On its own it serves the commands that work without a deployment.
+#[derive(Clone)]
+pub struct Warden {
+    pub config: Arc<Config>,
+    pub backends: Arc<dyn Backends>,
+    pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+    pub keyed: Keyed,
+}
+
+impl Warden {
+    /// Its fingerprints mean nothing once the process ends.
+    pub fn new(config: Arc<Config>, backends: Arc<dyn Backends>) -> Result<Self> {
+        Ok(Warden { config, backends, clock: Arc::new(Timestamp::now), keyed: Keyed::new(&random()?) })
+    }
+
+    pub fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
+    pub async fn backend(&self, location: &Location) -> Result<Arc<dyn Backend>> {
+        self.backends.open(location).await
+    }
+}
+
+/// A warden with a memory and a voice.
+#[derive(Clone)]
+pub struct Deployed {
+    pub warden: Warden,
+    pub book: Book,
+    pub shelf: Arc<dyn Shelf>,
+    pub topic: Arc<dyn Topic>,
+    pub queue: Arc<dyn Queue>,
+}
+
+impl Deployed {
+    /// Switches to the deployment's own key, which jobs that store or compare fingerprints need.
+    pub async fn with_stored_key(mut self) -> Result<Self> {
+        self.warden.keyed = self.book.key().await?;
+        Ok(self)
+    }
+}
+
+impl std::ops::Deref for Deployed {
+    type Target = Warden;
+
+    fn deref(&self) -> &Warden {
+        &self.warden
+    }
+}
+
+fn random<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(|error| Error::Unavailable(format!("no random numbers: {error}")))?;
+    Ok(bytes)
+}
+
+/// The first error, once every item has had its turn.
+fn all_done<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let results: Vec<_> = results.into_iter().collect();
+    results.iter().filter_map(|result| result.as_ref().err()).for_each(|error| tracing::error!(%error));
+    results.into_iter().collect()
+}
+
+/// Runs the futures a few at a time. The results keep their order.
+pub async fn together<F: Future>(width: usize, futures: impl IntoIterator<Item = F>) -> Vec<F::Output> {
+    let turns = tokio::sync::Semaphore::new(width);
+    let mut waiting = Vec::new();
+    for future in futures {
+        waiting.push(async {
+            let _turn = turns.acquire().await;
+            future.await
+        });
+    }
+    futures::future::join_all(waiting).await
+}

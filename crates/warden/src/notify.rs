@@ -1,0 +1,70 @@
+//! Delivers an alert to each chat route that wants it, once.
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use rules::alert::Alert;
+use rules::config::SlackRoute;
+use rules::{Span, short_hash};
+use serde::{Deserialize, Serialize};
+
+use crate::ports::Expect;
+use crate::records::{Record, unchanged};
+use crate::{Deployed, Error, Result, all_done, together};
+
+/// Longer than the function's timeout.
+const CLAIM: Span = Span::seconds(55);
+
+#[async_trait]
+pub trait Chat: Send + Sync {
+    async fn post(&self, route: &SlackRoute, alert: &Alert) -> Result<()>;
+}
+
+#[derive(Serialize, Deserialize)]
+struct Delivery {
+    claimed_until: Timestamp,
+    done: bool,
+}
+
+impl Record for Delivery {
+    const PARTITION: &'static str = "delivery";
+
+    fn expires(&self) -> Option<Timestamp> {
+        Some(Span::hours(14 * 24).after(self.claimed_until))
+    }
+}
+
+impl Deployed {
+    /// Returns how many routes got it this time.
+    pub async fn notify(&self, chat: &dyn Chat, alert: &Alert) -> Result<usize> {
+        let delivered =
+            all_done(together(4, self.config.slack.iter().map(|route| self.deliver(chat, route, alert))).await)?;
+        Ok(delivered.into_iter().filter(|delivered| *delivered).count())
+    }
+
+    async fn deliver(&self, chat: &dyn Chat, route: &SlackRoute, alert: &Alert) -> Result<bool> {
+        // Routes that share a webhook share a message.
+        let sharing = || self.config.slack.iter().filter(|other| other.webhook == route.webhook);
+        let wanted = |finding: &&rules::Finding| sharing().any(|route| self.config.routes_to(route, finding));
+        let findings: Vec<_> = alert.findings.iter().filter(wanted).cloned().collect();
+        if findings.is_empty() || sharing().next().is_some_and(|first| !std::ptr::eq(first, route)) {
+            return Ok(false);
+        }
+        let part =
+            (findings.len() < alert.findings.len()).then(|| Alert::new(alert.id.clone(), alert.time, false, findings));
+        let key = short_hash([&alert.id, &route.webhook]);
+        let busy = || Error::Unavailable(format!("another worker is delivering alert {}", alert.id));
+        let known = self.book.get::<Delivery>(&key).await?;
+        match known.as_ref().map(|known| &known.value) {
+            Some(Delivery { done: true, .. }) => return Ok(false),
+            Some(Delivery { claimed_until, .. }) if self.now() < *claimed_until => return Err(busy()),
+            _ => {}
+        }
+        let claim = Delivery { claimed_until: CLAIM.after(self.now()), done: false };
+        let revision = self.book.put(&key, &claim, unchanged(known.as_ref())).await?.ok_or_else(busy)?;
+        let posted = chat.post(route, part.as_ref().unwrap_or(alert)).await;
+        self.book
+            .put(&key, &Delivery { claimed_until: self.now(), done: posted.is_ok() }, Expect::Revision(&revision))
+            .await?;
+        posted.map(|()| true)
+    }
+}
