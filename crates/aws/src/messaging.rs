@@ -1,0 +1,98 @@
+//! The alert topics and the work queue.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use aws_config::SdkConfig;
+use aws_sdk_sns::types::MessageAttributeValue;
+use aws_sdk_sqs::types::SendMessageBatchRequestEntry;
+use rules::alert::Alert;
+use rules::config::{Deployment, TextFormat};
+use warden::drift::Job;
+use warden::ports::{Queue, Topic};
+use warden::{Error, Result, together};
+
+use crate::error::failure;
+
+fn invalid(error: impl std::fmt::Display) -> Error {
+    Error::Invalid(error.to_string())
+}
+
+pub(crate) struct Topics {
+    sns: aws_sdk_sns::Client,
+    deployment: Deployment,
+}
+
+impl Topics {
+    pub fn new(sdk: &SdkConfig, deployment: Deployment) -> Self {
+        Topics { sns: aws_sdk_sns::Client::new(sdk), deployment }
+    }
+
+    async fn send(&self, topic: &str, message: String, alert: &Alert) -> Result<()> {
+        let attribute = |kind: &str, value: String| {
+            MessageAttributeValue::builder().data_type(kind).string_value(value).build().map_err(invalid)
+        };
+        let kinds: std::collections::BTreeSet<_> = alert.findings.iter().map(|finding| finding.kind).collect();
+        let publish = (self.sns.publish().topic_arn(topic).subject(render::subject(alert)).message(message))
+            .message_attributes("severity", attribute("String", alert.severity.to_string())?)
+            .message_attributes(
+                "owner",
+                attribute("String.Array", serde_json::to_string(&alert.owners).map_err(invalid)?)?,
+            )
+            .message_attributes("kind", attribute("String.Array", serde_json::to_string(&kinds).map_err(invalid)?)?);
+        publish.send().await.map(drop).map_err(|error| failure(&format!("publish to {topic}"), &error))
+    }
+}
+
+#[async_trait]
+impl Topic for Topics {
+    async fn publish(&self, alert: &Alert) -> Result<()> {
+        self.send(&self.deployment.topic_arn, serde_json::to_string(alert).map_err(invalid)?, alert).await?;
+        let Some(topic) = &self.deployment.text_topic_arn else { return Ok(()) };
+        let text = match self.deployment.text_format {
+            TextFormat::Email => render::email(alert),
+            TextFormat::AmazonQ => render::amazon_q(alert).to_string(),
+        };
+        self.send(topic, text, alert).await
+    }
+}
+
+pub(crate) struct WorkQueue {
+    sqs: aws_sdk_sqs::Client,
+    url: String,
+}
+
+impl WorkQueue {
+    pub fn new(sdk: &SdkConfig, url: &str) -> Self {
+        WorkQueue { sqs: aws_sdk_sqs::Client::new(sdk), url: url.into() }
+    }
+
+    async fn send_batch(&self, jobs: &[Job], delay: Duration) -> Result<()> {
+        let entry = |(index, job): (usize, &Job)| {
+            let entry = SendMessageBatchRequestEntry::builder()
+                .id(index.to_string())
+                .message_body(serde_json::to_string(job).map_err(invalid)?);
+            entry.delay_seconds(i32::try_from(delay.as_secs()).map_err(invalid)?).build().map_err(invalid)
+        };
+        let mut entries: Vec<_> = jobs.iter().enumerate().map(entry).collect::<Result<_>>()?;
+        // A call that succeeds can still refuse some of its entries.
+        for _ in 0..3 {
+            let sent =
+                self.sqs.send_message_batch().queue_url(&self.url).set_entries(Some(entries.clone())).send().await;
+            let sent = sent.map_err(|error| failure("queue work", &error))?;
+            entries.retain(|entry| sent.failed().iter().any(|failed| failed.id == entry.id));
+            if entries.is_empty() {
+                return Ok(());
+            }
+        }
+        Err(Error::Unavailable(format!("could not queue work: SQS refused {}", rules::counted(entries.len(), "job"))))
+    }
+}
+
+#[async_trait]
+impl Queue for WorkQueue {
+    async fn send(&self, jobs: &[Job], delay: Duration) -> Result<()> {
+        let batches: Vec<_> = jobs.chunks(10).map(|batch| self.send_batch(batch, delay)).collect();
+        together(8, batches).await.into_iter().collect()
+    }
+}

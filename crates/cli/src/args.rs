@@ -1,0 +1,232 @@
+//! The command line. Every name here is public.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use rules::{Globs, Location, Span};
+
+const EXIT_CODES: &str = "A STATE is a file, - for standard input, or s3://BUCKET/KEY.\n\
+    Exit codes: 0 nothing found, 1 error, 2 findings, 3 nothing found but something could not be checked.";
+
+/// Checks Terraform states, finds drift and clears stale locks
+#[derive(Parser)]
+#[command(name = "tfwarden", version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// A TOML or JSON file, or an s3:// URL
+    #[arg(long, global = true, env = "TFWARDEN_CONFIG", value_name = "PATH", help_heading = "Global options")]
+    pub config: Option<String>,
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        ignore_case = true,
+        default_value = "text",
+        help_heading = "Global options"
+    )]
+    pub format: Format,
+    /// The AWS profile
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub profile: Option<String>,
+    /// The AWS region, where nothing else gives one
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub region: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Say what a state file is, and list its addresses
+    Inspect { state: Location },
+    /// Judge a version against the one before: OLD and NEW, or the latest of one STATE
+    Check {
+        state: Location,
+        new: Option<Location>,
+        #[command(flatten)]
+        table: LockTable,
+    },
+    /// List a state's versions, each with its verdict
+    History {
+        state: Location,
+        /// How many of the newest versions to judge
+        #[arg(long, default_value_t = 50)]
+        limit: usize,
+    },
+    /// Compare two versions, or two environments. Name a version as STATE?versionId=ID
+    Diff {
+        a: Location,
+        b: Location,
+        #[command(flatten)]
+        plugins: Plugins,
+    },
+    /// Put an earlier version back
+    Restore(Restore),
+    /// Check a bucket's settings, digests and locking, and mend digests
+    Doctor(Doctor),
+    /// List the locks, and what will happen to each
+    Locks {
+        bucket: Location,
+        #[command(flatten)]
+        table: LockTable,
+    },
+    /// Release expired locks
+    Reap {
+        bucket: Location,
+        #[command(flatten)]
+        table: LockTable,
+        /// One limit on idle time for every lock, such as 2h
+        #[arg(long, value_name = "TIME")]
+        older_than: Option<Span>,
+        /// Release them. Without this, nothing is changed
+        #[arg(long)]
+        apply: bool,
+    },
+    /// Compare states, or every state under a prefix, with the cloud
+    Drift {
+        #[arg(required = true)]
+        states: Vec<Location>,
+        #[command(flatten)]
+        plugins: Plugins,
+        /// Also name what none of these states owns
+        #[arg(long)]
+        unmanaged: bool,
+        /// Reads at a time [default: 64]
+        #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
+        concurrency: Option<u16>,
+        #[command(flatten)]
+        table: LockTable,
+    },
+    /// Ask the deployment to scan a state, a prefix, or everything
+    Scan {
+        state: Option<Location>,
+        /// Return once every resource has been read
+        #[arg(long)]
+        wait: bool,
+        /// How long to wait
+        #[arg(long, default_value = "1h", value_name = "TIME")]
+        timeout: Span,
+    },
+    /// Show what the deployment knows
+    Status,
+    /// Write what the deployment knows as one HTML page
+    Report {
+        /// The file, or - for standard output
+        #[arg(long, short, default_value = "tfwarden-report.html")]
+        output: PathBuf,
+    },
+    /// Quiet open findings, by id or by filter
+    Ack(Ack),
+    /// Quiet states for a while, and keep their locks. --for 0 ends a mute
+    Mute {
+        glob: String,
+        #[arg(long = "for", value_name = "TIME")]
+        length: Span,
+        #[arg(long)]
+        reason: String,
+    },
+    /// Run a plan that skips the reads which a recent scan has made
+    Plan(Plan),
+    /// Print -target arguments for what drifted and what depends on it
+    Targets {
+        /// By default, the state of the initialised backend
+        state: Option<Location>,
+        #[command(flatten)]
+        plugins: Plugins,
+    },
+    /// Print a completion script for a shell
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub struct LockTable {
+    /// The DynamoDB table that holds the locks and digests
+    #[arg(long, value_name = "TABLE")]
+    pub lock_table: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Plugins {
+    /// Take providers from here alone. It is laid out as for terraform init -plugin-dir
+    #[arg(long, value_name = "DIR")]
+    pub plugin_dir: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Restore {
+    pub state: Location,
+    /// The version to put back
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    pub version: String,
+    #[command(flatten)]
+    pub table: LockTable,
+    /// This state has no DynamoDB table
+    #[arg(long, conflicts_with = "lock_table")]
+    pub no_lock_table: bool,
+    /// Go on only if this is still the current version
+    #[arg(long, value_name = "CURRENT", allow_hyphen_values = true)]
+    pub expect: Option<String>,
+    /// Write it. Without this, nothing is changed
+    #[arg(long)]
+    pub apply: bool,
+}
+
+#[derive(Args)]
+pub struct Doctor {
+    /// Name one state's key to allow the removal of its orphaned digest
+    pub bucket: Location,
+    #[command(flatten)]
+    pub table: LockTable,
+    /// Mend wrong digests. Without this, nothing is changed
+    #[arg(long)]
+    pub apply: bool,
+    /// Have the deployment send a test alert
+    #[arg(long)]
+    pub test_alert: bool,
+}
+
+fn glob(text: &str) -> Result<Globs, String> {
+    Globs::new([text])
+}
+
+#[derive(Args)]
+#[command(group = clap::ArgGroup::new("which").required(true).multiple(true))]
+pub struct Ack {
+    #[arg(group = "which", value_name = "ID")]
+    pub ids: Vec<String>,
+    #[arg(long, group = "which", value_name = "GLOB", value_parser = glob)]
+    pub state: Option<Globs>,
+    #[arg(long, group = "which", value_name = "GLOB", value_parser = glob)]
+    pub address: Option<Globs>,
+    #[arg(long, group = "which")]
+    pub kind: Option<String>,
+    #[arg(long, default_value = "")]
+    pub reason: String,
+    /// Alert again after this long, if it is still open. 0 ends an acknowledgement
+    #[arg(long = "for", value_name = "TIME")]
+    pub length: Option<Span>,
+}
+
+#[derive(Args)]
+pub struct Plan {
+    /// How old a scan's read may be
+    #[arg(long, default_value = "10m", value_name = "TIME")]
+    pub max_age: Span,
+    /// Allow one scan interval, where the CloudTrail feed has been alive throughout
+    #[arg(long)]
+    pub trust_feed: bool,
+    /// Run tofu, whatever the dependency lock file suggests
+    #[arg(long)]
+    pub tofu: bool,
+    /// Passed on to the plan
+    #[arg(last = true)]
+    pub arguments: Vec<String>,
+}

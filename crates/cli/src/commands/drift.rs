@@ -1,0 +1,92 @@
+//! `drift` and `targets`.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use rules::{Location, Outcome, Severity, counted, steps};
+use serde_json::json;
+use tfstate::Document;
+use warden::drift::{Findings, Progress};
+
+use crate::app::{App, is_stdin, stdin};
+use crate::args::Plugins;
+use crate::output::{Output, told};
+use crate::project::Project;
+
+/// No resource has this address, so a command that is given it changes nothing.
+const NO_TARGET: &str = "-target=terraform_data.tfwarden_found_nothing_to_target";
+
+/// It draws only on a terminal.
+pub struct Bar(pub ProgressBar);
+
+impl Bar {
+    pub fn new(noun: &str) -> Result<Self> {
+        let style = ProgressStyle::with_template(&format!("{{bar:40}} {{pos}}/{{len}} {noun} {{elapsed}}"))?;
+        Ok(Bar(ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear)))
+    }
+}
+
+impl Progress for Bar {
+    fn expect(&self, reads: usize) {
+        self.0.inc_length(reads as u64);
+    }
+
+    fn advance(&self) {
+        self.0.inc(1);
+    }
+}
+
+async fn scan(app: &App, states: &[Location], plugins: &Plugins, unmanaged: bool) -> Result<Findings> {
+    let piped = if states.iter().any(is_stdin) { Some(stdin().await?) } else { None };
+    let inputs: Vec<_> =
+        states.iter().map(|state| (state.clone(), piped.clone().filter(|_| is_stdin(state)))).collect();
+    let mut scanner = app.scanner(plugins).await?;
+    scanner.progress = Some(Arc::new(Bar::new("reads")?));
+    Ok(scanner.scan_here(&inputs, unmanaged).await?)
+}
+
+pub async fn drift(app: &App, states: &[Location], plugins: &Plugins, unmanaged: bool) -> Result<Output> {
+    let findings = scan(app, states, plugins, unmanaged).await?;
+    let mut text = told(&findings.report);
+    if let Some(listing) = &findings.listing {
+        let joined = |names: Vec<&str>| names.join(", ");
+        let (listed, regions) = (
+            joined(listing.listed.iter().map(String::as_str).collect()),
+            joined(listing.regions.iter().map(String::as_str).collect()),
+        );
+        text += &format!("Listed {} in {regions}: {listed}.\n", counted(listing.listed.len(), "type"));
+        text += &format!("Could not list {}; --format json names them.\n", counted(listing.failed.len(), "type"));
+    }
+    Output::new(&findings.report, &findings, text)
+}
+
+pub async fn targets(mut app: App, state: Option<Location>, plugins: &Plugins) -> Result<Output> {
+    let (text, output) = (format!("{NO_TARGET}\n"), find_targets(&mut app, state, plugins).await);
+    // `terraform apply $(tfwarden targets)` runs even if this fails, and must not become a full apply.
+    output.inspect_err(|_| _ = crate::output::write(text.as_bytes()))
+}
+
+async fn find_targets(app: &mut App, state: Option<Location>, plugins: &Plugins) -> Result<Output> {
+    let Project { state, lock_table } =
+        state.map_or_else(Project::here, |state| Ok(Project { state, lock_table: None }))?;
+    let warden = app.with_table(&state, lock_table).warden()?;
+    let body =
+        warden.backend(&state).await?.read(&state.key, None).await?.ok_or_else(|| warden::history::missing(&state))?;
+    let Ok(Document::State(parsed)) = tfstate::parse(&body.bytes) else {
+        bail!("{state} can't be read; tfwarden inspect says why")
+    };
+    let report = scan(app, std::slice::from_ref(&state), plugins, false).await?.report;
+    let drifted = report.findings.iter().filter(|finding| finding.is_drift() && finding.severity > Severity::Info);
+    let drifted: BTreeSet<_> = drifted.filter_map(|finding| finding.address.clone()).collect();
+    let targets = rules::drift::targets::with_dependants(&parsed, &drifted);
+    let text = match targets.is_empty() {
+        true => format!("{NO_TARGET}\n"),
+        false => targets.iter().map(|address| steps::quoted(&format!("-target={address}")) + "\n").collect(),
+    };
+    if report.outcome() != Outcome::Findings || report.summary.unchecked > 0 {
+        eprint!("{}", render::Style::default().summary(report.summary, &report.findings));
+    }
+    Output::new(&report, json!({"targets": targets}), text)
+}

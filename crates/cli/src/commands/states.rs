@@ -1,0 +1,232 @@
+//! The commands about one state: `inspect`, `check`, `history`, `diff` and `restore`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, bail};
+use bytes::Bytes;
+use render::{clean, table};
+use rules::version::Content;
+use rules::{Location, Outcome, Report, Scheme, counted, steps};
+use serde_json::json;
+use tfstate::{Document, State};
+use warden::Warden;
+use warden::history::{missing, no_state};
+
+use super::or_dash;
+use crate::app::{App, is_stdin, stdin, who};
+use crate::args::{Plugins, Restore};
+use crate::output::{Output, style, told};
+
+/// Splits off a version, which is written as S3's own URLs write it.
+fn versioned(named: &Location) -> (Location, Option<&str>) {
+    named.key.rsplit_once("?versionId=").map_or((named.clone(), None), |(key, id)| (named.with_key(key), Some(id)))
+}
+
+async fn fetch(warden: &Warden, named: &Location) -> Result<Bytes> {
+    if is_stdin(named) {
+        return stdin().await;
+    }
+    let (state, version) = versioned(named);
+    if state.scheme == Scheme::File && std::path::Path::new(&state.key).is_dir() {
+        bail!("{state} is a folder; name a state file in it");
+    }
+    Ok(warden.backend(&state).await?.read(&state.key, version).await?.ok_or_else(|| missing(named))?.bytes)
+}
+
+pub async fn inspect(app: &App, named: &Location) -> Result<Output> {
+    let bytes = fetch(&app.warden()?, named).await?;
+    let (mut facts, mut text) = match tfstate::parse(&bytes) {
+        Err(error) if error.is_our_limit() => {
+            let report = Report::on(
+                1,
+                vec![rules::Finding::unchecked(&named.to_string(), "", "limit", no_state(named, &error).to_string())],
+            );
+            return Output::new(&report, json!({"type": "unsupported"}), told(&report));
+        }
+        Err(error) => return Err(no_state(named, &error).into()),
+        Ok(Document::Empty) => {
+            (json!({"type": "empty", "addresses": []}), "Zero bytes, which Terraform takes for no state yet.\n".into())
+        }
+        Ok(Document::Encrypted(envelope)) => (
+            json!({"type": "encrypted", "serial": envelope.serial, "lineage": envelope.lineage}),
+            format!(
+                "A state encrypted by OpenTofu: serial {}, lineage {}.\nIts versions can be checked, but it can't be scanned for drift.\n",
+                envelope.serial,
+                clean(&envelope.lineage)
+            ),
+        ),
+        Ok(Document::State(state)) => describe(&state),
+    };
+    facts["state"] = named.to_string().into();
+    text.insert_str(0, &format!("{}\n", clean(&named.to_string())));
+    Output::new(&Report::on(1, Vec::new()), facts, text)
+}
+
+fn describe(state: &State) -> (serde_json::Value, String) {
+    let (addresses, managed) = (state.addresses(), state.managed().count());
+    let providers: BTreeSet<_> = state.objects.iter().map(|object| object.provider.source()).collect();
+    let data = state.objects.iter().filter(|object| object.resource.mode == tfstate::Mode::Data).count();
+    let (deposed, tainted) = (
+        state.objects.iter().filter(|o| o.deposed.is_some()).count(),
+        state.objects.iter().filter(|o| o.tainted).count(),
+    );
+    let lines = [
+        format!(
+            "A state of format {}, written by version {}.",
+            state.format_version,
+            or_dash(state.terraform_version.as_ref())
+        ),
+        format!(
+            "Serial {}, lineage {}.",
+            state.serial,
+            or_dash(Some(&state.lineage).filter(|lineage| !lineage.is_empty()))
+        ),
+        format!(
+            "{managed} managed ({tainted} tainted, {deposed} deposed), {data} data, {}.",
+            counted(state.outputs.len(), "output")
+        ),
+        format!("Providers: {}", or_dash(providers.iter().cloned().reduce(|all, one| format!("{all}, {one}")))),
+    ];
+    let text = lines
+        .into_iter()
+        .chain(addresses.iter().map(|address| format!("  {address}")))
+        .map(|line| clean(&line) + "\n")
+        .collect();
+    let facts = json!({
+        "type": "state", "format_version": state.format_version, "terraform_version": state.terraform_version,
+        "serial": state.serial, "lineage": state.lineage, "managed": managed, "data": data, "tainted": tainted, "deposed": deposed,
+        "outputs": state.outputs.keys().collect::<Vec<_>>(), "providers": providers, "addresses": addresses,
+    });
+    (facts, text)
+}
+
+pub async fn check(app: &App, state: &Location, new: Option<&Location>) -> Result<Output> {
+    let warden = app.warden()?;
+    let content = async |named: &Location| {
+        let (bytes, keyed) = (fetch(&warden, named).await?, warden.keyed.clone());
+        anyhow::Ok(tokio::task::spawn_blocking(move || Content::of(&bytes, &keyed)))
+    };
+    let report = match new {
+        Some(new) if is_stdin(state) && is_stdin(new) => bail!("only one of OLD and NEW can be standard input"),
+        Some(new) => {
+            let (before, after) = (content(state).await?, content(new).await?);
+            warden.check_pair((state, before.await?), (new, after.await?))?
+        }
+        None if is_stdin(state) => warden.check_pair((state, Content::Empty), (state, content(state).await?.await?))?,
+        None => warden.check_latest(state).await?,
+    };
+    Output::new(&report, json!({}), told(&report))
+}
+
+pub async fn history(app: &App, state: &Location, limit: usize) -> Result<Output> {
+    let rows = app.warden()?.history(state, limit).await?;
+    let cells = rows.iter().map(|row| {
+        let (serial, writer) = (or_dash(row.serial), or_dash(row.terraform_version.as_ref()));
+        [
+            row.version.clone(),
+            format!("{:.0}", row.modified),
+            serial,
+            writer,
+            or_dash(row.managed),
+            or_dash(row.data),
+            row.verdict.clone(),
+        ]
+    });
+    let text = table(["VERSION", "WRITTEN", "SERIAL", "WRITER", "MANAGED", "DATA", "VERDICT"], cells);
+    let report = Report::on(rows.len(), rows.iter().flat_map(|row| row.findings.clone()).collect());
+    Output::new(&report, json!({"versions": rows}), text)
+}
+
+pub async fn diff(app: &App, named: [&Location; 2], plugins: &Plugins) -> Result<Output> {
+    let scanner = app.scanner(plugins).await?;
+    let load = async |named: &Location| match tfstate::parse(&fetch(&scanner.warden, named).await?) {
+        Ok(Document::State(state)) => Ok(state),
+        Ok(Document::Empty) => bail!("{named} is empty, so there is nothing to compare"),
+        Ok(Document::Encrypted(_)) => bail!("{named} is encrypted, so it can't be compared"),
+        Err(error) => Err(no_state(named, &error).into()),
+    };
+    let (old, new) = (load(named[0]).await?, load(named[1]).await?);
+    let (settings, mut schemas) = (app.config.settings(&versioned(named[1]).0), BTreeMap::new());
+    for plugin in
+        new.objects.iter().filter_map(|object| scanner.warden.plugin_for(&settings, object)).collect::<BTreeSet<_>>()
+    {
+        schemas.extend(scanner.providers.schemas(&plugin).await.ok().map(|found| (plugin.source, found)));
+    }
+    let environments = old.lineage != new.lineage && versioned(named[0]).0 != versioned(named[1]).0;
+    let diff = rules::drift::states::diff(&old, &new, environments, |object| {
+        schemas.get(&object.provider.source())?.resource(object.type_name())
+    });
+    let lists = [("+", &diff.added), ("-", &diff.removed), ("moved to", &diff.moved)];
+    let mut text: String = lists
+        .iter()
+        .flat_map(|(sign, list)| list.iter().map(move |address| format!("{sign} {}\n", clean(address))))
+        .collect();
+    for changed in &diff.changed {
+        text += &format!("~ {}\n", clean(&changed.address));
+        text.extend(changed.changes.iter().map(|change| format!("    {}\n", style().change(change))));
+    }
+    let outcome = if text.is_empty() { Outcome::Clean } else { Outcome::Findings };
+    text += &format!("{} added, {} removed, {} changed.\n", diff.added.len(), diff.removed.len(), diff.changed.len());
+    text += if environments { "These are two environments, so ids and computed values are left out.\n" } else { "" };
+    text += if schemas.is_empty() && !diff.changed.is_empty() {
+        "Values are hidden: no provider was found to say which are secret. Pass --plugin-dir.\n"
+    } else {
+        ""
+    };
+    Ok(Output::new(&Report::on(new.managed().count(), Vec::new()), diff, text)?.exiting(outcome))
+}
+
+pub async fn restore(app: &App, Restore { state, version, expect, apply, .. }: &Restore) -> Result<Output> {
+    let (warden, url) = (app.warden()?, state.to_string());
+    let table = app.config.backend(state).and_then(|backend| backend.lock_table.as_deref());
+    let unsettled = table.is_none() && state.scheme == Scheme::S3;
+    if *apply && unsettled {
+        bail!(
+            "say which DynamoDB table locks this state with --lock-table TABLE, or that none does with --no-lock-table"
+        );
+    }
+    let plan = warden.plan_restore(state, version.trim(), expect.as_deref().map(str::trim)).await?;
+    let mut lines = vec![format!(
+        "{url}: version {} (serial {}) over {} (serial {})",
+        plan.version,
+        plan.serial,
+        plan.current,
+        or_dash(plan.current_serial)
+    )];
+    lines.extend(
+        plan.added
+            .iter()
+            .map(|address| format!("  + {address}"))
+            .chain(plan.removed.iter().map(|address| format!("  - {address}"))),
+    );
+    let mut extra = json!({"restore": plan, "applied": apply});
+    if *apply {
+        let written = warden.restore(&plan, &who()).await?;
+        lines.push(format!("Restored as version {written}. Run a plan before the next apply."));
+        extra["new_version"] = written.into();
+    } else {
+        let command = |table: &[&str]| {
+            steps::command(
+                &[
+                    &["tfwarden", "restore", &url, "--version", &plan.version],
+                    table,
+                    &["--expect", &plan.current, "--apply"],
+                ]
+                .concat(),
+            )
+        };
+        let commands = match table {
+            None if unsettled => vec![command(&["--lock-table", "TABLE"]), command(&["--no-lock-table"])],
+            None => vec![command(&[])],
+            Some("") => vec![command(&["--no-lock-table"])],
+            Some(table) => vec![command(&["--lock-table", table])],
+        };
+        lines.push(format!(
+            "Nothing was changed. To restore{}:",
+            if unsettled { ", with the backend's dynamodb_table or without one" } else { "" }
+        ));
+        lines.extend(commands.iter().map(|command| format!("  {command}")));
+        extra["commands"] = commands.into();
+    }
+    Output::plain(extra, lines.iter().map(|line| clean(line) + "\n").collect())
+}

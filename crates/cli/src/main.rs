@@ -1,0 +1,104 @@
+//! The `tfwarden` command: the same jobs as the functions, for people and CI.
+
+mod app;
+mod args;
+mod commands;
+mod output;
+mod project;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use tokio::signal::unix::{SignalKind, signal};
+
+use app::App;
+use args::{Cli, Command};
+use commands::{buckets, deployment, drift, plan, states};
+use output::Output;
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // Clap's own code for a usage error is 2, which here means findings.
+        Err(error) => {
+            _ = error.print();
+            return ExitCode::from(u8::from(error.use_stderr()));
+        }
+    };
+    let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let code = runtime.block_on(until_interrupted(cli));
+        // Dropping the tasks kills their providers. A blocked read of standard input is not waited for.
+        runtime.shutdown_timeout(std::time::Duration::from_millis(500));
+        code
+    });
+    ExitCode::from(result.unwrap_or_else(|error| {
+        eprintln!("tfwarden: {}", render::clean(&format!("{error:#}")));
+        1
+    }))
+}
+
+async fn until_interrupted(cli: Cli) -> anyhow::Result<u8> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // These hold a lock, or run a Terraform that does, and must get as far as letting it go.
+    let finishes_anyway = match &cli.command {
+        Command::Restore(restore) => restore.apply,
+        Command::Doctor(doctor) => doctor.apply,
+        command => matches!(command, Command::Plan(_)),
+    };
+    tokio::select! {
+        code = run(cli) => code,
+        _ = interrupt.recv(), if !finishes_anyway => Ok(130),
+        _ = terminate.recv(), if !finishes_anyway => Ok(143),
+    }
+}
+
+async fn run(cli: Cli) -> anyhow::Result<u8> {
+    let mut app = App::new(&cli);
+    let output = match cli.command {
+        Command::Plan(arguments) => return plan::run(app, &arguments).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tfwarden", &mut script);
+            return output::write(&script).map(|()| 0);
+        }
+        command => {
+            app.load_config().await?;
+            dispatch(app, command).await?
+        }
+    };
+    output.print(cli.format)
+}
+
+async fn dispatch(mut app: App, command: Command) -> anyhow::Result<Output> {
+    match command {
+        Command::Inspect { state } => states::inspect(&app, &state).await,
+        Command::Check { state, new, table } => {
+            states::check(app.with_table(&state, table.lock_table), &state, new.as_ref()).await
+        }
+        Command::History { state, limit } => states::history(&app, &state, limit).await,
+        Command::Diff { a, b, plugins } => states::diff(&app, [&a, &b], &plugins).await,
+        Command::Restore(restore) => {
+            let table = restore.table.lock_table.clone().or(restore.no_lock_table.then(String::new));
+            states::restore(app.with_table(&restore.state, table), &restore).await
+        }
+        Command::Doctor(doctor) => {
+            buckets::doctor(app.with_table(&doctor.bucket, doctor.table.lock_table.clone()), &doctor).await
+        }
+        Command::Locks { bucket, table } => buckets::locks(app.with_table(&bucket, table.lock_table), &bucket).await,
+        Command::Reap { bucket, table, older_than, apply } => {
+            buckets::reap(app.with_table(&bucket, table.lock_table), &bucket, older_than, apply).await
+        }
+        Command::Drift { states, plugins, unmanaged, concurrency, table } => {
+            app.config.drift.concurrency = concurrency.map_or(app.config.drift.concurrency, usize::from);
+            states.iter().for_each(|state| _ = app.with_table(state, table.lock_table.clone()));
+            drift::drift(&app, &states, &plugins, unmanaged).await
+        }
+        Command::Targets { state, plugins } => drift::targets(app, state, &plugins).await,
+        Command::Scan { state, wait, timeout } => deployment::scan(&app, state, wait.then_some(timeout)).await,
+        Command::Status => deployment::status(&app).await,
+        Command::Report { output } => deployment::report(&app, &output).await,
+        Command::Ack(ack) => deployment::ack(&app, &ack).await,
+        Command::Mute { glob, length, reason } => deployment::mute(&app, glob, length, reason).await,
+        Command::Plan(_) | Command::Completions { .. } => anyhow::bail!("this command prints its own output"),
+    }
+}

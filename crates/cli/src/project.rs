@@ -1,0 +1,67 @@
+//! What `terraform init` has left in the current directory.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use rules::Location;
+use serde_json::Value;
+
+use crate::app::data_folder;
+
+pub struct Project {
+    pub state: Location,
+    pub lock_table: Option<String>,
+}
+
+fn read(path: impl AsRef<Path>) -> Option<String> {
+    std::fs::read(path).ok().map(|bytes| tfstate::text(&bytes).into_owned())
+}
+
+impl Project {
+    pub fn here() -> Result<Self> {
+        let data = data_folder();
+        let chosen = std::env::var("TF_WORKSPACE")
+            .ok()
+            .filter(|name| !name.is_empty())
+            .or_else(|| read(data.join("environment")));
+        let workspace = chosen.as_deref().map(str::trim).filter(|name| !["", "default"].contains(name));
+        let saved: Value = match read(data.join("terraform.tfstate")) {
+            Some(text) => {
+                serde_json::from_str(&text).context("the backend settings that terraform init saved can't be read")?
+            }
+            None if data.exists() => Value::Null,
+            None => bail!("terraform init has not been run here"),
+        };
+        let setting = |name: &str| saved["backend"]["config"][name].as_str();
+        let state = match saved["backend"]["type"].as_str().unwrap_or("local") {
+            "s3" => {
+                let (bucket, key) =
+                    setting("bucket").zip(setting("key")).context("the backend has no bucket or key")?;
+                let prefix = workspace.map(|name| [setting("workspace_key_prefix").unwrap_or("env:"), name]);
+                let parts: Vec<_> = prefix.into_iter().flatten().chain([key]).filter(|part| !part.is_empty()).collect();
+                Location::s3(bucket, &parts.join("/"))
+            }
+            "local" => {
+                let in_workspace = workspace.map(|name| {
+                    format!("{}/{name}/terraform.tfstate", setting("workspace_dir").unwrap_or("terraform.tfstate.d"))
+                });
+                in_workspace
+                    .as_deref()
+                    .or(setting("path"))
+                    .unwrap_or("terraform.tfstate")
+                    .parse()
+                    .map_err(anyhow::Error::msg)?
+            }
+            other => bail!("the {other} backend is not supported"),
+        };
+        Ok(Project { state, lock_table: setting("dynamodb_table").map(String::from) })
+    }
+}
+
+/// Each provider's full source and version, from the dependency lock file.
+pub fn locked_providers() -> Vec<(String, String)> {
+    let text = read(".terraform.lock.hcl").unwrap_or_default();
+    let quoted = |line: &str, word: &str| Some(line.trim().strip_prefix(word)?.split('"').nth(1)?.to_string());
+    let sources = text.lines().filter_map(|line| quoted(line, "provider"));
+    sources.zip(text.lines().filter_map(|line| quoted(line, "version"))).collect()
+}

@@ -1,0 +1,39 @@
+//! The report: one page that needs nothing else.
+
+use askama::Template;
+use jiff::Timestamp;
+use rules::overview::Overview;
+use rules::{Finding, Severity, Span, steps};
+
+use crate::text;
+
+const TIMELINE_SHOWN: usize = 500;
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Page<'a> {
+    name: &'a str,
+    overview: &'a Overview,
+}
+
+impl Page<'_> {
+    fn ago(&self, time: &Option<Timestamp>) -> String {
+        time.map_or("never".into(), |time| format!("{} ago", Span::between(time, self.overview.time)))
+    }
+
+    fn open(&self, severity: Severity) -> usize {
+        self.overview
+            .findings
+            .iter()
+            .filter(|open| open.finding.severity == severity && open.acknowledged.is_none())
+            .count()
+    }
+
+    fn facts(&self, finding: &Finding) -> Vec<String> {
+        text::details(finding).split_off(finding.changes.len())
+    }
+}
+
+pub fn page(name: &str, overview: &Overview) -> Result<String, impl std::error::Error + use<>> {
+    Page { name, overview }.render()
+}

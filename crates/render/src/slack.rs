@@ -1,0 +1,128 @@
+//! Alerts as Slack messages, sent directly or through Amazon Q.
+//!
+//! Users' text goes only into `plain_text` objects and preformatted rich text, which Slack never parses for mentions
+//! or links. Where markup is unavoidable it is escaped.
+
+use rules::alert::Alert;
+use rules::{Finding, Severity, Status, shortened, steps};
+use serde_json::{Value, json};
+
+use crate::text::{clean, details, label, more};
+
+/// Each takes up to five of a message's 50 blocks.
+const FINDINGS_SHOWN: usize = 8;
+
+fn plain(text: &str, max: usize) -> Value {
+    json!({"type": "plain_text", "text": escaped(text, max), "emoji": false})
+}
+
+/// At most `max` characters after escaping, and never cut inside an entity.
+fn escaped(text: &str, max: usize) -> String {
+    let mut out = String::new();
+    for c in text.chars() {
+        let piece = match c {
+            '&' => "&amp;".into(),
+            '<' => "&lt;".into(),
+            '>' => "&gt;".into(),
+            _ => String::from(c),
+        };
+        if out.len() + piece.len() + '…'.len_utf8() > max {
+            return out + "…";
+        }
+        out += &piece;
+    }
+    if out.trim().is_empty() { "-".into() } else { out }
+}
+
+fn mark(finding: &Finding) -> &'static str {
+    match finding.severity {
+        _ if finding.status == Status::Resolved => "✅",
+        Severity::Critical => "🔴",
+        Severity::Warning => "🟠",
+        Severity::Info => "🔵",
+    }
+}
+
+fn rich(kind: &str, text: &str) -> Value {
+    json!({"type": format!("rich_text_{kind}"), "elements": [{"type": "text", "text": text}]})
+}
+
+fn blocks(finding: &Finding) -> Vec<Value> {
+    let heading = format!("{} {}", mark(finding), clean(finding.address.as_ref().unwrap_or(&finding.state)));
+    let mut parts = Vec::new();
+    let facts = shortened(&details(finding).join("\n"), 1200);
+    parts.extend((!facts.is_empty()).then(|| rich("preformatted", &facts)));
+    // A command that was cut short could do something else, so a long one is left out.
+    for (purpose, command) in
+        finding.next_steps.iter().filter(|step| step.len() < 900).take(3).map(|step| steps::split(step))
+    {
+        parts.push(rich("section", &clean(purpose)));
+        parts.extend(
+            command.map(|command| rich("preformatted", &command.split('\n').map(clean).collect::<Vec<_>>().join("\n"))),
+        );
+    }
+    let owner = finding.owner.as_ref().map(|owner| format!(" · owner {owner}")).unwrap_or_default();
+    let context = clean(&format!(
+        "{} · {} · {}{owner} · tfwarden ack {}",
+        finding.severity,
+        label(finding),
+        finding.state,
+        finding.id
+    ));
+    let mut blocks =
+        vec![json!({"type": "section", "text": plain(&format!("{heading}\n{}", clean(&finding.message)), 1500)})];
+    blocks.extend((!parts.is_empty()).then(|| json!({"type": "rich_text", "elements": parts})));
+    blocks.push(json!({"type": "context", "elements": [plain(&context, 1500)]}));
+    blocks
+}
+
+pub fn slack(alert: &Alert) -> Value {
+    let shown = alert.findings.len().min(FINDINGS_SHOWN);
+    let mut all = vec![json!({"type": "header", "text": plain(&clean(&alert.title), 150)})];
+    all.extend(alert.findings[..shown].iter().flat_map(blocks));
+    all.extend(more(alert, shown).map(|more| json!({"type": "section", "text": plain(&more, 3000)})));
+    json!({"text": inert(&clean(&alert.title), 300), "blocks": all, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false})
+}
+
+/// For when Slack refuses the blocks.
+pub fn slack_plain(alert: &Alert) -> Value {
+    json!({"text": inert(&crate::email(alert), 4000), "mrkdwn": false, "unfurl_links": false, "unfurl_media": false})
+}
+
+/// For text that Slack will parse. A zero-width space keeps a name from being a mention and an address from being a link.
+fn inert(text: &str, max: usize) -> String {
+    let broken = text
+        .replace('@', "@\u{200b}")
+        .replace("http", "ht\u{200b}tp")
+        .replace("www.", "www\u{200b}.")
+        .replace('`', "'");
+    escaped(&broken, max)
+}
+
+/// The custom notification format of Amazon Q Developer in chat applications.
+pub fn amazon_q(alert: &Alert) -> Value {
+    let shown = alert.findings.len().min(FINDINGS_SHOWN);
+    let paragraph = |finding: &Finding| {
+        let subject = finding.address.as_ref().unwrap_or(&finding.state);
+        let lines = [clean(&format!("{subject} ({})", label(finding))), clean(&finding.message)]
+            .into_iter()
+            .chain(details(finding));
+        format!("{}\n```{}```", mark(finding), inert(&lines.collect::<Vec<_>>().join("\n"), 900))
+    };
+    let description: Vec<_> = alert.findings[..shown].iter().map(paragraph).chain(more(alert, shown)).collect();
+    let next = alert.findings[..shown]
+        .iter()
+        .flat_map(|finding| &finding.next_steps)
+        .map(|step| inert(&clean(step), usize::MAX));
+    json!({
+        "version": "1.0",
+        "source": "custom",
+        "id": alert.id,
+        "content": {
+            "textType": "client-markdown",
+            "title": inert(&clean(&alert.title), 250),
+            "description": description.join("\n"),
+            "nextSteps": next.filter(|step| step.len() <= 350).take(5).collect::<Vec<_>>(),
+        },
+    })
+}

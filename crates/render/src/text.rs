@@ -1,0 +1,173 @@
+//! Findings for a terminal or an email.
+
+use std::collections::BTreeMap;
+
+use rules::alert::Alert;
+use rules::{Actor, Change, Finding, Kind, Severity, Status, Summary, counted, shortened, steps};
+use serde_json::Value;
+
+const LISTED: usize = 10;
+
+/// Drops whatever could move the cursor, recolour the terminal or reorder the line.
+pub fn clean(text: &str) -> String {
+    text.chars().map(|c| if c == '\n' || c == '\t' { ' ' } else { c }).filter(|c| !steps::is_control(*c)).collect()
+}
+
+pub(crate) fn value(value: &Value) -> String {
+    match value {
+        Value::Null => "(none)".into(),
+        Value::String(text) if text == "(sensitive)" => text.clone(),
+        other => shortened(&other.to_string(), 600),
+    }
+}
+
+pub(crate) fn change(change: &Change) -> String {
+    match (&change.before, &change.after) {
+        (Value::Null, after) => format!("+ {}: {}", change.path, value(after)),
+        (before, Value::Null) => format!("- {}: {}", change.path, value(before)),
+        (before, after) => format!("~ {}: {} -> {}", change.path, value(before), value(after)),
+    }
+}
+
+pub(crate) fn actor(actor: &Actor) -> String {
+    let parts = [
+        actor.who.as_ref().map(|who| format!("by {who}")),
+        actor.call.as_ref().map(|call| format!("with {call}")),
+        actor.source_ip.as_ref().map(|address| format!("from {address}")),
+        actor.when.map(|time| format!("at {time:.0}")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+fn listed(label: &str, items: &[String]) -> Option<String> {
+    let more = if items.len() > LISTED { ", and more" } else { "" };
+    (!items.is_empty()).then(|| format!("{label}: {}{more}", items[..items.len().min(LISTED)].join(", ")))
+}
+
+/// What a finding says beyond its message, one fact to a line.
+pub(crate) fn details(finding: &Finding) -> Vec<String> {
+    let versions = finding.version.as_ref().zip(finding.previous_version.as_ref());
+    let facts = [
+        finding.actor.as_ref().map(|who| format!("changed {}", actor(who))),
+        versions.map(|(version, previous)| format!("version {version}, after {previous}")),
+        listed("removed", &finding.removed),
+        listed("added", &finding.added),
+        listed("resources", &finding.addresses),
+    ];
+    finding.changes.iter().map(change).chain(facts.into_iter().flatten()).map(|line| clean(&line)).collect()
+}
+
+pub(crate) fn label(finding: &Finding) -> String {
+    let status = if matches!(finding.status, Status::New | Status::Known) {
+        String::new()
+    } else {
+        format!(" ({})", finding.status)
+    };
+    format!("{}{status}", finding.kind)
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Style {
+    pub colour: bool,
+}
+
+impl Style {
+    fn paint(self, code: &str, text: &str) -> String {
+        if self.colour { format!("\x1b[{code}m{text}\x1b[0m") } else { text.into() }
+    }
+
+    pub fn change(self, one: &Change) -> String {
+        clean(&change(one))
+    }
+
+    fn finding(self, finding: &Finding) -> String {
+        let colour = match finding.severity {
+            _ if finding.status == Status::Resolved => "32",
+            Severity::Critical => "1;31",
+            Severity::Warning => "1;33",
+            Severity::Info => "36",
+        };
+        let severity = self.paint(colour, &format!("{:8}", finding.severity.to_string().to_uppercase()));
+        let address = finding
+            .address
+            .as_ref()
+            .map(|address| format!("  {}", self.paint("1", &clean(address))))
+            .unwrap_or_default();
+        let mut lines = vec![format!(
+            "  {severity} {}{address}  {}",
+            label(finding),
+            self.paint("2", &format!("[{}]", finding.id))
+        )];
+        lines.push(format!("    {}", clean(&finding.message)));
+        lines.extend(details(finding).iter().map(|line| format!("      {line}")));
+        for (purpose, command) in finding.next_steps.iter().map(|step| steps::split(step)) {
+            lines.push(format!("    {}{}", clean(purpose), if command.is_some() { ":" } else { "" }));
+            let command = command.iter().flat_map(|command| command.split('\n'));
+            lines.extend(command.map(|line| format!("      {}", self.paint("36", &clean(line)))));
+        }
+        lines.join("\n") + "\n"
+    }
+
+    /// By state, the worst first. Resources that are unchecked for one cause are told as one.
+    pub fn findings<'a>(self, findings: impl IntoIterator<Item = &'a Finding>) -> String {
+        let mut states = BTreeMap::<&str, Vec<Finding>>::new();
+        for finding in findings {
+            let told = states.entry(&finding.state).or_default();
+            let is_unread = |other: &Finding| other.kind == Kind::Unchecked && other.address.is_some();
+            match is_unread(finding)
+                .then(|| told.iter_mut().find(|other| is_unread(other) && other.cause == finding.cause))
+                .flatten()
+            {
+                Some(first) => first.addresses.extend(finding.address.clone()),
+                None => told.push(finding.clone()),
+            }
+        }
+        let state = |(state, mut findings): (&str, Vec<Finding>)| {
+            findings.sort_by_key(|finding| (finding.kind == Kind::Unchecked, std::cmp::Reverse(finding.severity)));
+            for folded in
+                findings.iter_mut().filter(|finding| finding.address.is_some() && !finding.addresses.is_empty())
+            {
+                folded.message += &format!(" The same goes for {}.", counted(folded.addresses.len(), "other resource"));
+            }
+            let body: Vec<_> = findings.iter().map(|finding| self.finding(finding)).collect();
+            format!("{}\n{}\n", self.paint("1;4", &clean(state)), body.join("\n"))
+        };
+        states.into_iter().map(state).collect()
+    }
+
+    pub fn summary(self, summary: Summary, findings: &[Finding]) -> String {
+        let open = findings
+            .iter()
+            .filter(|finding| finding.kind != Kind::Unchecked && finding.status != Status::Resolved)
+            .count();
+        let found = if open == 0 { "Nothing found".into() } else { counted(open, "finding") };
+        let Summary { checked, unchecked, skipped, ignored } = summary;
+        let counts = [(unchecked, "could not be checked"), (skipped, "skipped"), (ignored, "hidden by ignore rules")];
+        let rest: String =
+            counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).collect();
+        format!("{}. {checked} checked{rest}.\n", self.paint("1", &found))
+    }
+}
+
+/// SNS takes a subject of under 100 printable ASCII characters.
+pub fn subject(alert: &Alert) -> String {
+    let text = format!("[tfwarden {}] {}", alert.severity, alert.title);
+    text.chars().map(|c| if c == ' ' || c.is_ascii_graphic() { c } else { '?' }).take(99).collect()
+}
+
+pub fn email(alert: &Alert) -> String {
+    let shown = alert.findings.len().min(50);
+    let body = shortened(&Style::default().findings(&alert.findings[..shown]), 50_000);
+    format!(
+        "{}\n\n{body}{}Alert {} at {:.0}\n",
+        clean(&alert.title),
+        more(alert, shown).map(|more| more + "\n").unwrap_or_default(),
+        alert.id,
+        alert.time
+    )
+}
+
+pub(crate) fn more(alert: &Alert, shown: usize) -> Option<String> {
+    let rest = alert.findings.len() - shown + alert.omitted;
+    (rest > 0).then(|| format!("And {}. Run tfwarden status to see all.", counted(rest, "more finding")))
+}

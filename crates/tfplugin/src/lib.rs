@@ -1,0 +1,13 @@
+//! Installs, launches, reads from and proxies Terraform providers.
+
+mod install;
+mod pool;
+mod process;
+pub mod proxy;
+mod registry;
+mod schemas;
+mod session;
+mod wire;
+
+pub use install::{Installed, Installer};
+pub use pool::Pool;

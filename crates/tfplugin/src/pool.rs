@@ -1,0 +1,229 @@
+//! Shares provider processes among reads, and replaces one that has crashed.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use rules::config::Config;
+use rules::drift::{Cause, Reading, Secrets};
+use serde_json::{Map, Value, json};
+use tfstate::Object;
+use tokio::sync::{OnceCell, RwLock};
+use warden::Result;
+use warden::ports::{Accounts, Plugin, Providers, ReadFailure, Schemas, Target, Vault};
+
+use crate::Installer;
+use crate::schemas::Catalogue;
+use crate::session::{Session, failed};
+
+/// The AWS provider takes about 500 MB.
+const MAX_PROCESSES: usize = 4;
+/// A failure to start is remembered this long, so that a thousand reads don't each try again.
+const REMEMBER_FAILURE: Duration = Duration::from_secs(30);
+/// What a provider needs in order to reach the network as we do.
+const PASSED_ON: [&str; 13] = [
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "AWS_CA_BUNDLE",
+    "AWS_USE_FIPS_ENDPOINT",
+    "AWS_USE_DUALSTACK_ENDPOINT",
+    "TMPDIR",
+    "PATH",
+];
+
+type Attempt = (Instant, Result<Arc<Catalogue>>);
+
+struct Slot {
+    target: Target,
+    /// A process keeps the credentials that it started with, so new ones need a new process.
+    credentials: Vec<(String, String)>,
+    created: Instant,
+    session: OnceCell<Result<Arc<Session>, ReadFailure>>,
+}
+
+pub struct Pool {
+    config: Arc<Config>,
+    installer: Installer,
+    accounts: Arc<dyn Accounts>,
+    vault: Arc<dyn Vault>,
+    catalogues: tokio::sync::Mutex<HashMap<Plugin, Attempt>>,
+    /// The least recently used comes first.
+    slots: Mutex<Vec<Arc<Slot>>>,
+    /// Held alone while a read is tried by itself, to learn whether it is the one that crashes the provider.
+    company: RwLock<()>,
+}
+
+impl Pool {
+    pub fn new(config: Arc<Config>, installer: Installer, accounts: Arc<dyn Accounts>, vault: Arc<dyn Vault>) -> Self {
+        Pool {
+            config,
+            installer,
+            accounts,
+            vault,
+            catalogues: Default::default(),
+            slots: Mutex::default(),
+            company: RwLock::new(()),
+        }
+    }
+
+    fn slots(&self) -> MutexGuard<'_, Vec<Arc<Slot>>> {
+        self.slots.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn catalogue(&self, plugin: &Plugin) -> Result<Arc<Catalogue>> {
+        let mut catalogues = self.catalogues.lock().await;
+        if let Some((_, known)) =
+            catalogues.get(plugin).filter(|(at, known)| known.is_ok() || at.elapsed() < REMEMBER_FAILURE)
+        {
+            return known.clone();
+        }
+        let loaded =
+            async { Catalogue::load(&self.installer.find(plugin).await?, &self.installer.cache).await.map(Arc::new) }
+                .await;
+        catalogues.insert(plugin.clone(), (Instant::now(), loaded.clone()));
+        loaded
+    }
+
+    /// With `any_region`, a process for another region of the same partition will do.
+    async fn slot(&self, target: &Target, any_region: bool) -> Result<Arc<Slot>, ReadFailure> {
+        let credentials = match target.region.is_empty() {
+            true => Vec::new(),
+            false => self
+                .accounts
+                .environment(target.role.as_deref())
+                .await
+                .map_err(|error| ReadFailure { cause: Cause::RoleFailed, text: error.to_string() })?,
+        };
+        let partition = |target: &Target| rules::drift::place::partition(&target.region);
+        let serves = |slot: &Arc<Slot>| {
+            (&slot.target.plugin, &slot.target.role, &slot.credentials) == (&target.plugin, &target.role, &credentials)
+                && (slot.target.region == target.region || (any_region && partition(&slot.target) == partition(target)))
+        };
+        loop {
+            {
+                let mut slots = self.slots();
+                slots.retain(|slot| {
+                    !matches!(slot.session.get(), Some(Err(_))) || slot.created.elapsed() < REMEMBER_FAILURE
+                });
+                let found = slots.iter().position(serves).map(|at| slots.remove(at));
+                if let (true, Some(idle)) =
+                    (slots.len() >= MAX_PROCESSES, slots.iter().position(|slot| Arc::strong_count(slot) == 1))
+                {
+                    slots.remove(idle);
+                }
+                let new = || {
+                    Arc::new(Slot {
+                        target: target.clone(),
+                        credentials: credentials.clone(),
+                        created: Instant::now(),
+                        session: OnceCell::new(),
+                    })
+                };
+                if let Some(slot) = found.or_else(|| (slots.len() < MAX_PROCESSES).then(new)) {
+                    slots.push(slot.clone());
+                    return Ok(slot);
+                }
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    async fn start(&self, Slot { target, credentials, .. }: &Slot) -> Result<Arc<Session>, ReadFailure> {
+        let installed = self.installer.find(&target.plugin).await.map_err(failed)?;
+        let configured = self.config.providers.get(&target.plugin.source).cloned().unwrap_or_default();
+        let (mut settings, mut secrets) = (configured.settings, Secrets::default());
+        for (name, reference) in &configured.secrets {
+            let secret = self.vault.reveal(reference).await.map_err(failed)?;
+            secrets.add_text(&secret);
+            settings.insert(name.clone(), secret.into());
+        }
+        let mut defaults = Map::new();
+        if !target.region.is_empty() {
+            let own_endpoint = credentials.iter().any(|(name, _)| name == "AWS_ENDPOINT_URL");
+            // By default the provider retries a throttled call for more than a quarter of an hour.
+            let aws = [
+                ("max_retries", json!(2)),
+                ("skip_region_validation", json!(true)),
+                ("s3_use_path_style", json!(own_endpoint)),
+            ];
+            defaults.extend(aws.map(|(name, value)| (name.into(), value)));
+            settings.insert("region".into(), target.region.clone().into());
+        }
+        let passed_on = |name: &OsString| {
+            name.to_str().is_some_and(|name| PASSED_ON.contains(&name) || name.starts_with("AWS_ENDPOINT_URL_"))
+        };
+        let ours = std::env::vars_os()
+            .filter(|(name, _)| passed_on(name))
+            .chain([("HOME".into(), self.installer.cache.join("home").into())]);
+        let environment = ours.chain(credentials.iter().map(|(name, value)| (name.into(), value.into()))).collect();
+        let (catalogue, deadline) = (self.catalogue(&target.plugin), self.config.drift.read_timeout.as_std());
+        let started = Session::start(&installed, environment, catalogue, (defaults, settings), deadline).await;
+        started.map(Arc::new).map_err(|failure| ReadFailure { text: secrets.hide_in_error(&failure.text), ..failure })
+    }
+
+    /// One odd object can crash the process, and with it every call in flight. Each of those is tried again alone.
+    async fn run<T, F>(
+        &self,
+        target: &Target,
+        any_region: bool,
+        call: impl Fn(Arc<Session>) -> F,
+    ) -> Result<T, ReadFailure>
+    where
+        F: Future<Output = Result<T, ReadFailure>>,
+    {
+        let crashed = |result: &Result<T, ReadFailure>| {
+            result.as_ref().is_err_and(|failure| failure.cause == Cause::ProviderCrashed)
+        };
+        let attempt = || async {
+            let slot = self.slot(target, any_region).await?;
+            let result = call(slot.session.get_or_init(|| self.start(&slot)).await.clone()?).await;
+            if crashed(&result) {
+                self.slots().retain(|other| !Arc::ptr_eq(other, &slot));
+            }
+            result
+        };
+        let together = self.company.read().await;
+        let result = attempt().await;
+        drop(together);
+        if !crashed(&result) {
+            return result;
+        }
+        let _alone = self.company.write().await;
+        attempt().await
+    }
+}
+
+#[async_trait]
+impl Providers for Pool {
+    async fn schemas(&self, plugin: &Plugin) -> Result<Arc<dyn Schemas>> {
+        Ok(self.catalogue(plugin).await?)
+    }
+
+    async fn warm(&self, target: &Target) {
+        // The first read meets the same failure, and reports it.
+        _ = self.run(target, true, |_| async { Ok(()) }).await;
+    }
+
+    async fn read(&self, target: &Target, object: &Object) -> Result<Reading, ReadFailure> {
+        let catalogue = self.catalogue(&target.plugin).await.map_err(failed)?;
+        // From version 6 the AWS provider takes each object's region from the object.
+        let major = catalogue.version().split('.').next().and_then(|major| major.parse::<u32>().ok());
+        let has_region =
+            catalogue.resource(object.type_name()).is_some_and(|schema| schema.root.field("region").is_some());
+        let region = Some(target.region.as_str()).filter(|region| !region.is_empty() && major >= Some(6) && has_region);
+        let any_region = region.is_some() || rules::drift::unmanaged::is_global(object.type_name());
+        self.run(target, any_region, |session| async move { session.read(object, region).await }).await
+    }
+
+    async fn list(&self, target: &Target, type_name: &str) -> Result<Vec<Value>, ReadFailure> {
+        self.run(target, false, |session| async move { session.list(type_name).await }).await
+    }
+}

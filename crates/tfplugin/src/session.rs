@@ -1,0 +1,147 @@
+//! A configured provider process: upgrade, read and list. Nothing here can plan or apply.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rules::drift::{Cause, Reading};
+use serde_json::{Map, Value, json};
+use tfstate::{Attributes, Object, codec};
+use tonic::{Code, Status};
+use warden::ports::{ReadFailure, Schemas};
+
+use crate::Installed;
+use crate::process::Process;
+use crate::schemas::{self, Catalogue};
+use crate::wire::{self, DynamicValue};
+
+const MAX_LISTED: i64 = 100_000;
+const CONFIGURE_DEADLINE: Duration = Duration::from_secs(60);
+const LIST_DEADLINE: Duration = Duration::from_secs(300);
+
+pub struct Session {
+    process: Process,
+    pub catalogue: Arc<Catalogue>,
+    deadline: Duration,
+}
+
+pub fn failed(text: impl ToString) -> ReadFailure {
+    ReadFailure { cause: Cause::ProviderFailed, text: text.to_string() }
+}
+
+fn checked(diagnostics: &[wire::Diagnostic]) -> Result<(), ReadFailure> {
+    wire::error_in(diagnostics).map_or(Ok(()), |text| Err(ReadFailure { cause: Cause::of_error(&text), text }))
+}
+
+impl Session {
+    /// `settings` go into the provider block. `defaults` do too, where the provider has such a setting.
+    pub async fn start(
+        installed: &Installed,
+        environment: Vec<(OsString, OsString)>,
+        catalogue: impl Future<Output = warden::Result<Arc<Catalogue>>>,
+        (mut defaults, settings): (Map<String, Value>, Map<String, Value>),
+        deadline: Duration,
+    ) -> Result<Self, ReadFailure> {
+        let (process, catalogue) =
+            futures::try_join!(Process::launch(&installed.binary, environment), catalogue).map_err(failed)?;
+        if !catalogue.wire.capabilities.as_ref().is_some_and(|capabilities| capabilities.schema_optional) {
+            schemas::fetch(&process).await.map_err(failed)?;
+        }
+        let schema = schemas::decode(&catalogue.wire.provider)
+            .ok_or_else(|| failed("the provider's own schema can't be read"))?;
+        defaults.retain(|name, _| schema.root.field(name).is_some());
+        defaults.extend(settings);
+        let config = codec::encode(&defaults.into(), &schema.root)
+            .map_err(|error| failed(format!("in the provider's settings, {error}")))?;
+        let session = Session { process, catalogue, deadline };
+        let request =
+            wire::ConfigureRequest { terraform_version: "1.15.0".into(), config: DynamicValue::packed(config) };
+        let response: wire::ConfigureResponse = session
+            .process
+            .call("Configure", request, CONFIGURE_DEADLINE)
+            .await
+            .map_err(|status| session.failure(&status))?;
+        checked(&response.diagnostics).map(|()| session)
+    }
+
+    async fn call<Q: prost::Message + 'static, A: prost::Message + Default + 'static>(
+        &self,
+        method: &str,
+        request: Q,
+    ) -> Result<A, ReadFailure> {
+        self.process.call(method, request, self.deadline).await.map_err(|status| self.failure(&status))
+    }
+
+    fn failure(&self, status: &Status) -> ReadFailure {
+        match status.code() {
+            Code::DeadlineExceeded => ReadFailure {
+                cause: Cause::TimedOut,
+                text: format!("No answer came within {} s.", self.deadline.as_secs()),
+            },
+            // The provider's own errors come as a status with no transport error beneath.
+            code if code == Code::Unavailable || std::error::Error::source(status).is_some() => {
+                ReadFailure { cause: Cause::ProviderCrashed, text: "The provider crashed while reading this.".into() }
+            }
+            _ => failed(status.message()),
+        }
+    }
+
+    /// With a `region`, an object that has none of its own is read there.
+    pub async fn read(&self, object: &Object, region: Option<&str>) -> Result<Reading, ReadFailure> {
+        let type_name = object.type_name().to_string();
+        let schema = self.catalogue.resource(&type_name).ok_or_else(|| failed("the provider has no such type"))?;
+        let raw_state = Some(match &object.attributes {
+            Attributes::Json(raw) => wire::RawState { json: raw.get().into(), ..Default::default() },
+            Attributes::Flat(flat) if flat.is_empty() => wire::RawState { json: "{}".into(), ..Default::default() },
+            Attributes::Flat(flat) => wire::RawState { flatmap: flat.clone(), ..Default::default() },
+        });
+        let upgrade = wire::UpgradeRequest { type_name: type_name.clone(), version: object.schema_version, raw_state };
+        let wire::StateResponse { mut state, diagnostics, .. } = self.call("UpgradeResourceState", upgrade).await?;
+        checked(&diagnostics)?;
+        let mut stored = DynamicValue::value(&state, &schema.root).map_err(failed)?;
+        let (Value::Object(fields), Some(upgraded)) = (&mut stored, &state) else {
+            return Err(failed("the provider upgraded it to nothing"));
+        };
+        if let (Some(region), Some(unset)) =
+            (region, fields.get_mut("region").filter(|own| own.is_null() || **own == ""))
+        {
+            *unset = region.into();
+            state = DynamicValue::packed(codec::with_string(&upgraded.msgpack, "region", region).map_err(failed)?);
+        }
+        let provider_meta = DynamicValue::packed(vec![0xc0]).filter(|_| !self.catalogue.wire.provider_meta.is_empty());
+        let read =
+            wire::ReadRequest { type_name, state, private: object.private().into(), provider_meta, identity: None };
+        let response: wire::StateResponse = self.call("ReadResource", read).await?;
+        // A read can return an object, or nothing, beside an error.
+        checked(&response.diagnostics)?;
+        Ok(Reading { stored, live: DynamicValue::value(&response.state, &schema.root).map_err(failed)? })
+    }
+
+    pub async fn list(&self, type_name: &str) -> Result<Vec<Value>, ReadFailure> {
+        let query = self.catalogue.wire.lists.get(type_name).and_then(|bytes| schemas::decode(bytes));
+        let (query, schema) =
+            query.zip(self.catalogue.resource(type_name)).ok_or_else(|| failed("it can't be listed"))?;
+        if matches!(&query.root, tfstate::Type::Object(fields) if fields.values().any(|field| field.required)) {
+            return Err(ReadFailure { cause: Cause::NeedsParent, text: String::new() });
+        }
+        let config = DynamicValue::packed(codec::encode(&json!({}), &query.root).map_err(failed)?);
+        let request =
+            wire::ListRequest { type_name: type_name.into(), config, include_object: true, limit: MAX_LISTED };
+        let all = async {
+            let mut events = self
+                .process
+                .stream::<_, wire::ListEvent>("ListResource", request)
+                .await
+                .map_err(|s| self.failure(&s))?;
+            let mut objects = Vec::new();
+            while let Some(event) = events.message().await.map_err(|status| self.failure(&status))? {
+                checked(&event.diagnostics)?;
+                objects.push(DynamicValue::value(&event.object, &schema.root).map_err(failed)?);
+            }
+            Ok(objects)
+        };
+        tokio::time::timeout(LIST_DEADLINE, all)
+            .await
+            .unwrap_or_else(|_| Err(self.failure(&Status::deadline_exceeded(""))))
+    }
+}

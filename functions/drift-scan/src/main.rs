@@ -1,0 +1,113 @@
+//! Compares states with the cloud. It takes the schedule, jobs from the work queue, and CloudTrail records.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use aws::function::{deployment, emit, report_bad_event, start_logging};
+use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
+use lambda_runtime::{Error, LambdaEvent, service_fn};
+use serde::Deserialize;
+use serde_json::Value;
+use tfplugin::{Installer, Pool};
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+use warden::drift::{Job, Worker};
+
+/// Left after the last read, for recording and alerting.
+const WRAP_UP: Duration = Duration::from_secs(60);
+
+#[tokio::main]
+async fn main() -> Result<(), Error> {
+    start_logging();
+    let worker = OnceCell::new();
+    lambda_runtime::run(service_fn(|event: LambdaEvent<Value>| async {
+        handle(worker.get_or_try_init(start).await?, event).await
+    }))
+    .await
+}
+
+async fn start() -> warden::Result<Worker> {
+    let (aws, deployed) = deployment().await?;
+    let deployed = deployed.with_stored_key().await?;
+    let config = deployed.config.clone();
+    // Providers never get this function's own credentials, which can read states and write our records.
+    let reader = config.deployment.as_ref().and_then(|deployment| deployment.reader_role.clone());
+    let reader =
+        reader.ok_or_else(|| warden::Error::Invalid("the configuration has no deployment.reader_role".into()))?;
+    let accounts = Arc::new(aws::Sts::new(aws.clone(), Some(reader)));
+    let installer = Installer {
+        config: config.clone(),
+        folders: config.drift.plugin_dir.iter().map(Into::into).collect(),
+        cache: std::env::temp_dir().join("tfwarden"),
+        http: Some(aws::http_client(Duration::from_secs(60))?),
+        shelf: Some(deployed.shelf.clone()),
+        busy: Default::default(),
+    };
+    let providers = Arc::new(Pool::new(config, installer, accounts.clone(), Arc::new(aws::Secrets(aws))));
+    Ok(Worker::new(deployed, providers, accounts))
+}
+
+/// Some local runners give a deadline in the past, which counts as none.
+fn deadline(context: &lambda_runtime::Context) -> Option<Instant> {
+    let left = context.deadline().duration_since(SystemTime::now()).ok()?;
+    Some(Instant::now() + left.saturating_sub(WRAP_UP.min(left / 4)))
+}
+
+async fn handle(
+    worker: &Worker,
+    LambdaEvent { payload, context }: LambdaEvent<Value>,
+) -> Result<SqsBatchResponse, Error> {
+    let (mut response, deadline) = (SqsBatchResponse::default(), deadline(&context));
+    let Ok(batch) = SqsEvent::deserialize(&payload) else {
+        match record_in(&payload) {
+            Some(record) => worker.follow(std::slice::from_ref(record), deadline).await?,
+            None if payload["job"] == "schedule" => {
+                work(worker, &Job::Run { id: context.request_id, scope: None, scheduled: true }, deadline).await?
+            }
+            None => report_bad_event(&worker.deployed, "it is not the schedule, a job or a CloudTrail record"),
+        }
+        return Ok(response);
+    };
+    let (mut records, mut record_ids) = (Vec::new(), Vec::new());
+    for message in batch.records {
+        let (id, body) = (message.message_id.unwrap_or_default(), message.body.unwrap_or_default());
+        if let Some(record) = serde_json::from_str(&body).ok().as_ref().and_then(record_in) {
+            records.push(record.clone());
+            record_ids.push(id);
+        } else if let Ok(job) = serde_json::from_str(&body) {
+            fail_on_error(work(worker, &job, deadline).await, [id], &mut response);
+        } else {
+            report_bad_event(&worker.deployed, "a message is neither a job nor a CloudTrail record");
+        }
+    }
+    if !records.is_empty() {
+        fail_on_error(worker.follow(&records, deadline).await, record_ids, &mut response);
+    }
+    Ok(response)
+}
+
+fn record_in(event: &Value) -> Option<&Value> {
+    event.get("detail").filter(|detail| detail.get("eventName").is_some())
+}
+
+/// The queue delivers those messages again, and in the end moves them to the dead-letter queue.
+fn fail_on_error(result: warden::Result<()>, ids: impl IntoIterator<Item = String>, response: &mut SqsBatchResponse) {
+    if let Err(error) = result {
+        tracing::error!(%error, "a job failed");
+        ids.into_iter().for_each(|id| response.add_failure(id));
+    }
+}
+
+async fn work(worker: &Worker, job: &Job, deadline: Option<Instant>) -> warden::Result<()> {
+    let summary = worker.work(job, deadline).await?;
+    match job {
+        Job::Run { scheduled: true, .. } => {
+            worker.deployed.keep_house("drift-scan").await?;
+            emit(&worker.deployed, &[("ScanRuns", 1)]);
+        }
+        _ => {
+            emit(&worker.deployed, &[("ResourcesChecked", summary.checked), ("ResourcesUnchecked", summary.unchecked)])
+        }
+    }
+    Ok(())
+}
