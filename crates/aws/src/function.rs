@@ -2,24 +2,50 @@
 
 use std::sync::Arc;
 
+use futures::TryFutureExt;
+use lambda_runtime::{Diagnostic, LambdaEvent};
 use serde_json::{Value, json};
+use tracing_subscriber::prelude::*;
 use warden::{Deployed, Error, Result, Warden};
 
 use crate::{Aws, S3Backends};
 
-pub fn start_logging() {
+/// Serves invocations. `start` runs at the first one, where a failure is retried and reported like any other, and not
+/// during init. An error from `handle` makes Lambda try again, and in the end puts the event in the dead-letter queue.
+pub async fn serve<S, R: serde::Serialize>(
+    start: impl AsyncFn(Aws, Deployed) -> Result<S>,
+    handle: impl AsyncFn(&S, LambdaEvent<Value>) -> Result<R>,
+) -> Result<(), lambda_runtime::Error> {
+    start_logging();
+    let started = tokio::sync::OnceCell::new();
+    let invoke = async |event| {
+        let first = || async { deployment().and_then(|(aws, deployed)| start(aws, deployed)).await };
+        handle(started.get_or_try_init(first).await?, event).await
+    };
+    lambda_runtime::run(lambda_runtime::service_fn(|event| invoke(event).map_err(diagnostic))).await
+}
+
+fn diagnostic(error: Error) -> Diagnostic {
+    let error_type = match error {
+        Error::NotFound(_) => "NotFound",
+        Error::Denied(_) => "Denied",
+        Error::Invalid(_) => "Invalid",
+        Error::Unavailable(_) => "Unavailable",
+    };
+    Diagnostic { error_type: error_type.into(), error_message: error.to_string() }
+}
+
+fn start_logging() {
     // The SDK logs at the same level, and nothing that it says there helps an operator.
     let ours = tracing_subscriber::filter::filter_fn(|event| {
         *event.level() <= tracing::Level::INFO && !event.target().starts_with("aws_")
     });
     let format =
         tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false).with_writer(std::io::stderr);
-    use tracing_subscriber::prelude::*;
     tracing_subscriber::registry().with(format.with_filter(ours)).init();
 }
 
-/// Runs at the first invocation, where a failure is retried and reported like any other, and not during init.
-pub async fn deployment() -> Result<(Aws, Deployed)> {
+async fn deployment() -> Result<(Aws, Deployed)> {
     let location = std::env::var("TFWARDEN_CONFIG").unwrap_or_default().parse();
     let location = location.map_err(|problem| Error::Invalid(format!("TFWARDEN_CONFIG: {problem}")))?;
     let aws = Aws::connect(None, None).await;

@@ -5,7 +5,6 @@ use std::time::Duration;
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_sns::types::MessageAttributeValue;
-use aws_sdk_sqs::types::SendMessageBatchRequestEntry;
 use rules::alert::Alert;
 use rules::config::{Deployment, TextFormat};
 use warden::drift::Job;
@@ -67,32 +66,18 @@ impl WorkQueue {
         WorkQueue { sqs: aws_sdk_sqs::Client::new(sdk), url: url.into() }
     }
 
-    async fn send_batch(&self, jobs: &[Job], delay: Duration) -> Result<()> {
-        let entry = |(index, job): (usize, &Job)| {
-            let entry = SendMessageBatchRequestEntry::builder()
-                .id(index.to_string())
-                .message_body(serde_json::to_string(job).map_err(invalid)?);
-            entry.delay_seconds(i32::try_from(delay.as_secs()).map_err(invalid)?).build().map_err(invalid)
-        };
-        let mut entries: Vec<_> = jobs.iter().enumerate().map(entry).collect::<Result<_>>()?;
-        // A call that succeeds can still refuse some of its entries.
-        for _ in 0..3 {
-            let sent =
-                self.sqs.send_message_batch().queue_url(&self.url).set_entries(Some(entries.clone())).send().await;
-            let sent = sent.map_err(|error| failure("queue work", &error))?;
-            entries.retain(|entry| sent.failed().iter().any(|failed| failed.id == entry.id));
-            if entries.is_empty() {
-                return Ok(());
-            }
-        }
-        Err(Error::Unavailable(format!("could not queue work: SQS refused {}", rules::counted(entries.len(), "job"))))
+    async fn send_one(&self, job: &Job, delay: Duration) -> Result<()> {
+        let message =
+            self.sqs.send_message().queue_url(&self.url).message_body(serde_json::to_string(job).map_err(invalid)?);
+        let sent = message.delay_seconds(i32::try_from(delay.as_secs()).map_err(invalid)?).send().await;
+        sent.map(drop).map_err(|error| failure("queue work", &error))
     }
 }
 
 #[async_trait]
 impl Queue for WorkQueue {
     async fn send(&self, jobs: &[Job], delay: Duration) -> Result<()> {
-        let batches: Vec<_> = jobs.chunks(10).map(|batch| self.send_batch(batch, delay)).collect();
-        together(8, batches).await.into_iter().collect()
+        let sends: Vec<_> = jobs.iter().map(|job| self.send_one(job, delay)).collect();
+        together(32, sends).await.into_iter().collect()
     }
 }

@@ -1,5 +1,3 @@
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use tfstate::{Document, MAX_DEPTH, ParseError, State, Step, parse};
 
 const STATE: &str = r#"{
@@ -80,16 +78,19 @@ fn nesting_is_read_up_to_the_limit_and_refused_past_it() {
     assert_eq!(parse(nested(100_000).as_bytes()).unwrap_err(), ParseError::TooDeep);
 }
 
-proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 2000, failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn no_bytes_panic_the_parser(at in 0..STATE.len(), cut in 0..12usize, noise in prop::collection::vec(any::<u8>(), 0..6)) {
-        let mut bytes = STATE.as_bytes().to_vec();
-        bytes.splice(at..(at + cut).min(STATE.len()), noise);
+#[test]
+fn no_bytes_panic_the_parser() {
+    let (mut rng, mut still_states) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..5000 {
+        let (mut bytes, at) = (STATE.as_bytes().to_vec(), rng.usize(..STATE.len()));
+        let alphabet = [&b"{}[]\",:\\0-e.nul "[..], &[rng.u8(..)]].concat();
+        let noise: Vec<_> = (0..rng.usize(..6)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect();
+        bytes.splice(at..(at + rng.usize(..12)).min(STATE.len()), noise);
         if let Ok(Document::State(state)) = parse(&bytes) {
-            prop_assert!(state.same_content(&state));
+            assert!(state.same_content(&state));
             state.objects.iter().for_each(|object| drop((object.id(), object.sensitive_paths(), object.private())));
+            still_states += 1;
         }
     }
+    assert!(still_states > 100, "the mutations should also reach the code behind the parser");
 }

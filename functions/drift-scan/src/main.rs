@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use aws::function::{deployment, emit, report_bad_event, start_logging};
+use aws::function::{emit, report_bad_event, serve};
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
-use lambda_runtime::{Error, LambdaEvent, service_fn};
+use lambda_runtime::LambdaEvent;
 use serde::Deserialize;
 use serde_json::Value;
 use tfplugin::{Installer, Pool};
-use tokio::sync::OnceCell;
 use tokio::time::Instant;
 use warden::drift::{Job, Worker};
 
@@ -17,17 +16,11 @@ use warden::drift::{Job, Worker};
 const WRAP_UP: Duration = Duration::from_secs(60);
 
 #[tokio::main]
-async fn main() -> Result<(), Error> {
-    start_logging();
-    let worker = OnceCell::new();
-    lambda_runtime::run(service_fn(|event: LambdaEvent<Value>| async {
-        handle(worker.get_or_try_init(start).await?, event).await
-    }))
-    .await
+async fn main() -> Result<(), lambda_runtime::Error> {
+    serve(start, handle).await
 }
 
-async fn start() -> warden::Result<Worker> {
-    let (aws, deployed) = deployment().await?;
+async fn start(aws: aws::Aws, deployed: warden::Deployed) -> warden::Result<Worker> {
     let deployed = deployed.with_stored_key().await?;
     let config = deployed.config.clone();
     // Providers never get this function's own credentials, which can read states and write our records.
@@ -56,7 +49,7 @@ fn deadline(context: &lambda_runtime::Context) -> Option<Instant> {
 async fn handle(
     worker: &Worker,
     LambdaEvent { payload, context }: LambdaEvent<Value>,
-) -> Result<SqsBatchResponse, Error> {
+) -> warden::Result<SqsBatchResponse> {
     let (mut response, deadline) = (SqsBatchResponse::default(), deadline(&context));
     let Ok(batch) = SqsEvent::deserialize(&payload) else {
         match record_in(&payload) {

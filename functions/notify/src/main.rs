@@ -2,31 +2,23 @@
 
 mod slack;
 
-use aws::function::{deployment, report_bad_event, start_logging};
-use lambda_runtime::{Error, LambdaEvent, service_fn};
+use aws::function::{report_bad_event, serve};
+use lambda_runtime::LambdaEvent;
 use rules::alert::Alert;
 use serde_json::Value;
-use tokio::sync::OnceCell;
 use warden::Deployed;
 
 use slack::Slack;
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), Error> {
-    start_logging();
-    let started = OnceCell::new();
-    let start = || async {
-        let (aws, deployed) = deployment().await?;
-        Ok::<_, warden::Error>((deployed, Slack::new(aws::Secrets(aws))?))
-    };
-    lambda_runtime::run(service_fn(|event: LambdaEvent<Value>| async {
-        handle(started.get_or_try_init(start).await?, event.payload).await
-    }))
-    .await
+async fn main() -> Result<(), lambda_runtime::Error> {
+    serve(async |aws, deployed| Ok((deployed, Slack::new(aws::Secrets(aws))?)), handle).await
 }
 
-/// An error makes Lambda try again, and in the end puts the event in the dead-letter queue.
-async fn handle((deployed, slack): &(Deployed, Slack), payload: Value) -> Result<(), Error> {
+async fn handle(
+    (deployed, slack): &(Deployed, Slack),
+    LambdaEvent { payload, .. }: LambdaEvent<Value>,
+) -> warden::Result<()> {
     let mut results = Vec::new();
     for record in payload["Records"].as_array().map_or(std::slice::from_ref(&payload), Vec::as_slice) {
         let alert = record["Sns"]["Message"].as_str().and_then(|message| serde_json::from_str::<Alert>(message).ok());
@@ -36,5 +28,5 @@ async fn handle((deployed, slack): &(Deployed, Slack), payload: Value) -> Result
             None => report_bad_event(deployed, "it is not an alert"),
         }
     }
-    Ok(results.into_iter().collect::<Result<(), _>>()?)
+    results.into_iter().collect()
 }

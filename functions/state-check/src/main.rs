@@ -2,27 +2,19 @@
 
 mod event;
 
-use aws::function::{deployment, emit, report_bad_event, start_logging};
-use lambda_runtime::{Error, LambdaEvent, service_fn};
+use aws::function::{emit, report_bad_event, serve};
+use lambda_runtime::LambdaEvent;
 use serde_json::Value;
-use tokio::sync::OnceCell;
 use warden::{Deployed, together};
 
 use event::Event;
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), Error> {
-    start_logging();
-    let deployed = OnceCell::new();
-    let start = || async { deployment().await?.1.with_stored_key().await };
-    lambda_runtime::run(service_fn(|event: LambdaEvent<Value>| async {
-        handle(deployed.get_or_try_init(start).await?, event.payload).await
-    }))
-    .await
+async fn main() -> Result<(), lambda_runtime::Error> {
+    serve(async |_, deployed| deployed.with_stored_key().await, handle).await
 }
 
-/// An error makes Lambda try again, and in the end puts the event in the dead-letter queue.
-async fn handle(deployed: &Deployed, payload: Value) -> Result<(), Error> {
+async fn handle(deployed: &Deployed, LambdaEvent { payload, .. }: LambdaEvent<Value>) -> warden::Result<()> {
     let mut results = Vec::new();
     let mut written = Vec::new();
     for event in event::read(&payload) {
@@ -43,5 +35,5 @@ async fn handle(deployed: &Deployed, payload: Value) -> Result<(), Error> {
     }
     // Only now, since a mismatch has to be waited out and must not hold up the alerts.
     results.extend(together(16, written.iter().map(|state| deployed.check_digest(state))).await);
-    Ok(results.into_iter().collect::<Result<(), _>>()?)
+    results.into_iter().collect()
 }

@@ -153,6 +153,9 @@ impl Difference {
                     self.index(&index.to_string()).between(old, new, found);
                 }
             }
+            (Set(old), Set(new)) if old.len() == 1 && new.len() == 1 && all_blocks(old) && all_blocks(new) => {
+                self.index("0").between(&old[0], &new[0], found);
+            }
             (Set(old), Set(new)) if all_blocks(old) && all_blocks(new) => self.blocks(before, after, found),
             (Set(_) | Null, Set(_) | Null) => self.items(before, after, found),
             (Document(old), Document(new)) if policy::is_policy(old) && policy::is_policy(new) => {
@@ -188,14 +191,13 @@ impl Difference {
         }
     }
 
-    /// A block that changed is followed into, if it is the only one or keeps its name.
+    /// A block that changed is followed into, if it keeps its name.
     fn blocks(&self, before: &Node, after: &Node, found: &mut Vec<Difference>) {
         let (old, new) = (before.items(), after.items());
-        let only = old.len() == 1 && new.len() == 1;
         let label = |item: &Node| {
             let shown = item.masked();
             let name = ["name", "id", "key", "device_name"].iter().find_map(|field| shown[field].as_str());
-            if only { Some("0".into()) } else { name.map(tfstate::quote) }
+            name.map(tfstate::quote)
         };
         let mut came: Vec<_> =
             new.iter().filter(|(essence, _)| !old.contains_key(*essence)).map(|(_, n)| (label(n), *n)).collect();

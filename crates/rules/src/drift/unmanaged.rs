@@ -16,6 +16,7 @@ pub struct Owned {
     objects: HashSet<(String, String)>,
     /// Ids that managed objects refer to as their own parts, such as a VPC's default route table.
     parts: HashSet<String>,
+    default_vpcs: HashSet<String>,
 }
 
 const PART_ATTRIBUTES: [&str; 7] = [
@@ -32,18 +33,36 @@ impl Owned {
     pub fn add(&mut self, state: &State) {
         for object in state.objects.iter().filter(|object| object.resource.mode == tfstate::Mode::Managed) {
             let attributes = object.attributes.value();
-            let listed_as = TYPES.same_type.iter().find(|(_, others)| others.has(object.type_name()));
-            let type_name = listed_as.map_or(object.type_name(), |(usual, _)| usual);
+            let type_name = usual_type(object.type_name());
             self.objects.extend(unique_names(&attributes).into_iter().map(|name| (type_name.into(), name.into())));
-            self.parts.extend(PART_ATTRIBUTES.iter().flat_map(|name| strings(&attributes[name])).map(String::from));
+            self.add_parts(&attributes);
         }
     }
 
-    pub fn is_unmanaged(&self, type_name: &str, attributes: &Value) -> bool {
-        let owned =
-            |name: &&str| self.parts.contains(*name) || self.objects.contains(&(type_name.into(), (*name).into()));
-        !unique_names(attributes).iter().any(owned) && !made_by_aws(type_name, attributes)
+    /// What AWS made along with a listed object is not reported on its own.
+    pub fn add_listed(&mut self, type_name: &str, attributes: &Value) {
+        self.add_parts(attributes);
+        if type_name == "aws_vpc" && made_by_aws(type_name, attributes) {
+            self.default_vpcs.extend(attributes["id"].as_str().map(String::from));
+        }
     }
+
+    fn add_parts(&mut self, attributes: &Value) {
+        self.parts.extend(PART_ATTRIBUTES.iter().flat_map(|name| strings(&attributes[name])).map(String::from));
+    }
+
+    pub fn is_unmanaged(&self, type_name: &str, attributes: &Value) -> bool {
+        let owned = |name: &&str| {
+            self.parts.contains(*name) || self.objects.contains(&(usual_type(type_name).into(), (*name).into()))
+        };
+        let default_gateway = type_name == "aws_internet_gateway"
+            && attributes["vpc_id"].as_str().is_some_and(|vpc| self.default_vpcs.contains(vpc));
+        !(unique_names(attributes).iter().any(owned) || default_gateway || made_by_aws(type_name, attributes))
+    }
+}
+
+fn usual_type(type_name: &str) -> &str {
+    TYPES.same_type.iter().find(|(_, others)| others.has(type_name)).map_or(type_name, |(usual, _)| usual)
 }
 
 /// Two security groups can share a name, so the other names count only where there is no id or ARN.
@@ -55,7 +74,9 @@ fn unique_names(attributes: &Value) -> BTreeSet<&str> {
 /// A parent's mirror already reports an extra child, and every bucket "has" each of its settings.
 pub fn is_part_of_another(type_name: &str) -> bool {
     let stands_alone = ["aws_instance", "aws_eip", "aws_lb", "aws_nat_gateway", "aws_autoscaling_group"];
-    type_name.starts_with("aws_s3_bucket_") || (is_sibling(type_name) && !stands_alone.contains(&type_name))
+    type_name.starts_with("aws_s3_bucket_")
+        || type_name == "aws_ecr_repository_policy"
+        || (is_sibling(type_name) && !stands_alone.contains(&type_name))
 }
 
 fn made_by_aws(type_name: &str, attributes: &Value) -> bool {
@@ -78,14 +99,12 @@ pub fn finding(scope: &str, type_name: &str, attributes: &Value, region: &str) -
     let address = format!("{type_name}.{name}");
     let place = if TYPES.global.has(type_name) { String::new() } else { format!(" in {region}") };
     let message = format!("No scanned state owns {id}{place}.");
+    let import = format!("import {{\n  to = {address}\n  id = {}\n}}", quote(id));
     Some(Finding {
-        import_block: Some(format!("import {{\n  to = {address}\n  id = {}\n}}", quote(id))),
-        next_steps: vec![format!(
-            "To adopt it, add to the code: import {{\n  to = {address}\n  id = {}\n}}",
-            quote(id)
-        )],
+        next_steps: vec![format!("To adopt it, add to the code: {import}")],
+        import_block: Some(import),
         address: Some(address),
-        ..Finding::new(Kind::Unmanaged, Severity::Warning, scope, &[type_name, id, &place], message)
+        ..Finding::new(Kind::Unmanaged, Severity::Warning, scope, &[usual_type(type_name), id, &place], message)
     })
 }
 

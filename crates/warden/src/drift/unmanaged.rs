@@ -62,8 +62,12 @@ impl Scanner {
             );
         }
         let lists = together(8, work.iter().map(|(target, type_name)| self.providers.list(target, type_name))).await;
+        for ((_, type_name), list) in work.iter().zip(&lists) {
+            list.iter().flatten().for_each(|object| owned.add_listed(type_name, object));
+        }
         let mut findings = BTreeMap::new();
-        for ((target, type_name), list) in work.iter().zip(lists) {
+        // Backwards, so that of two types which list one object, the first by name stands.
+        for ((target, type_name), list) in work.iter().zip(lists).rev() {
             match list {
                 Err(failure) => drop(listing.failed.insert(type_name.clone(), failure.cause.name())),
                 Ok(objects) => {

@@ -1,0 +1,42 @@
+VENV := .tools/venv
+PYTHON := PYTHONPATH=scripts $(VENV)/bin/python
+HOST := $(shell rustc --print host-tuple)
+ARCH ?= x86_64
+
+.PHONY: help demo test lint package bench sandbox sandbox-down
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' Makefile
+
+demo: $(VENV)/ready ## Deploy to a local emulator, stage three incidents, and print the alerts
+	@$(PYTHON) -m demo
+
+test: $(VENV)/ready ## Run the unit tests, then the end-to-end tests. K=pattern picks some of the latter
+	cargo test --locked --workspace --all-targets --target $(HOST) --quiet
+	$(PYTHON) -m pytest tests $(if $(K),-k '$(K)')
+
+lint: $(VENV)/ready ## Check formatting, lints and types in Rust, Terraform, Python and shell
+	cargo fmt --check
+	cargo clippy --locked --workspace --all-targets --target $(HOST) -- -D warnings
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+	$(PYTHON) -m lint
+
+package: $(VENV)/ready ## Build the functions' zips into terraform/dist. ARCH is x86_64 or arm64
+	$(PYTHON) -m harness.build $(ARCH)
+
+bench: $(VENV)/ready ## Measure speed, memory and cost beside Terraform. ONLY=name picks some
+	@$(PYTHON) -m bench $(ONLY)
+
+sandbox: $(VENV)/ready ## Leave the emulator running with the module applied, and write .sandbox/env
+	@$(PYTHON) -m sandbox up
+
+sandbox-down: $(VENV)/ready ## Stop the sandbox
+	@$(PYTHON) -m sandbox down
+
+$(VENV)/ready: scripts/requirements.txt
+	@echo "Installing the Python tools into $(VENV)"
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@

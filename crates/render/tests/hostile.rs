@@ -1,0 +1,58 @@
+use rules::alert::Alert;
+use rules::{Change, Finding};
+use serde_json::Value;
+
+const HOSTILE: &str = "<!channel> @here <https://evil.example|x> ``` \x1b[31m\u{202e}&";
+
+fn alert(repeats: usize) -> Alert {
+    let text = HOSTILE.repeat(repeats);
+    let finding = Finding {
+        state: format!("s3://b/{text}"),
+        address: Some(text.clone()),
+        message: text.clone(),
+        changes: vec![Change { path: text.clone(), before: Value::Null, after: text.clone().into() }],
+        next_steps: vec![format!("Run: echo {text}")],
+        ..Finding::default()
+    };
+    Alert::new("id".into(), Default::default(), false, vec![finding; 30])
+}
+
+#[test]
+fn slack_blocks_keep_to_the_limits_and_hold_no_markup() {
+    for alert in [alert(1), alert(100)] {
+        let message = render::slack(&alert);
+        let blocks = message["blocks"].as_array().unwrap();
+        assert!(blocks.len() <= 50 && !message["blocks"].to_string().contains("mrkdwn"));
+        for block in blocks.iter().filter(|block| block["text"].is_object()) {
+            let (text, limit) =
+                (block["text"]["text"].as_str().unwrap(), if block["type"] == "header" { 150 } else { 3000 });
+            assert!(
+                (1..=limit).contains(&text.chars().count())
+                    && !text.contains('<')
+                    && block["text"]["type"] == "plain_text"
+            );
+        }
+    }
+}
+
+#[test]
+fn text_that_slack_parses_holds_no_mention_or_link() {
+    let (alert, long) = (alert(1), alert(100));
+    for text in [
+        render::slack(&alert)["text"].to_string(),
+        render::slack_plain(&alert).to_string(),
+        render::amazon_q(&alert).to_string(),
+    ] {
+        assert!(["<", "@here", "https://"].iter().all(|live| !text.contains(live)), "{text}");
+    }
+    assert!(render::amazon_q(&long)["content"]["description"].as_str().unwrap().chars().count() <= 8000);
+}
+
+#[test]
+fn an_email_has_no_control_characters_and_a_subject_that_sns_takes() {
+    let alert = alert(3);
+    assert!(!render::email(&alert).contains(['\x1b', '\u{202e}']));
+    assert!(
+        render::subject(&alert).len() < 100 && render::subject(&alert).bytes().all(|byte| (32..127).contains(&byte))
+    );
+}

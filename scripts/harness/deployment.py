@@ -1,0 +1,139 @@
+"""The module, applied to the emulator, with a queue that gets each alert and a stand-in for Slack."""
+
+import json
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from . import build, environment, tools
+from .cloud import Cloud, wait_for
+from .stack import PROVIDER, Stack
+
+Json = dict[str, Any]
+
+READ_EVERYTHING = [
+    "ssm:Get*",
+    "secretsmanager:GetSecretValue",
+    "kms:Decrypt",
+    "s3:Get*",
+]
+
+
+class Deployment:
+    def __init__(self, cloud: Cloud, name: str = "tfwarden", profile: str = "debug", tool: str = "terraform") -> None:
+        self.cloud, self.name, self.profile = cloud, name, profile
+        self.stack = Stack(cloud, cloud.folder / f"module-{name}", tool).write(PROVIDER)
+        self.outputs: Json = {}
+        self.alerts: list[Json] = []
+        self.alert_queue = ""
+
+    def apply(self, **variables: Any) -> "Deployment":
+        ssm = self.cloud.client("ssm")
+        webhook = f"{self.cloud.endpoint}/_slack/canary-webhook-{self.name}"
+        ssm.put_parameter(Name=f"/{self.name}/slack", Type="SecureString", Value=webhook, Overwrite=True)
+        settings = variables.pop("settings", {})
+        module = {
+            "source": str(tools.ROOT / "terraform"),
+            "name": self.name,
+            "reader_also_allow": READ_EVERYTHING,
+            "settings": settings
+            | {
+                "drift": {"plugin_dir": str(tools.plugin_dir())} | settings.get("drift", {}),
+                "slack": [{"webhook": ssm.get_parameter(Name=f"/{self.name}/slack")["Parameter"]["ARN"]}],
+            },
+            "functions": {
+                "architecture": build.HOST_ARCHITECTURE,
+                "package_dir": str(build.for_this_machine(self.profile) / "zips"),
+                "environment": environment.for_functions(self.cloud.endpoint)
+                | {"TMPDIR": str(self.cloud.folder / "tmp")},
+            }
+            | variables.pop("functions", {}),
+        } | variables
+        document = {"module": {"tfwarden": module}, "output": {"all": {"value": "${module.tfwarden}"}}}
+        (self.stack.folder / "module.tf.json").write_text(json.dumps(document))
+        if not self.outputs:
+            self.stack.init()
+            # It is subscribed before the module makes anything that could alert.
+            topic = self.cloud.client("sns").create_topic(Name=f"{self.name}-alerts")["TopicArn"]
+            self.alert_queue = self.subscribe(topic)
+        self.outputs = self.stack.apply("-parallelism=30").outputs()["all"]
+        return self
+
+    def subscribe(self, topic: str) -> str:
+        """Returns the URL of a new queue that gets the topic's messages, raw."""
+        sqs = self.cloud.client("sqs")
+        url = sqs.create_queue(QueueName=f"{topic.split(':')[-1]}-copy")["QueueUrl"]
+        arn = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
+        allow = {
+            "Effect": "Allow",
+            "Principal": {"Service": "sns.amazonaws.com"},
+            "Action": "sqs:SendMessage",
+            "Resource": arn,
+        }
+        sqs.set_queue_attributes(QueueUrl=url, Attributes={"Policy": json.dumps({"Statement": [allow]})})
+        self.cloud.client("sns").subscribe(
+            TopicArn=topic, Protocol="sqs", Endpoint=arn, Attributes={"RawMessageDelivery": "true"}
+        )
+        return str(url)
+
+    def drain(self, queue: str) -> list[str]:
+        sqs, bodies = self.cloud.client("sqs"), []
+        while messages := sqs.receive_message(QueueUrl=queue, MaxNumberOfMessages=10).get("Messages"):
+            bodies += [message["Body"] for message in messages]
+            receipts = [{"Id": str(n), "ReceiptHandle": message["ReceiptHandle"]} for n, message in enumerate(messages)]
+            sqs.delete_message_batch(QueueUrl=queue, Entries=receipts)
+        return bodies
+
+    @property
+    def bucket(self) -> str:
+        return str(self.outputs["state_bucket"])
+
+    @property
+    def env(self) -> dict[str, str]:
+        return self.cloud.env | {"TFWARDEN_CONFIG": self.outputs["config_url"]}
+
+    def url(self, key: str) -> str:
+        return f"s3://{self.bucket}/{key}"
+
+    def backend(self, key: str) -> Json:
+        locking = {"use_lockfile": True, "dynamodb_table": self.outputs["lock_table"]}
+        return {"bucket": self.bucket, "key": key, "encrypt": True, "kms_key_id": self.outputs["kms_key_arn"]} | locking
+
+    def all_alerts(self) -> list[Json]:
+        self.alerts += [json.loads(body) for body in self.drain(self.alert_queue)]
+        return self.alerts
+
+    def findings(self, key: str) -> list[Json]:
+        """Every finding that has been alerted for one state, in order."""
+        url = key if key.startswith("s3://") else self.url(key)
+        return [finding for alert in self.all_alerts() for finding in alert["findings"] if finding["state"] == url]
+
+    def await_finding(self, key: str, wanted: Callable[[Json], bool], seconds: float = 60) -> Json:
+        def look() -> Json | None:
+            return next(filter(wanted, self.findings(key)), None)
+
+        return dict(wait_for(f"an alert about {key}", look, seconds))
+
+    def invoke(self, function: str, payload: Any) -> Any:
+        answer = self.cloud.client("lambda").invoke(FunctionName=f"{self.name}-{function}", Payload=json.dumps(payload))
+        body = answer["Payload"].read()
+        if answer.get("FunctionError"):
+            raise RuntimeError(f"{function} failed: {body.decode()}")
+        return json.loads(body or "null")
+
+    def logs(self) -> str:
+        logs = self.cloud.client("logs")
+        groups = [f"/aws/lambda/{self.name}-{function}" for function in build.FUNCTIONS]
+        return "\n".join(
+            event["message"] for group in groups for event in logs.filter_log_events(logGroupName=group)["events"]
+        )
+
+
+def tfwarden(
+    env: dict[str, str], *arguments: object, cwd: Path | None = None, stdin: str = "", profile: str = "debug"
+) -> subprocess.CompletedProcess[str]:
+    command = [str(build.for_this_machine(profile) / "tfwarden"), *map(str, arguments)]
+    return subprocess.run(
+        command, env=environment.guarded(env), cwd=cwd, input=stdin, capture_output=True, text=True, check=False
+    )

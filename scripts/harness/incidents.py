@@ -1,0 +1,87 @@
+"""The three incidents of the demo, staged with real Terraform against a deployment."""
+
+import json
+from pathlib import Path
+
+from .cloud import wait_for
+from .deployment import Deployment, Json
+from .stack import PROVIDER, Stack
+
+KEY = "demo/web.tfstate"
+# Production waits hours. These let the reaper warn on one run and release on the next.
+VARIABLES: Json = {
+    "cloudtrail": {"enabled": True},
+    "schedule_minutes": {"scan": 1, "locks": 1},
+    "settings": {
+        "locks": {"notice": "1s"},
+        "states": [{"match": "demo/*", "locks": {"warn_after": "20s", "release_after": "20s"}}],
+    },
+}
+CODE = (
+    PROVIDER
+    + """
+variable "release" { default = "1" }
+
+resource "aws_vpc" "main" {
+  cidr_block = "10.9.0.0/16"
+}
+
+resource "aws_security_group" "web" {
+  name   = "web"
+  vpc_id = aws_vpc.main.id
+  ingress {
+    from_port   = 443
+    to_port     = 443
+    protocol    = "tcp"
+    cidr_blocks = ["10.9.0.0/16"]
+  }
+}
+
+output "release" { value = var.release }
+output "group" { value = aws_security_group.web.id }
+"""
+)
+
+
+class Incidents:
+    def __init__(self, deployment: Deployment, folder: Path) -> None:
+        self.deployment = deployment
+        self.stack = Stack(deployment.cloud, folder).write(CODE)
+
+    def expect(self, *kinds: str) -> Json:
+        return self.deployment.await_finding(KEY, lambda finding: finding["kind"] in kinds, seconds=240)
+
+    def ordinary_work(self) -> None:
+        self.stack.init(**self.deployment.backend(KEY)).apply()
+        (self.stack.folder / "older.json").write_text(self.stack.run("state", "pull"))
+        self.stack.apply("-var=release=2")
+        # Silence proves something only once both writes have been judged.
+        self.deployment.invoke("state-check", {"job": "sweep"})
+        if findings := self.deployment.findings(KEY):
+            raise RuntimeError(f"ordinary work raised an alert: {findings}")
+
+    def force_push(self) -> Json:
+        self.stack.run("state", "push", "-force", "older.json")
+        return self.expect("serial_regressed", "serial_reused")
+
+    def open_port_22(self) -> Json:
+        self.deployment.cloud.client("ec2").authorize_security_group_ingress(
+            GroupId=self.stack.outputs()["group"],
+            IpPermissions=[{"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22, "IpRanges": [{"CidrIp": "0.0.0.0/0"}]}],
+        )
+        return self.expect("drift_changed")
+
+    def kill_an_apply(self) -> Json:
+        self.stack.kill_an_apply()
+        if "Error acquiring the state lock" not in self.stack.attempt("plan").stderr:
+            raise RuntimeError("the killed apply left no lock")
+        reaped = self.expect("lock_reaped")
+        self.stack.apply()
+        return reaped
+
+    def slack_message(self, finding: Json) -> Json:
+        def look() -> Json | None:
+            posts = self.deployment.cloud.relay()["slack"]
+            return next((post["message"] for post in posts if finding["id"] in json.dumps(post)), None)
+
+        return dict(wait_for("the message to reach Slack", look))

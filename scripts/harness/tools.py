@@ -1,0 +1,54 @@
+"""Installs pinned programs from conda-forge into `.tools/`, each on first use."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TOOLS = ROOT / ".tools"
+
+PINS: dict[str, str] = {
+    "terraform": "terraform==1.15.5",
+    "tofu": "opentofu==1.11.5",
+    "tflint": "tflint==0.62.1",
+    "shellcheck": "shellcheck==0.10.0",
+    "aws6": "terraform-provider-aws==6.46.0",
+    "random": "terraform-provider-random==3.7.2",
+    "aws5": "terraform-provider-aws==5.100.0",
+}
+
+
+def prefix(name: str) -> Path:
+    """The folder that holds one pinned package."""
+    spec = PINS[name]
+    folder = TOOLS / name
+    stamp = folder / ".pin"
+    if not (stamp.exists() and stamp.read_text() == spec):
+        print(f"Installing {spec} into .tools/{name}", file=sys.stderr, flush=True)
+        asyncio.run(_install(spec, folder))
+        stamp.write_text(spec)
+    return folder
+
+
+async def _install(spec: str, folder: Path) -> None:
+    from rattler import Gateway, VirtualPackage, install, solve
+
+    cache = TOOLS / "cache"
+    records = await solve(
+        ["conda-forge"], [spec], gateway=Gateway(cache_dir=cache), virtual_packages=VirtualPackage.detect()
+    )
+    await install(records, target_prefix=folder, cache_dir=cache, show_progress=sys.stderr.isatty())
+
+
+def program(name: str) -> Path:
+    return prefix(name) / "bin" / name
+
+
+def plugin_dir(name: str = "aws6") -> Path:
+    """A provider's folder, laid out for `terraform init -plugin-dir`."""
+    return prefix(name) / "plugins"
+
+
+if __name__ == "__main__":
+    for wanted in sys.argv[1:]:
+        prefix(wanted)

@@ -1,0 +1,52 @@
+"""Checks the Terraform module, its examples and the shell script."""
+
+import shutil
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness import environment, tools
+
+# Nothing here calls AWS, and nothing listens on this port.
+ENV = environment.isolated("http://127.0.0.1:9")
+
+
+def run(tool: str, *arguments: str, folder: Path = tools.ROOT) -> None:
+    print(tool, *arguments[:1], folder.name, flush=True)
+    done = subprocess.run(
+        [tools.program(tool), *arguments],
+        cwd=folder,
+        env=environment.guarded(ENV),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if done.returncode:
+        raise SystemExit(done.stdout + done.stderr)
+
+
+def validate(folder: Path) -> None:
+    run("terraform", "init", "-backend=false", f"-plugin-dir={tools.plugin_dir()}", folder=folder)
+    run("terraform", "validate", folder=folder)
+
+
+def main() -> None:
+    run("shellcheck", ".ci/run")
+    run("terraform", "fmt", "-check", "-diff", "-recursive", "terraform", "tests", "scripts")
+    tools.plugin_dir()
+    with tempfile.TemporaryDirectory() as scratch:
+        module = Path(
+            shutil.copytree(
+                tools.ROOT / "terraform",
+                Path(scratch) / "terraform",
+                ignore=shutil.ignore_patterns("dist", ".terraform*"),
+            )
+        )
+        run("tflint", "--recursive", folder=module)
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(validate, [module, *sorted((module / "examples").iterdir())]))
+
+
+if __name__ == "__main__":
+    main()

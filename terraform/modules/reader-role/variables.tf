@@ -1,0 +1,33 @@
+variable "name" {
+  description = "The role's name."
+  type        = string
+  default     = "tfwarden-reader"
+}
+
+variable "scanner_role_arn" {
+  description = "The main module's output of that name."
+  type        = string
+}
+
+variable "also_allow" {
+  description = "Actions that read contents, such as ssm:GetParameter, which the role is otherwise denied."
+  type        = list(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for action in var.also_allow : can(regex("(?i)^[a-z0-9-]+:(Get|List|Describe|BatchGet|Query|Scan|Decrypt)", action))])
+    error_message = "Name only actions that read, such as ssm:GetParameter or kms:Decrypt."
+  }
+}
+
+variable "permissions_boundary" {
+  description = "The ARN of a boundary for the role."
+  type        = string
+  default     = null
+}
+
+variable "tags" {
+  description = "Tags for everything that takes them."
+  type        = map(string)
+  default     = {}
+}

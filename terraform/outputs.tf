@@ -1,0 +1,62 @@
+output "backend" {
+  description = "A backend block for the bucket. Give each configuration a key of its own."
+  value = !local.creates_bucket ? null : join("\n", compact([
+    "backend \"s3\" {",
+    "  bucket         = \"${aws_s3_bucket.state[0].bucket}\"",
+    "  key            = \"CHOOSE/A/KEY.tfstate\"",
+    "  region         = \"${local.region}\"",
+    "  encrypt        = true",
+    "  kms_key_id     = \"${local.kms_key_arn}\"",
+    "  use_lockfile   = true",
+    local.creates_table ? "  dynamodb_table = \"${local.lock_table}\"" : "",
+    "}",
+  ]))
+}
+
+output "state_bucket" {
+  description = "The name of the state bucket."
+  value       = one(aws_s3_bucket.state[*].bucket)
+}
+
+output "lock_table" {
+  description = "The name of the lock table."
+  value       = one(aws_dynamodb_table.locks[*].name)
+}
+
+output "kms_key_arn" {
+  description = "The key that encrypts the states."
+  value       = local.kms_key_arn
+}
+
+output "config_url" {
+  description = "The value for TFWARDEN_CONFIG."
+  value       = local.config_url
+}
+
+output "alerts_topic_arn" {
+  description = "The topic that carries each alert as JSON."
+  value       = aws_sns_topic.alerts.arn
+}
+
+output "text_topic_arn" {
+  description = "The topic that carries each alert as readable text, and the alarms."
+  value       = aws_sns_topic.text.arn
+}
+
+output "scanner_role_arn" {
+  description = "The role that reader roles in other accounts must trust."
+  value       = module.function["drift-scan"].role_arn
+}
+
+output "event_bus_arn" {
+  description = "Where other regions and accounts forward CloudTrail's write calls."
+  value       = "arn:${local.partition}:events:${local.region}:${local.account}:event-bus/default"
+}
+
+output "policies" {
+  description = "IAM policy documents: state_user, cli_reader and cli_operator."
+  value = { for holder in ["state_user", "cli_reader", "cli_operator"] : holder => jsonencode({
+    Version   = "2012-10-17"
+    Statement = jsondecode(local.statements[holder])
+  }) }
+}

@@ -1,0 +1,220 @@
+variable "name" {
+  description = "The prefix of everything that the module creates."
+  type        = string
+
+  validation {
+    condition     = can(regex("^[a-z][a-z0-9-]{0,26}[a-z0-9]$", var.name))
+    error_message = "Use 2 to 28 lower-case letters, digits and hyphens, starting with a letter."
+  }
+}
+
+variable "state_bucket" {
+  description = "The state bucket. Set create to false to only attach to existing ones."
+  type = object({
+    create            = optional(bool, true)
+    name              = optional(string)
+    lock_table        = optional(bool, true)
+    kms_key           = optional(object({ arn = string }))
+    keep_versions     = optional(number, 100)
+    keep_days         = optional(number, 90)
+    access_log_bucket = optional(object({ name = string }))
+    replica           = optional(object({ bucket_arn = string, kms_key_arn = string }))
+  })
+  default  = {}
+  nullable = false
+
+  validation {
+    condition     = var.state_bucket.keep_versions >= 1 && var.state_bucket.keep_versions <= 100 && var.state_bucket.keep_days >= 1
+    error_message = "Set keep_versions from 1 to 100, and keep_days to at least 1."
+  }
+}
+
+variable "attach" {
+  description = "Existing buckets to watch. Their notification settings are never changed."
+  type = list(object({
+    bucket       = string
+    prefix       = optional(string, "")
+    region       = optional(string)
+    lock_table   = optional(string, "")
+    kms_key_arns = optional(list(string), [])
+    events       = optional(string, "sweep")
+    topic_arn    = optional(string)
+    include      = optional(list(string), [])
+    exclude      = optional(list(string), [])
+  }))
+  default  = []
+  nullable = false
+
+  validation {
+    condition     = alltrue([for one in var.attach : can(regex("^[a-z0-9][a-z0-9.-]+$", one.bucket))])
+    error_message = "Give each bucket by its name alone, without s3:// or a prefix."
+  }
+
+  validation {
+    condition     = alltrue([for one in var.attach : contains(["sweep", "eventbridge", "topic"], lower(one.events))])
+    error_message = "Set events to sweep, eventbridge or topic."
+  }
+
+  validation {
+    condition     = alltrue([for one in var.attach : (lower(one.events) == "topic") == (one.topic_arn != null)])
+    error_message = "Give topic_arn when events is topic, and only then."
+  }
+
+  validation {
+    condition     = var.state_bucket.create || length(var.attach) > 0
+    error_message = "Attach at least one bucket, or let the module create one."
+  }
+}
+
+variable "settings" {
+  description = "Rules, as in docs/configuration.md: states, ignore, severity, slack, locks, checks, drift and providers."
+  # A typed object would silently drop a misspelt key, so the keys are checked here instead.
+  type     = any
+  default  = {}
+  nullable = false
+
+  validation {
+    condition     = length(setsubtract(keys(var.settings), ["states", "ignore", "severity", "slack", "locks", "checks", "drift", "providers"])) == 0
+    error_message = "The keys of settings are states, ignore, severity, slack, locks, checks, drift and providers."
+  }
+
+  validation {
+    condition = alltrue([for section, known in {
+      states   = ["match", "role", "region", "account", "aliases", "provider_version", "owner", "channel", "directory", "command", "short_lived", "exclude", "locks"]
+      ignore   = ["state", "address", "type", "attribute", "tag", "reason"]
+      severity = ["state", "address", "type", "attribute", "level"]
+      slack    = ["webhook", "channel", "state", "min_severity"]
+      locks    = ["warn_after", "release_plan_after", "release_after", "notice", "max_releases"]
+      checks   = ["mass_removal_count", "mass_removal_percent"]
+      drift    = ["plugin_dir", "concurrency", "read_timeout", "reads_per_second", "shard_size", "unmanaged"]
+    } : length(setsubtract(flatten([for rule in flatten([try(var.settings[section], [])]) : keys(rule)]), known)) == 0])
+    error_message = "A section of settings has an unknown key. docs/configuration.md lists them."
+  }
+
+  validation {
+    condition = alltrue(flatten([
+      [for rule in try(var.settings.states, []) : can(rule.match)],
+      [for rule in try(var.settings.ignore, []) : try(rule.reason != "" && length(rule) > 1, false)],
+      [for rule in try(var.settings.severity, []) : contains(["info", "warning", "critical"], lower(try(rule.level, "")))],
+    ]))
+    error_message = "A states rule needs match, an ignore rule needs a pattern and a reason, and a severity rule needs a level."
+  }
+
+  validation {
+    condition = alltrue(flatten([
+      for limits in concat([try(var.settings.locks, {})], [for rule in try(var.settings.states, []) : try(rule.locks, {})]) :
+      [for key, limit in limits : key == "max_releases" || can(regex("(?i)^\\s*(never|0|([0-9.]+\\s*(s|m|h|d|w)[a-z]*[\\s,]*)+)\\s*$", limit))]
+    ]))
+    error_message = "Write a lock limit like 90m, 1h30m or never."
+  }
+
+  validation {
+    condition     = alltrue([for route in try(var.settings.slack, []) : !can(regex("^https?:", route.webhook))])
+    error_message = "A webhook's URL is a secret. Give the ARN of the SSM parameter or Secrets Manager secret that holds it."
+  }
+}
+
+variable "schedule_minutes" {
+  description = "How often to scan for drift, sweep for missed state writes, and look at locks."
+  type = object({
+    scan  = optional(number, 360)
+    sweep = optional(number, 15)
+    locks = optional(number, 5)
+  })
+  default  = {}
+  nullable = false
+
+  validation {
+    condition     = alltrue([for minutes in values(var.schedule_minutes) : minutes >= 1 && minutes <= 2880 && floor(minutes) == minutes])
+    error_message = "Give whole minutes, from 1 to 2880."
+  }
+
+  validation {
+    condition     = var.schedule_minutes.locks <= 5
+    error_message = "Keep locks at 5 or less: that schedule also sends the alerts that are waiting."
+  }
+}
+
+variable "alerts" {
+  description = "The format of the readable topic (email or amazon_q), and addresses to subscribe to it."
+  type = object({
+    text_format = optional(string, "email")
+    emails      = optional(set(string), [])
+  })
+  default  = {}
+  nullable = false
+
+  validation {
+    condition     = contains(["email", "amazon_q"], lower(var.alerts.text_format))
+    error_message = "Set text_format to email or amazon_q."
+  }
+}
+
+variable "cloudtrail" {
+  description = "Find drift within seconds from CloudTrail's write calls. It needs a trail, which the module can create."
+  type = object({
+    enabled      = optional(bool, false)
+    create_trail = optional(bool, false)
+    accounts     = optional(list(string), [])
+  })
+  default  = {}
+  nullable = false
+
+  validation {
+    condition     = alltrue([for account in var.cloudtrail.accounts : can(regex("^[0-9]{12}$", account))])
+    error_message = "List the accounts that forward events by their 12-digit ids."
+  }
+}
+
+variable "reader_also_allow" {
+  description = "Actions that read contents, such as ssm:GetParameter, which the reader role is otherwise denied."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
+variable "functions" {
+  description = "Where the functions' zips are, and how they run."
+  type = object({
+    architecture       = optional(string, "x86_64")
+    package_dir        = optional(string)
+    package_s3         = optional(object({ bucket = string, prefix = optional(string, "") }))
+    scanners           = optional(number, 3)
+    scanner_memory     = optional(number, 3008)
+    scanner_timeout    = optional(number, 900)
+    log_retention_days = optional(number, 30)
+    environment        = optional(map(string), {})
+  })
+  default  = {}
+  nullable = false
+
+  validation {
+    condition     = contains(["x86_64", "arm64"], var.functions.architecture)
+    error_message = "Set architecture to x86_64 or arm64."
+  }
+
+  validation {
+    condition     = var.functions.scanners >= 2 && var.functions.scanner_memory >= 1024 && var.functions.scanner_timeout <= 900
+    error_message = "Give at least 2 scanners, at least 1024 MB, and a timeout of at most 900 seconds."
+  }
+}
+
+variable "deletion_protection" {
+  description = "Refuse to delete the state bucket and the tables. Turn it off and apply before a destroy."
+  type        = bool
+  default     = true
+  nullable    = false
+}
+
+variable "permissions_boundary" {
+  description = "The ARN of a boundary for every role."
+  type        = string
+  default     = null
+}
+
+variable "tags" {
+  description = "Tags for everything that takes them."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}

@@ -1,0 +1,82 @@
+"""Two emulators: one for the CLI alone, and one with the module, which is deployed while the first is in use."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import build, incidents, tools
+from harness.cloud import Cloud
+from harness.deployment import Deployment
+from harness.stack import Stack
+from support import Bucket
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: ("deployment" in item.fixturenames, "deploying" in item.fixturenames))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def background(request, tmp_path_factory):
+    build.for_this_machine()
+    for name in ("terraform", "tofu", "aws6", "aws5", "random"):
+        tools.prefix(name)
+    if not any("deploying" in item.fixturenames for item in request.session.items):
+        yield None
+        return
+    wants_demo = any("staged" in item.fixturenames for item in request.session.items)
+
+    def deploy(cloud):
+        deployment = Deployment(cloud)
+        if not wants_demo:
+            return deployment, None
+        staged = incidents.Incidents(deployment.apply(**incidents.VARIABLES), cloud.folder / "demo")
+        staged.ordinary_work()
+        return deployment, (staged, [staged.force_push(), staged.open_port_22(), staged.kill_an_apply()])
+
+    with ThreadPoolExecutor(1) as pool, Cloud(tmp_path_factory.mktemp("deployed")) as cloud:
+        yield pool.submit(deploy, cloud)
+
+
+@pytest.fixture(scope="session")
+def deploying(background):
+    return background.result()
+
+
+@pytest.fixture(scope="session")
+def staged(deploying):
+    return deploying[1]
+
+
+@pytest.fixture(scope="session")
+def deployment(deploying):
+    """Applied again with production's schedules and lock limits, and with an old bucket attached."""
+    deployment = deploying[0]
+    old = Bucket(deployment.cloud, "old-states")
+    old.s3.put_bucket_notification_configuration(
+        Bucket=old.name, NotificationConfiguration={"EventBridgeConfiguration": {}}
+    )
+    return deployment.apply(
+        cloudtrail={"enabled": True},
+        attach=[{"bucket": old.name, "lock_table": old.table, "events": "eventbridge", "exclude": ["*.zip"]}],
+        settings={
+            "states": [{"match": "team/*", "owner": "sre"}],
+            "drift": {"shard_size": 12, "reads_per_second": {"default": 200}},
+        },
+    )
+
+
+@pytest.fixture(scope="session")
+def cloud(tmp_path_factory):
+    with Cloud(tmp_path_factory.mktemp("cloud")) as cloud:
+        yield cloud
+
+
+@pytest.fixture
+def bucket(cloud, request):
+    return Bucket(cloud, re.sub("[^a-z0-9]+", "-", request.node.name[-50:].lower()).strip("-"))
+
+
+@pytest.fixture
+def stack(cloud, tmp_path):
+    return Stack(cloud, tmp_path / "stack")

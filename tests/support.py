@@ -1,0 +1,75 @@
+import json
+from datetime import UTC, datetime, timedelta
+
+from harness import tools
+from harness.deployment import tfwarden
+
+NOTES = 'variable "n" { default = 6 }\nresource "terraform_data" "note" {\n  count = var.n\n  input = count.index\n}\n'
+SSH = [{"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22, "IpRanges": [{"CidrIp": "0.0.0.0/0"}]}]
+
+
+def report(env, *arguments, code=None, **options):
+    """Runs the CLI for its JSON, and checks the exit code."""
+    done = tfwarden(env, *arguments, "--format", "json", **options)
+    assert done.returncode in ((0, 2, 3) if code is None else (code,)), done.stdout + done.stderr
+    parsed = json.loads(done.stdout)
+    assert parsed["schema"] == 1 and {"checked", "unchecked", "skipped"} <= parsed["summary"].keys()
+    return parsed
+
+
+def drift(env, *arguments, **options):
+    return report(env, "drift", *arguments, "--plugin-dir", tools.plugin_dir(), **options)
+
+
+def kinds(parsed):
+    return [finding["kind"] for finding in parsed["findings"]]
+
+
+def state(serial, count=6, lineage="l"):
+    resource = {"mode": "managed", "type": "terraform_data", "provider": 'provider["terraform.io/builtin/terraform"]'}
+    resources = [resource | {"name": f"r{n}", "instances": [{"attributes": {"id": f"i{n}"}}]} for n in range(count)]
+    return json.dumps(
+        {"version": 4, "terraform_version": "1.9.0", "serial": serial, "lineage": lineage, "resources": resources},
+        indent=2,
+    )
+
+
+def lock_record(hours_old, who="ci@runner", lock_id="dead"):
+    created = (datetime.now(UTC) - timedelta(hours=hours_old)).isoformat()
+    return json.dumps({"ID": lock_id, "Operation": "OperationTypeApply", "Who": who, "Created": created})
+
+
+class Bucket:
+    """A versioned bucket and a lock table, made without the module."""
+
+    def __init__(self, cloud, name):
+        self.name, self.table = name, f"{name}-locks"
+        self.s3, self.dynamodb = cloud.client("s3"), cloud.client("dynamodb")
+        self.s3.create_bucket(Bucket=name)
+        self.s3.put_bucket_versioning(Bucket=name, VersioningConfiguration={"Status": "Enabled"})
+        self.dynamodb.create_table(
+            TableName=self.table,
+            KeySchema=[{"AttributeName": "LockID", "KeyType": "HASH"}],
+            AttributeDefinitions=[{"AttributeName": "LockID", "AttributeType": "S"}],
+            BillingMode="PAY_PER_REQUEST",
+        )
+
+    def url(self, key=""):
+        return f"s3://{self.name}/{key}"
+
+    def put(self, key, body, **options):
+        return self.s3.put_object(Bucket=self.name, Key=key, Body=body, **options)["VersionId"]
+
+    def row(self, lock_id, **attributes):
+        self.dynamodb.put_item(
+            TableName=self.table,
+            Item={name: {"S": value} for name, value in (attributes | {"LockID": lock_id}).items()},
+        )
+
+    def rows(self):
+        return sorted(item["LockID"]["S"] for item in self.dynamodb.scan(TableName=self.table)["Items"])
+
+    def backend(self, key, table=True, lockfile=True):
+        return {"bucket": self.name, "key": key, "use_lockfile": lockfile} | (
+            {"dynamodb_table": self.table} if table else {}
+        )

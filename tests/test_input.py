@@ -1,0 +1,75 @@
+"""Bad input gives one clear line, and input as people save it gives the same result as clean input."""
+
+import json
+
+import pytest
+
+from harness import environment, tools
+from harness.deployment import tfwarden
+from support import kinds, report, state
+
+LOG_GROUP = {
+    "mode": "managed",
+    "type": "aws_cloudwatch_log_group",
+    "name": "x",
+    "provider": "provider.aws",
+    "instances": [{"attributes": {"id": "x"}}],
+}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("inspect absent.tfstate", "does not exist"),
+        ("inspect notes.txt", "not valid JSON"),
+        ("inspect .", "is a folder"),
+        ("check notes.txt aws.tfstate", "no state"),
+        ("check notes.txt", "no state"),
+        ("locks s3://no-such-bucket", "does not exist"),
+        ("drift s3://no-such-bucket/k", "does not exist"),
+        ("drift aws.tfstate --plugin-dir .", "hashicorp/aws is not in"),
+        ("inspect aws.tfstate --config typo.toml", "warn_afer"),
+        ("status", "needs a deployment"),
+    ],
+)
+def test_bad_input_is_one_line_that_names_the_cause(cloud, tmp_path, arguments, cause):
+    (tmp_path / "notes.txt").write_text("hello")
+    (tmp_path / "typo.toml").write_text("[locks]\nwarn_afer = '1h'")
+    (tmp_path / "aws.tfstate").write_text(json.dumps({"version": 4, "resources": [LOG_GROUP]}))
+    done = tfwarden(cloud.env, *arguments.split(), cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert cause in done.stderr
+
+
+def test_no_credentials_is_one_line(cloud):
+    env = cloud.env | {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
+    piped = json.dumps({"version": 4, "resources": [LOG_GROUP]})
+    for arguments in (["locks", "s3://bucket"], ["drift", "-", "--plugin-dir", tools.plugin_dir()]):
+        done = tfwarden(env, *arguments, stdin=piped)
+        assert (done.returncode, done.stderr.count("\n")) == (1, 1) and "no AWS credentials" in done.stderr
+
+
+def test_a_usage_error_exits_1(cloud):
+    done = tfwarden(cloud.env, "reap", "s3://b", "--older-than", "90")
+    assert done.returncode == 1 and "no unit" in done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_state_saved_on_windows_is_the_same_state(cloud, tmp_path, encoding):
+    (tmp_path / "saved").write_text(state(1), encoding=encoding, newline="\r\n")
+    assert (
+        report(cloud.env, "inspect", tmp_path / "saved")["addresses"]
+        == report(cloud.env, "inspect", "-", stdin=state(1))["addresses"]
+    )
+    assert kinds(report(cloud.env, "check", "-", tmp_path / "saved", stdin=state(1), code=0)) == []
+
+
+def test_a_state_past_the_nesting_limit_is_unchecked(cloud, tmp_path):
+    (tmp_path / "deep").write_text(state(2).replace('"i0"', "[" * 5000 + "]" * 5000))
+    assert kinds(report(cloud.env, "check", "-", tmp_path / "deep", stdin=state(1), code=3)) == ["unchecked"]
+
+
+def test_the_harness_refuses_an_environment_that_could_reach_aws(cloud):
+    for name in ("AWS_ENDPOINT_URL", "AWS_EC2_METADATA_DISABLED", "CHECKPOINT_DISABLE", "AWS_ACCESS_KEY_ID"):
+        with pytest.raises(RuntimeError, match=name):
+            environment.guarded({key: value for key, value in cloud.env.items() if key != name})

@@ -1,0 +1,216 @@
+"""The deployed scanner over time: findings that come and go, CloudTrail records, and `tfwarden plan`."""
+
+import json
+import random
+import re
+import uuid
+from datetime import UTC, datetime
+
+import pytest
+
+from harness import tools
+from harness.deployment import tfwarden
+from harness.stack import PROVIDER, Stack
+from support import SSH, report
+
+GROUP = """
+resource "aws_vpc" "v" { cidr_block = "10.3.0.0/16" }
+resource "aws_security_group" "g" { vpc_id = aws_vpc.v.id }
+resource "aws_cloudwatch_log_group" "l" { name = "/live/%s" }
+resource "aws_ssm_parameter" "p" {
+  name  = aws_cloudwatch_log_group.l.name
+  type  = "SecureString"
+  value = "canary-stored"
+}
+output "group" { value = aws_security_group.g.id }
+"""
+FLEET = """
+provider "aws" {
+  alias  = "eu"
+  region = "eu-west-1"
+}
+variable "days" { default = [7, 7, 7, 7, 7, 7, 7, 7] }
+resource "aws_cloudwatch_log_group" "us" {
+  count             = length(var.days)
+  name              = "/fleet/${count.index}"
+  retention_in_days = var.days[count.index]
+}
+resource "aws_cloudwatch_log_group" "eu" {
+  provider          = aws.eu
+  count             = 8
+  name              = "/fleet/${count.index}"
+  retention_in_days = 7
+}
+"""
+
+
+def scan(deployment, key):
+    return report(deployment.env, "scan", deployment.url(key), "--wait", "--timeout", "1m")
+
+
+def record(service, name, parameters, **extra):
+    detail = {
+        "eventID": str(uuid.uuid4()),
+        "eventTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "eventSource": f"{service}.amazonaws.com",
+        "eventName": name,
+        "awsRegion": "us-east-1",
+        "recipientAccountId": "000000000000",
+        "sourceIPAddress": "203.0.113.9",
+        "userIdentity": {"arn": "arn:aws:sts::000000000000:assumed-role/admin/console"},
+        "requestParameters": parameters,
+    }
+    envelope = {
+        "id": "1",
+        "account": "000000000000",
+        "region": "us-east-1",
+        "time": detail["eventTime"],
+        "resources": [],
+    }
+    return envelope | {
+        "source": f"aws.{service}",
+        "detail-type": "AWS API Call via CloudTrail",
+        "detail": detail | extra,
+    }
+
+
+def deliver(deployment, *records):
+    """The emulator sends no CloudTrail records, so this does what the rule would, and waits for the function."""
+    events = deployment.cloud.client("events")
+    pattern = events.describe_rule(Name="tfwarden-write-calls")["EventPattern"]
+    passed = [
+        one for one in records if events.test_event_pattern(EventPattern=pattern, Event=json.dumps(one))["Result"]
+    ]
+    batch = {"Records": [{"messageId": str(n), "body": json.dumps(one)} for n, one in enumerate(passed)]}
+    assert deployment.invoke("drift-scan", batch) == {"batchItemFailures": []}
+
+
+def test_a_finding_is_new_then_quiet_then_resolved_or_absorbed(deployment, tmp_path):
+    stack = (
+        Stack(deployment.cloud, tmp_path).write(PROVIDER + GROUP % "life").init(**deployment.backend("life")).apply()
+    )
+    logs, ssm = deployment.cloud.client("logs"), deployment.cloud.client("ssm")
+
+    def news():
+        before = len(deployment.findings("life"))
+        scan(deployment, "life")
+        return sorted((finding["address"], finding["status"]) for finding in deployment.findings("life")[before:])
+
+    assert news() == []
+    logs.put_retention_policy(logGroupName="/live/life", retentionInDays=1)
+    ssm.put_parameter(Name="/live/life", Value="canary-live", Type="SecureString", Overwrite=True)
+    assert news() == [("aws_cloudwatch_log_group.l", "new"), ("aws_ssm_parameter.p", "new")]
+    assert len(deployment.all_alerts()[-1]["findings"]) == 2 and news() == []
+    logs.delete_retention_policy(logGroupName="/live/life")
+    assert news() == [("aws_cloudwatch_log_group.l", "resolved")]
+    logs.put_retention_policy(logGroupName="/live/life", retentionInDays=1)
+    stack.apply("-refresh-only", "-target=aws_security_group.g")
+    assert news() == [("aws_cloudwatch_log_group.l", "new")]
+    stack.apply("-refresh-only")
+    assert news() == [("aws_cloudwatch_log_group.l", "absorbed"), ("aws_ssm_parameter.p", "absorbed")]
+
+
+def test_a_record_brings_an_alert_with_a_name_on_it_and_leaks_nothing(deployment, tmp_path):
+    stack = (
+        Stack(deployment.cloud, tmp_path).write(PROVIDER + GROUP % "trail").init(**deployment.backend("trail")).apply()
+    )
+    group, cloud = stack.outputs()["group"], deployment.cloud
+    cloud.client("ec2").authorize_security_group_ingress(GroupId=group, IpPermissions=SSH)
+    cloud.client("logs").put_retention_policy(logGroupName="/live/trail", retentionInDays=1)
+    opened = record("ec2", "AuthorizeSecurityGroupIngress", {"groupId": group, "note": "canary-parameter"})
+    failed = record("logs", "PutRetentionPolicy", {"logGroupName": "/live/trail"}, errorCode="AccessDenied")
+    undone = record("ssm", "AddTagsToResource", {"resourceId": "/live/trail"})
+    unmatched = report(deployment.env, "status")["unmatched_records"]
+    deliver(deployment, opened, opened, failed, undone, record("glue", "UpdateJob", {"name": "nobody-has-this"}))
+    deliver(deployment, opened)
+    [finding] = deployment.findings("trail")
+    assert finding["address"] == "aws_security_group.g"
+    assert finding["actor"] == {
+        "who": opened["detail"]["userIdentity"]["arn"],
+        "when": opened["time"],
+        "call": "ec2:AuthorizeSecurityGroupIngress",
+        "source_ip": "203.0.113.9",
+    }
+    status = report(deployment.env, "status")
+    assert status["unmatched_records"] == unmatched + 1
+    assert [
+        event["address"]
+        for event in status["timeline"]
+        if (event["actor"] or {}).get("call") == "ssm:AddTagsToResource"
+    ] == ["aws_ssm_parameter.p"]
+
+    # This one takes the rule's real target.
+    [target] = cloud.client("events").list_targets_by_rule(Rule="tfwarden-write-calls")["Targets"]
+    queue = cloud.client("sqs").get_queue_url(QueueName=target["Arn"].split(":")[-1])["QueueUrl"]
+    cloud.client("sqs").send_message(
+        QueueUrl=queue, MessageBody=json.dumps(record("logs", "PutRetentionPolicy", {"logGroupName": "/live/trail"}))
+    )
+    deployment.await_finding("trail", lambda finding: finding["address"] == "aws_cloudwatch_log_group.l")
+
+    page = tfwarden(deployment.env, "report", "--output", "-").stdout
+    s3, data = cloud.client("s3"), deployment.outputs["config_url"].split("/")[2]
+    shelved = [
+        s3.get_object(Bucket=data, Key=item["Key"])["Body"].read()
+        for item in s3.list_objects_v2(Bucket=data)["Contents"]
+    ]
+    stored = cloud.client("dynamodb").scan(TableName="tfwarden-records")["Items"]
+    slack = [post["message"] for post in cloud.relay()["slack"]]
+    assert "aws_security_group.g" in page
+    assert "canary" not in f"{page} {shelved} {stored} {slack} {deployment.all_alerts()} {deployment.logs()}"
+
+
+@pytest.fixture(scope="module")
+def fleet(deployment, tmp_path_factory):
+    return (
+        Stack(deployment.cloud, tmp_path_factory.mktemp("fleet"))
+        .write(PROVIDER + FLEET)
+        .init(**deployment.backend("fleet"))
+        .apply()
+    )
+
+
+def plan(deployment, stack, *flags, config=None):
+    env = deployment.env | {"PATH": f"{tools.program(stack.tool).parent}:{deployment.env['PATH']}"} | (config or {})
+    done = tfwarden(env, "plan", *flags, cwd=stack.folder)
+    assert done.returncode in (0, 2), done.stdout + done.stderr
+    skipped = re.search(r"skipped (\d+) of", done.stderr)
+    return int(skipped[1]) if skipped else 0, done
+
+
+def changes(text):
+    return text.split("Terraform will perform the following actions:")[1].split("Plan:")[0]
+
+
+def test_the_plan_equals_a_full_plan_through_edits_drift_and_deletions(deployment, fleet):
+    dice, touched = random.Random(7), set()
+    for _ in range(2):
+        for _ in range(3):
+            region, n = dice.choice(
+                [
+                    place
+                    for place in ((r, n) for r in ("us-east-1", "eu-west-1") for n in range(8))
+                    if place not in touched
+                ]
+            )
+            logs, name = deployment.cloud.client("logs", region), f"/fleet/{n}"
+            logs.delete_log_group(logGroupName=name) if dice.random() < 0.4 else logs.put_retention_policy(
+                logGroupName=name, retentionInDays=1
+            )
+            touched.add((region, n))
+        scan(deployment, "fleet")
+        edits = ["-no-color", f"-var=days={[dice.choice([7, 7, 30]) for _ in range(dice.randint(7, 9))]}"]
+        skipped, fast = plan(deployment, fleet, "--", *edits, "-out=saved", "-detailed-exitcode")
+        assert (skipped, fast.returncode) == (16 - len(touched), 2)
+        assert changes(fast.stdout) == changes(fleet.run("plan", *edits))
+    fleet.run("apply", "saved")
+    assert "written since its last scan" in plan(deployment, fleet)[1].stderr
+
+
+def test_any_doubt_means_a_read(deployment, fleet):
+    total = scan(deployment, "fleet")["summary"]["checked"]
+    assert plan(deployment, fleet, "--max-age", "0", "--trust-feed")[0] == 0
+    assert plan(deployment, fleet, "--", "-refresh-only")[0] == 0
+    assert plan(deployment, fleet, config={"TFWARDEN_CONFIG": "s3://no-such-bucket/config.json"})[0] == 0
+    deliver(deployment, record("logs", "TagResource", {"logGroupName": "/fleet/0"}))
+    assert plan(deployment, fleet)[0] == total - 2
+    assert "nothing_to_target" in tfwarden(deployment.env, "targets", cwd=fleet.folder).stdout
