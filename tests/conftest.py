@@ -9,6 +9,7 @@ from harness import build, incidents, tools
 from harness.cloud import Cloud
 from harness.deployment import Deployment
 from harness.stack import Stack
+from registry import VERSION, Registry
 from support import Bucket
 
 
@@ -49,7 +50,13 @@ def staged(deploying):
 
 
 @pytest.fixture(scope="session")
-def deployment(deploying):
+def registry():
+    with Registry() as registry:
+        yield registry
+
+
+@pytest.fixture(scope="session")
+def deployment(deploying, registry):
     """Applied again with production's schedules and lock limits, and with an old bucket attached."""
     deployment = deploying[0]
     old = Bucket(deployment.cloud, "old-states")
@@ -60,7 +67,8 @@ def deployment(deploying):
         cloudtrail={"enabled": True},
         attach=[{"bucket": old.name, "lock_table": old.table, "events": "eventbridge", "exclude": ["*.zip"]}],
         settings={
-            "states": [{"match": "team/*", "owner": "sre"}],
+            "providers": {"hashicorp/random": {"version": VERSION, "registry": registry.url}},
+"states": [{"match": "team/*", "owner": "sre"}],
             "drift": {"shard_size": 12, "reads_per_second": {"default": 200}},
         },
     )

@@ -139,7 +139,7 @@ def test_each_change_is_found_once_with_its_attribute_and_no_secret(cloud, web, 
         GroupId=ids["back"], IpPermissions=[{"IpProtocol": "-1", "IpRanges": [{"CidrIp": "0.0.0.0/0"}]}]
     )
     ec2.create_route(RouteTableId=ids["routes"], DestinationCidrBlock="192.0.2.0/24", GatewayId=ids["gateway"])
-    ec2.create_tags(Resources=[ids["vpc"]], Tags=[{"Key": "note", "Value": "is canary-stored-password \x1b[31m"}])
+    ec2.create_tags(Resources=[ids["vpc"]], Tags=[{"Key": "note", "Value": "is canary-stored-password \u202e"}])
     ec2.create_tags(Resources=[ids["gateway"]], Tags=[{"Key": "cost-center", "Value": "7"}])
     s3.put_bucket_versioning(Bucket="shop-media", VersioningConfiguration={"Status": "Suspended"})
     s3.delete_bucket(Bucket="shop-scratch")
@@ -174,7 +174,7 @@ def test_each_change_is_found_once_with_its_attribute_and_no_secret(cloud, web, 
     }
     assert parsed["summary"]["ignored"] == 1
     text = tfwarden(env, "drift", web.state_file, "--plugin-dir", tools.plugin_dir())
-    assert not [word for word in ("canary", "\x1b") if word in text.stdout + text.stderr + json.dumps(parsed)]
+    assert not [word for word in ("canary", "\u202e") if word in text.stdout + text.stderr + json.dumps(parsed)]
 
     targets = shlex.split(tfwarden(env, "targets", cwd=web.folder).stdout)
     assert {'-target=aws_ssm_parameter.switch["it\'s b"]', "-target=aws_subnet.front"} <= set(targets)

@@ -3,14 +3,13 @@
 import json
 import random
 import re
-import uuid
-from datetime import UTC, datetime
 
 import pytest
 
 from harness import tools
 from harness.deployment import tfwarden
 from harness.stack import PROVIDER, Stack
+from harness.trail import record
 from support import SSH, report
 
 GROUP = """
@@ -29,7 +28,10 @@ provider "aws" {
   alias  = "eu"
   region = "eu-west-1"
 }
-variable "days" { default = [7, 7, 7, 7, 7, 7, 7, 7] }
+variable "days" {
+  type    = list(number)
+  default = [7, 7, 7, 7, 7, 7, 7, 7]
+}
 resource "aws_cloudwatch_log_group" "us" {
   count             = length(var.days)
   name              = "/fleet/${count.index}"
@@ -46,32 +48,6 @@ resource "aws_cloudwatch_log_group" "eu" {
 
 def scan(deployment, key):
     return report(deployment.env, "scan", deployment.url(key), "--wait", "--timeout", "1m")
-
-
-def record(service, name, parameters, **extra):
-    detail = {
-        "eventID": str(uuid.uuid4()),
-        "eventTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-        "eventSource": f"{service}.amazonaws.com",
-        "eventName": name,
-        "awsRegion": "us-east-1",
-        "recipientAccountId": "000000000000",
-        "sourceIPAddress": "203.0.113.9",
-        "userIdentity": {"arn": "arn:aws:sts::000000000000:assumed-role/admin/console"},
-        "requestParameters": parameters,
-    }
-    envelope = {
-        "id": "1",
-        "account": "000000000000",
-        "region": "us-east-1",
-        "time": detail["eventTime"],
-        "resources": [],
-    }
-    return envelope | {
-        "source": f"aws.{service}",
-        "detail-type": "AWS API Call via CloudTrail",
-        "detail": detail | extra,
-    }
 
 
 def deliver(deployment, *records):
@@ -207,8 +183,11 @@ def test_the_plan_equals_a_full_plan_through_edits_drift_and_deletions(deploymen
 
 
 def test_any_doubt_means_a_read(deployment, fleet):
+    deliver(deployment, record("glue", "UpdateJob", {}))
     total = scan(deployment, "fleet")["summary"]["checked"]
-    assert plan(deployment, fleet, "--max-age", "0", "--trust-feed")[0] == 0
+    assert plan(deployment, fleet, "--max-age", "0")[0] == 0
+    # Only us-east-1 has a feed.
+    assert plan(deployment, fleet, "--max-age", "0", "--trust-feed")[0] == total - 8
     assert plan(deployment, fleet, "--", "-refresh-only")[0] == 0
     assert plan(deployment, fleet, config={"TFWARDEN_CONFIG": "s3://no-such-bucket/config.json"})[0] == 0
     deliver(deployment, record("logs", "TagResource", {"logGroupName": "/fleet/0"}))

@@ -1,5 +1,6 @@
 """The module, applied to the emulator, with a queue that gets each alert and a stand-in for Slack."""
 
+import contextlib
 import json
 import subprocess
 from collections.abc import Callable
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from . import build, environment, tools
-from .cloud import Cloud, wait_for
+from .cloud import Cloud, descendants, kill_all, wait_for
 from .stack import PROVIDER, Stack
 
 Json = dict[str, Any]
@@ -121,6 +122,16 @@ class Deployment:
         if answer.get("FunctionError"):
             raise RuntimeError(f"{function} failed: {body.decode()}")
         return json.loads(body or "null")
+
+    def restart(self, function: str) -> int:
+        """Kills the emulator's running copies of one function, and says how many there were."""
+        name, copies = f"AWS_LAMBDA_FUNCTION_NAME={self.name}-{function}\0".encode(), []
+        for pid, command in descendants([process.pid for process in self.cloud.processes]).items():
+            with contextlib.suppress(OSError):
+                if command.endswith("bootstrap") and name in Path(f"/proc/{pid}/environ").read_bytes():
+                    copies.append(pid)
+        kill_all(copies)
+        return len(copies)
 
     def logs(self) -> str:
         logs = self.cloud.client("logs")

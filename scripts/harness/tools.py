@@ -1,6 +1,8 @@
 """Installs pinned programs from conda-forge into `.tools/`, each on first use."""
 
 import asyncio
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -14,6 +16,7 @@ PINS: dict[str, str] = {
     "shellcheck": "shellcheck==0.10.0",
     "aws6": "terraform-provider-aws==6.46.0",
     "random": "terraform-provider-random==3.7.2",
+    "terragrunt": "terragrunt==1.0.6",
     "aws5": "terraform-provider-aws==5.100.0",
 }
 
@@ -25,7 +28,7 @@ def prefix(name: str) -> Path:
     stamp = folder / ".pin"
     if not (stamp.exists() and stamp.read_text() == spec):
         print(f"Installing {spec} into .tools/{name}", file=sys.stderr, flush=True)
-        asyncio.run(_install(spec, folder))
+        subprocess.run([sys.executable, __file__, spec, folder], check=True)
         stamp.write_text(spec)
     return folder
 
@@ -50,5 +53,6 @@ def plugin_dir(name: str = "aws6") -> Path:
 
 
 if __name__ == "__main__":
-    for wanted in sys.argv[1:]:
-        prefix(wanted)
+    asyncio.run(_install(sys.argv[1], Path(sys.argv[2])))
+    # The installer's threads can crash an interpreter that is shutting down, so it has a process that never does.
+    os._exit(0)

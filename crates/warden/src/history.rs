@@ -88,7 +88,8 @@ impl Walk<'_> {
                 _ if known.marks.fingerprint == marks.fingerprint => true,
                 Some(state) if known.marks.resembles(marks) => {
                     // A bad version that differed only in its serial is not undone by being written again.
-                    let moved = self.last_state.as_ref().is_none_or(|last| !last.same_content(state));
+                    let last = self.last_state.as_ref().filter(|_| self.track.last.as_ref() != Some(known));
+                    let moved = last.is_none_or(|last| !last.same_content(state));
                     moved && self.state_of(known).await?.is_some_and(|old| old.same_content(state))
                 }
                 _ => false,

@@ -22,6 +22,10 @@ provider "aws" {
   region = "eu-west-1"
 }
 
+provider "aws" {
+  alias = "untagged"
+}
+
 locals {
   trust = jsonencode({
     Version   = "2012-10-17"
@@ -92,7 +96,9 @@ resource "aws_vpc_security_group_ingress_rule" "cache" {
   ip_protocol       = "tcp"
 }
 
+# The emulator drops the tags of a rule that allows all egress.
 resource "aws_vpc_security_group_egress_rule" "all" {
+  provider          = aws.untagged
   security_group_id = aws_security_group.back.id
   cidr_ipv4         = "0.0.0.0/0"
   ip_protocol       = "-1"

@@ -7,7 +7,7 @@ use tfstate::{State, quote};
 
 use super::knowledge::TYPES;
 use super::mirror::{is_sibling, names_of};
-use super::node::strings;
+use super::node::{is_zero, strings};
 use crate::{Finding, Kind, Severity, short_hash};
 
 /// What the scanned states own.
@@ -16,7 +16,8 @@ pub struct Owned {
     objects: HashSet<(String, String)>,
     /// Ids that managed objects refer to as their own parts, such as a VPC's default route table.
     parts: HashSet<String>,
-    default_vpcs: HashSet<String>,
+    /// The VPCs that someone made. The provider leaves the default one out of its list.
+    made_vpcs: HashSet<String>,
 }
 
 const PART_ATTRIBUTES: [&str; 7] = [
@@ -42,8 +43,8 @@ impl Owned {
     /// What AWS made along with a listed object is not reported on its own.
     pub fn add_listed(&mut self, type_name: &str, attributes: &Value) {
         self.add_parts(attributes);
-        if type_name == "aws_vpc" && made_by_aws(type_name, attributes) {
-            self.default_vpcs.extend(attributes["id"].as_str().map(String::from));
+        if type_name == "aws_vpc" && !made_by_aws(type_name, attributes) {
+            self.made_vpcs.extend(attributes["id"].as_str().map(String::from));
         }
     }
 
@@ -55,9 +56,11 @@ impl Owned {
         let owned = |name: &&str| {
             self.parts.contains(*name) || self.objects.contains(&(usual_type(type_name).into(), (*name).into()))
         };
-        let default_gateway = type_name == "aws_internet_gateway"
-            && attributes["vpc_id"].as_str().is_some_and(|vpc| self.default_vpcs.contains(vpc));
-        !(unique_names(attributes).iter().any(owned) || default_gateway || made_by_aws(type_name, attributes))
+        let in_default_vpc = strings(&attributes["vpc_id"]).iter().any(|vpc| !self.made_vpcs.contains(*vpc));
+        let came_with_it = in_default_vpc
+            && ["aws_internet_gateway", "aws_route_table"].contains(&type_name)
+            && is_zero(&attributes["tags"]);
+        !(unique_names(attributes).iter().any(owned) || came_with_it || made_by_aws(type_name, attributes))
     }
 }
 

@@ -1,0 +1,1 @@
+"""Measures speed, memory and cost. `docs/performance.md` gives the method."""

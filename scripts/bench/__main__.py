@@ -1,0 +1,32 @@
+import sys
+import tempfile
+from pathlib import Path
+
+from harness import build
+from harness.cloud import Cloud
+from harness.progress import step
+
+from . import cli, deployed
+from .rig import Rig
+
+BENCHES = {
+    "states": cli.states,
+    "drift": cli.drift,
+    "plan": deployed.plan,
+    "latency": deployed.latency,
+    "cost": deployed.cost,
+    "queue": deployed.queue,
+    "locks": cli.locks,
+}
+
+if __name__ == "__main__":
+    chosen = [name for argument in sys.argv[1:] for name in argument.split(",")] or list(BENCHES)
+    if unknown := set(chosen) - set(BENCHES):
+        sys.exit(f"There is no benchmark called {unknown.pop()}. Choose from {', '.join(BENCHES)}.")
+    build.for_this_machine("release")
+    with tempfile.TemporaryDirectory(prefix="tfwarden-") as scratch, Cloud(Path(scratch)) as cloud:
+        rig = Rig(cloud)
+        for name in chosen:
+            with step(name):
+                BENCHES[name](rig)
+    print("\n| Work | Measured | Goal |\n|---|---|---|", *rig.rows, sep="\n")
