@@ -68,7 +68,7 @@ def deployment(deploying, registry):
         attach=[{"bucket": old.name, "lock_table": old.table, "events": "eventbridge", "exclude": ["*.zip"]}],
         settings={
             "providers": {"hashicorp/random": {"version": VERSION, "registry": registry.url}},
-"states": [{"match": "team/*", "owner": "sre"}],
+            "states": [{"match": "team/*", "owner": "sre"}],
             "drift": {"shard_size": 12, "reads_per_second": {"default": 200}},
         },
     )

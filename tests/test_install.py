@@ -27,7 +27,9 @@ def scan(cloud, folder, **provider):
 
 
 def test_a_signed_provider_is_downloaded_once_despite_an_interrupted_install(cloud, tmp_path, own_registry):
-    home = tmp_path / "cache/tfwarden/providers/registry.terraform.io/hashicorp/random" / VERSION / own_registry.platform
+    home = (
+        tmp_path / "cache/tfwarden/providers/registry.terraform.io/hashicorp/random" / VERSION / own_registry.platform
+    )
     for leftover in (home, tmp_path / "cache/tfwarden/.partial1"):
         leftover.mkdir(parents=True)
     (leftover / own_registry.binary.name).write_text("half")
@@ -53,7 +55,11 @@ def test_a_tampered_provider_is_never_unpacked(cloud, tmp_path, own_registry, ta
 def test_a_mirror_is_checked_by_terraforms_own_hash_and_init_needs_no_flag(cloud, tmp_path, own_registry):
     project = Stack(cloud, tmp_path / "project", provider="random").write('resource "random_pet" "pet" {}').init()
     assert "1 checked" in scan(cloud, project.folder).stdout
-    for hashes, code in [([], 1), (["h1:wrong"], 1), (re.findall(r'"(h1:.*)"', (project.folder / ".terraform.lock.hcl").read_text()), 0)]:
+    for hashes, code in [
+        ([], 1),
+        (["h1:wrong"], 1),
+        (re.findall(r'"(h1:.*)"', (project.folder / ".terraform.lock.hcl").read_text()), 0),
+    ]:
         own_registry.mirror(hashes)
         assert scan(cloud, tmp_path, version=VERSION, mirror=own_registry.url + "/mirror").returncode == code
 

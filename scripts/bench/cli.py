@@ -11,8 +11,17 @@ from .rig import Rig, Run
 def states(rig: Rig) -> None:
     def write(name: str, serial: int, megabytes: int) -> str:
         attributes = {f"attribute_{n}": f"a value of ordinary length {n}" for n in range(20)}
-        instances = [{"index_key": n, "attributes": attributes | {"id": f"{serial if n % 9 == 0 else 0}-{n}"}} for n in range(megabytes * 770)]
-        resource = {"mode": "managed", "type": "t", "name": "n", "provider": "provider.aws", "instances": instances[: None if serial == 1 else -50]}
+        instances = [
+            {"index_key": n, "attributes": attributes | {"id": f"{serial if n % 9 == 0 else 0}-{n}"}}
+            for n in range(megabytes * 770)
+        ]
+        resource = {
+            "mode": "managed",
+            "type": "t",
+            "name": "n",
+            "provider": "provider.aws",
+            "instances": instances[: None if serial == 1 else -50],
+        }
         path = rig.cloud.folder / name
         path.write_text(json.dumps({"version": 4, "serial": serial, "lineage": "l", "resources": [resource]}, indent=2))
         return str(path)
@@ -42,10 +51,17 @@ def drift(rig: Rig) -> None:
 
     with rig.distant():
         ours, plain, wide = scan(fleet.state_file, 1000, 3), refresh(), refresh("-parallelism=64")
-        rig.row("Scan 1,000 resources", f"{ours.seconds:.1f} s against {plain:.1f} s: {plain / ours.seconds:.1f}x", "5x")
+        rig.row(
+            "Scan 1,000 resources", f"{ours.seconds:.1f} s against {plain:.1f} s: {plain / ours.seconds:.1f}x", "5x"
+        )
         rig.row("The same, against `-parallelism=64`", f"{wide:.1f} s: {wide / ours.seconds:.1f}x", "2.5x")
-        many, plans = scan(folder, 1000, 3), sum(refresh(f"-state={path}", "-var=quarter=13") for path in folder.iterdir())
-        rig.row("Scan 20 states of 50", f"{many.seconds:.1f} s against {plans:.0f} s: {plans / many.seconds:.1f}x", "20x")
+        many, plans = (
+            scan(folder, 1000, 3),
+            sum(refresh(f"-state={path}", "-var=quarter=13") for path in folder.iterdir()),
+        )
+        rig.row(
+            "Scan 20 states of 50", f"{many.seconds:.1f} s against {plans:.0f} s: {plans / many.seconds:.1f}x", "20x"
+        )
         large = scan(rig.cloud.folder / "large", 10000, 1)
         measured = f"{large.seconds:.1f} s, {large.seconds / ours.seconds:.1f} times 1,000; {large.megabytes:.0f} MB"
         rig.row("Scan 10,000 resources", measured, "12 times, 1,500 MB")
@@ -54,8 +70,13 @@ def drift(rig: Rig) -> None:
 def locks(rig: Rig) -> None:
     s3, dynamodb = rig.cloud.client("s3"), rig.cloud.client("dynamodb")
     s3.create_bucket(Bucket="many")
-    key_schema, attributes = [{"AttributeName": "LockID", "KeyType": "HASH"}], [{"AttributeName": "LockID", "AttributeType": "S"}]
-    dynamodb.create_table(TableName="many", KeySchema=key_schema, AttributeDefinitions=attributes, BillingMode="PAY_PER_REQUEST")
+    key_schema, attributes = (
+        [{"AttributeName": "LockID", "KeyType": "HASH"}],
+        [{"AttributeName": "LockID", "AttributeType": "S"}],
+    )
+    dynamodb.create_table(
+        TableName="many", KeySchema=key_schema, AttributeDefinitions=attributes, BillingMode="PAY_PER_REQUEST"
+    )
     record = json.dumps({"ID": "x", "Operation": "OperationTypeApply", "Created": "2020-01-01T00:00:00Z"})
 
     def make(hundred: int) -> None:
@@ -64,7 +85,9 @@ def locks(rig: Rig) -> None:
         for key in keys:
             s3.put_object(Bucket="many", Key=key, Body=b"{}")
         for start in range(0, 100, 25):
-            items = [{"LockID": {"S": f"many/{key}-md5"}, "Digest": {"S": "0" * 32}} for key in keys[start : start + 25]]
+            items = [
+                {"LockID": {"S": f"many/{key}-md5"}, "Digest": {"S": "0" * 32}} for key in keys[start : start + 25]
+            ]
             dynamodb.batch_write_item(RequestItems={"many": [{"PutRequest": {"Item": item}} for item in items]})
         if hundred == 99:
             for key in keys:

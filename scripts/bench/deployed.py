@@ -38,14 +38,24 @@ def plan(rig: Rig) -> None:
     with rig.distant():
         ours, blind, full = (
             rig.run(*command, "-no-color", times=times, cwd=stack.folder, env=deployment.env)
-            for *command, times in [(rig.cli, "plan", "--", 3), ("terraform", "plan", "-refresh=false", 3), ("terraform", "plan", 1)]
+            for *command, times in [
+                (rig.cli, "plan", "--", 3),
+                ("terraform", "plan", "-refresh=false", 3),
+                ("terraform", "plan", 1),
+            ]
         )
     changes = [run.output.split("the following actions:")[1].split("to destroy.")[0] for run in (ours, full)]
     if changes[0] != changes[1] or "10 to change" not in changes[0]:
         raise RuntimeError(f"the plans differ:\n{ours.output[-3000:]}")
-    rig.row("Plan 1,000 resources, 10 drifted: calls", f"{ours.calls} against {full.calls}: {ours.calls / full.calls:.1%}", "5%")
+    rig.row(
+        "Plan 1,000 resources, 10 drifted: calls",
+        f"{ours.calls} against {full.calls}: {ours.calls / full.calls:.1%}",
+        "5%",
+    )
     times_blind = f"{ours.seconds:.1f} s against {blind.seconds:.1f} s: {ours.seconds / blind.seconds:.2f} times"
-    rig.row("The same: time beside `-refresh=false`", f"{times_blind}; a full plan takes {full.seconds:.1f} s", "1.2 times")
+    rig.row(
+        "The same: time beside `-refresh=false`", f"{times_blind}; a full plan takes {full.seconds:.1f} s", "1.2 times"
+    )
     for n in range(240, 250):
         logs.put_retention_policy(logGroupName=f"bench-{n:04}", retentionInDays=14)
     rig.cloud.client("s3").delete_object(Bucket=deployment.bucket, Key="fleet")
@@ -62,7 +72,10 @@ def start_time(rig: Rig) -> float:
         }
         started = time.monotonic()
         binary = build.for_this_machine("release") / "state-check"
-        with subprocess.Popen([binary], env=environment.guarded(rig.cloud.env | lambda_env)) as function, runtime.accept()[0] as connection:
+        with (
+            subprocess.Popen([binary], env=environment.guarded(rig.cloud.env | lambda_env)) as function,
+            runtime.accept()[0] as connection,
+        ):
             connection.recv(1)
             seconds = time.monotonic() - started
             function.kill()
@@ -88,7 +101,10 @@ def latency(rig: Rig) -> None:
             name = f"bench-{200 + n:04}"
             rig.cloud.client("logs").put_retention_policy(logGroupName=name, retentionInDays=1)
             started = time.monotonic()
-            sqs.send_message(QueueUrl=queue, MessageBody=json.dumps(trail.record("logs", "PutRetentionPolicy", {"logGroupName": name})))
+            sqs.send_message(
+                QueueUrl=queue,
+                MessageBody=json.dumps(trail.record("logs", "PutRetentionPolicy", {"logGroupName": name})),
+            )
             wait_for("the alert", lambda: len(deployment.findings("live")) > len(records))
             records.append(time.monotonic() - started)
     rig.row("A bad write reaches SNS, from a cold start", f"{statistics.median(writes):.1f} s", "5 s")
@@ -106,17 +122,25 @@ def cost(rig: Rig) -> None:
         deployment.invoke("lock-reaper", {})
         deployment.invoke("state-check", {"job": "sweep"})
         chores = time.monotonic() - started
-    lines = prices.monthly(scanning.seconds / states, {name: count / states for name, count in scanning.by_name.items()}, chores)
+    lines = prices.monthly(
+        scanning.seconds / states, {name: count / states for name, count in scanning.by_name.items()}, chores
+    )
     parts = ", ".join(f"{name} ${dollars:.2f}" for name, dollars in lines.items())
     rig.row("A month of 100 states of 100 resources", f"${sum(lines.values()):.2f}: {parts}", "$10")
 
 
 def queue(rig: Rig) -> None:
-    deployment = rig.deployment.apply(cloudtrail={"enabled": True}, functions={"scanner_timeout": 20}, settings=UNCAPPED)
+    deployment = rig.deployment.apply(
+        cloudtrail={"enabled": True}, functions={"scanner_timeout": 20}, settings=UNCAPPED
+    )
     for n in range(1000):
         # One state in ten has a log group that differs, each in its own way.
         state = rig.part_of_fleet(n % 200, [1, 0, 0, 0])
-        put(rig, f"queue/{n}", state.replace('"retention_in_days": 14', f'"retention_in_days": {n + 20}') if n % 10 == 0 else state)
+        put(
+            rig,
+            f"queue/{n}",
+            state.replace('"retention_in_days": 14', f'"retention_in_days": {n + 20}') if n % 10 == 0 else state,
+        )
     command = [rig.cli, "scan", deployment.url("queue"), "--wait", "--format", "json"]
     started, kills = time.monotonic(), 0
     with (
@@ -132,7 +156,12 @@ def queue(rig: Rig) -> None:
         checked = json.load(log)["summary"]["checked"]
     seconds = time.monotonic() - started
     deployment.invoke("lock-reaper", {})
-    pairs = {(alert["id"], finding["id"]) for alert in deployment.all_alerts() for finding in alert["findings"] if "/queue/" in finding["state"]}
+    pairs = {
+        (alert["id"], finding["id"])
+        for alert in deployment.all_alerts()
+        for finding in alert["findings"]
+        if "/queue/" in finding["state"]
+    }
     repeats = sum(count > 1 for count in Counter(finding for _, finding in pairs).values())
     measured = f"{checked} scanned, {len(pairs)} of 100 findings alerted, {repeats} repeated; {kills} workers killed; {seconds:.0f} s"
     rig.row("1,000 states through the queue", measured, "none lost or repeated")

@@ -17,7 +17,10 @@ def monthly(seconds_per_state: float, calls_per_state: dict[str, float], chore_s
         # Both schedules as if they ran every five minutes at 2 GB, and 100 state writes a day of 3 events and 2 s each.
         "other functions": (chore_seconds * 288 + 100 * 3 * 2) * DAYS * 2 * GB_SECOND,
         # Each sweep reads every cursor, and Lambda polls the queue about 650,000 times a month.
-        "requests": writes * 0.625 / MILLION + (reads + 96 * DAYS * 50) * 0.125 / MILLION + calls("s3:") * 2 / MILLION + 0.65 * 0.4,
+        "requests": writes * 0.625 / MILLION
+        + (reads + 96 * DAYS * 50) * 0.125 / MILLION
+        + calls("s3:") * 2 / MILLION
+        + 0.65 * 0.4,
         "six metrics and eight alarms": 6 * 0.30 + 8 * 0.10,
         "the key": 1.0,
     }

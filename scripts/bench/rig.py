@@ -37,7 +37,9 @@ def resident(pid: int) -> int:
     """The bytes in memory of a process and all that it has started. It is zero where there is no /proc."""
     try:
         own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-        children = [child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()]
+        children = [
+            child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
+        ]
     except OSError:
         return 0
     return own + sum(resident(int(child)) for child in children)
@@ -87,7 +89,10 @@ class Rig:
     def run(self, *command: object, times: int = 1, cwd: Path | None = None, env: dict[str, str] | None = None) -> Run:
         """The run with the median time."""
         path = f"{tools.program('terraform').parent}:{self.cloud.env['PATH']}"
-        runs = [self.once([str(word) for word in command], cwd, (env or self.cloud.env) | {"PATH": path}) for _ in range(times)]
+        runs = [
+            self.once([str(word) for word in command], cwd, (env or self.cloud.env) | {"PATH": path})
+            for _ in range(times)
+        ]
         middle = statistics.median_low(run.seconds for run in runs)
         return next(run for run in runs if run.seconds == middle)
 

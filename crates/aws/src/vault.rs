@@ -22,8 +22,10 @@ impl Vault for Secrets {
             ["file", ..] => {
                 tfstate::text(&std::fs::read(&reference[5..]).map_err(|error| unusable(error.to_string()))?).into()
             }
-            ["arn", _, "ssm", region, _] => {
-                let request = json!({"Name": reference, "WithDecryption": true});
+            ["arn", _, "ssm", region, rest] => {
+                let path = rest.split_once(":parameter/").map_or(rest, |(_, path)| path);
+                let name = if path.contains('/') { format!("/{path}") } else { path.into() };
+                let request = json!({"Name": name, "WithDecryption": true});
                 self.call("ssm", region, "AmazonSSM.GetParameter", &request, "/Parameter/Value").await?
             }
             ["arn", _, "secretsmanager", region, _] => {
