@@ -3,17 +3,20 @@ PYTHON := PYTHONPATH=scripts $(VENV)/bin/python
 HOST := $(shell rustc --print host-tuple)
 ARCH ?= x86_64
 
-.PHONY: help demo test lint package bench sandbox sandbox-down
+.PHONY: help demo test test-multicloud test-release lint package bench sandbox sandbox-down
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
 
 demo: $(VENV)/ready ## Deploy to a local emulator, stage three incidents, and print the alerts
 	@$(PYTHON) -m demo
 
 test: $(VENV)/ready ## Run the unit tests, then the end-to-end tests. K=pattern picks some of the latter
 	cargo test --locked --workspace --all-targets --target $(HOST) --quiet
-	$(PYTHON) -m pytest tests $(if $(K),-k '$(K)')
+	$(PYTHON) -m pytest tests --ignore=tests/multicloud $(if $(K),-k '$(K)')
+
+test-multicloud: $(VENV)/ready ## Test the Azure, GCS and local backends, Kubernetes and other providers
+	$(PYTHON) -m pytest tests/multicloud $(if $(K),-k '$(K)')
 
 lint: $(VENV)/ready ## Check formatting, lints and types in Rust, Terraform, Python and shell
 	cargo fmt --check
@@ -25,6 +28,9 @@ lint: $(VENV)/ready ## Check formatting, lints and types in Rust, Terraform, Pyt
 
 package: $(VENV)/ready ## Build the functions' zips into terraform/dist. ARCH is x86_64 or arm64
 	$(PYTHON) -m harness.build $(ARCH)
+
+test-release: package ## Try the packaged module, and the CLI installed from git, outside the checkout
+	$(PYTHON) -m release_check
 
 bench: $(VENV)/ready ## Measure speed, memory and cost beside Terraform. ONLY=name picks some
 	@$(PYTHON) -m bench $(ONLY)

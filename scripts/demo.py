@@ -31,7 +31,7 @@ def main(folder: Path) -> None:
         with step(f"Applying the module to the emulator at {cloud.endpoint}, with IAM enforced"):
             deployment = Deployment(cloud).apply(**incidents.VARIABLES)
             text_queue = deployment.subscribe(deployment.outputs["text_topic_arn"])
-        staged = incidents.Incidents(deployment, folder / "web")
+        staged = incidents.Incidents(deployment, folder)
         with step("Applying a small stack twice, with the new bucket as its backend"):
             staged.ordinary_work()
             print("    No alert.")

@@ -54,14 +54,19 @@ locals {
       reader_role    = "${local.role_arn}-reader"
       roles          = [for role in concat(local.function_names, ["reader"]) : "${local.role_arn}-${role}"]
     }
-    backends = [for one in local.backends : {
+    backends = flatten([[for one in local.backends : {
       url        = "s3://${one.bucket}/${one.prefix}"
       region     = one.region
       lock_table = one.lock_table
       managed    = one.managed
       include    = one.include
       exclude    = one.exclude
-    }]
+      }], [for one in var.attach_elsewhere : {
+      url         = one.url
+      credentials = one.credentials_arn
+      include     = one.include
+      exclude     = one.exclude
+    }]])
     drift = merge(try(var.settings.drift, {}), { interval = "${var.schedule_minutes.scan}m" })
     providers = merge(local.providers, {
       "hashicorp/aws" = merge({ version = "6.46.0" }, try(local.providers["hashicorp/aws"], {}))

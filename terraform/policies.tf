@@ -30,7 +30,7 @@ locals {
     Resource  = [aws_dynamodb_table.records.arn]
     Condition = { "ForAllValues:StringEquals" = { "dynamodb:LeadingKeys" = partitions } }
   } }
-  read_secrets = { for holder, arns in { notify = local.webhooks, drift-scan = local.provider_secrets } : holder => [
+  read_secrets = { for holder, arns in { notify = local.webhooks, providers = local.provider_secrets, backends = compact(var.attach_elsewhere[*].credentials_arn) } : holder => [
     { Action = ["ssm:GetParameter", "secretsmanager:GetSecretValue"], Resource = arns },
     {
       Action    = ["kms:Decrypt"]
@@ -66,8 +66,8 @@ locals {
   ])
 
   grants = {
-    state-check = concat(local.read_own, local.read_states, [local.write_records.state-check, local.publish])
-    drift-scan = concat(local.read_own, local.read_states, local.read_secrets.drift-scan, [
+    state-check = concat(local.read_own, local.read_states, local.read_secrets.backends, [local.write_records.state-check, local.publish])
+    drift-scan = concat(local.read_own, local.read_states, local.read_secrets.backends, local.read_secrets.providers, [
       local.write_records.drift-scan,
       local.publish,
       local.queue_work,
@@ -76,7 +76,7 @@ locals {
       { Action = ["sts:AssumeRole"], Resource = local.reader_roles },
     ])
     # It can read lock files, and no state.
-    lock-reaper = concat(local.read_own, [
+    lock-reaper = concat(local.read_own, local.read_secrets.backends, [
       local.write_records.lock-reaper,
       local.publish,
       local.queue_work,

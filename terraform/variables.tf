@@ -61,8 +61,25 @@ variable "attach" {
   }
 
   validation {
-    condition     = var.state_bucket.create || length(var.attach) > 0
+    condition     = var.state_bucket.create || length(var.attach) + length(var.attach_elsewhere) > 0
     error_message = "Attach at least one bucket, or let the module create one."
+  }
+}
+
+variable "attach_elsewhere" {
+  description = "Azure containers and GCS buckets to sweep. The secret holds a connection string or a service account key."
+  type = list(object({
+    url             = string
+    credentials_arn = optional(string)
+    include         = optional(list(string), [])
+    exclude         = optional(list(string), [])
+  }))
+  default  = []
+  nullable = false
+
+  validation {
+    condition     = alltrue([for one in var.attach_elsewhere : can(regex("(?i)^(az|gs)://[^/]", one.url)) && startswith(coalesce(one.credentials_arn, "arn:"), "arn:")])
+    error_message = "Give an az:// or gs:// URL, and the ARN of the parameter or secret that holds its credentials."
   }
 }
 

@@ -20,7 +20,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def background(request, tmp_path_factory):
     build.for_this_machine()
-    for name in ("terraform", "tofu", "aws6", "aws5", "random"):
+    for name in ("terraform", "tofu", "aws6", "aws5", "random", "terragrunt"):
         tools.prefix(name)
     if not any("deploying" in item.fixturenames for item in request.session.items):
         yield None
@@ -32,10 +32,11 @@ def background(request, tmp_path_factory):
         if not wants_demo:
             return deployment, None
         staged = incidents.Incidents(deployment.apply(**incidents.VARIABLES), cloud.folder / "demo")
+        reaped = pool.submit(staged.kill_an_apply)
         staged.ordinary_work()
-        return deployment, (staged, [staged.force_push(), staged.open_port_22(), staged.kill_an_apply()])
+        return deployment, (staged, [staged.force_push(), staged.open_port_22(), reaped.result()])
 
-    with ThreadPoolExecutor(1) as pool, Cloud(tmp_path_factory.mktemp("deployed")) as cloud:
+    with ThreadPoolExecutor(2) as pool, Cloud(tmp_path_factory.mktemp("deployed")) as cloud:
         yield pool.submit(deploy, cloud)
 
 

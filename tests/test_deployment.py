@@ -118,6 +118,18 @@ def test_slack_is_retried_after_a_429_gets_plain_text_after_a_400_and_gets_no_re
     assert len(posts()) == 1
 
 
+def test_an_event_that_keeps_failing_is_dead_lettered_and_the_sweep_makes_up_for_it(deployment):
+    put(deployment, "unlucky", state(2))
+    sweep(deployment)
+    queue = deployment.cloud.client("sqs").get_queue_url(QueueName="tfwarden-dead-letters")["QueueUrl"]
+    with deployment.cloud.faults(Fault("fail", "s3:GET", "unlucky")):
+        put(deployment, "unlucky", state(1))
+        [letter] = wait_for("a dead letter", lambda: deployment.drain(queue))
+    assert "unlucky" in letter and deployment.findings("unlucky") == []
+    sweep(deployment)
+    assert [finding["kind"] for finding in deployment.findings("unlucky")] == ["serial_regressed"]
+
+
 def test_ack_and_mute(deployment):
     assert tfwarden(deployment.env, "mute", "quiet/*", "--for", "4h", "--reason", "a migration").returncode == 0
     for serial in (2, 1):

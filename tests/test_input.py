@@ -49,6 +49,12 @@ def test_no_credentials_is_one_line(cloud):
         assert (done.returncode, done.stderr.count("\n")) == (1, 1) and "no AWS credentials" in done.stderr
 
 
+@pytest.mark.parametrize("arguments", ["targets", "targets --config absent.toml", "targets --no-such-flag"])
+def test_a_failed_targets_never_leaves_an_empty_list(cloud, tmp_path, arguments):
+    done = tfwarden(cloud.env, *arguments.split(), cwd=tmp_path)
+    assert done.returncode == 1 and done.stdout.startswith("-target=terraform_data.")
+
+
 def test_a_usage_error_exits_1(cloud):
     done = tfwarden(cloud.env, "reap", "s3://b", "--older-than", "90")
     assert done.returncode == 1 and "no unit" in done.stderr

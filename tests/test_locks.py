@@ -90,9 +90,18 @@ def test_the_suggested_unlock_works_as_pasted_under_terragrunt(cloud, bucket, tm
     unit = Stack(cloud, tmp_path / "live/prod/it's").write(NOTES).init(**bucket.backend("prod/it's/terraform.tfstate"))
     unit.kill_an_apply()
     (unit.folder / "terragrunt.hcl").write_text("")
-    (tmp_path / "config.toml").write_text("[[states]]\nmatch = '*'\ncommand = 'terragrunt'\ndirectory = 'live/{folder}'")
+    (tmp_path / "config.toml").write_text(
+        "[[states]]\nmatch = '*'\ncommand = 'terragrunt'\ndirectory = 'live/{folder}'"
+    )
     [finding] = reap(cloud, bucket, "0", "--config", tmp_path / "config.toml")["findings"]
     path = f"{tools.program('terragrunt').parent}:{cloud.env['PATH']}"
     env = environment.guarded(cloud.env | {"PATH": path, "TG_TF_PATH": str(tools.program("terraform"))})
-    done = subprocess.run(["bash", "-c", finding["next_steps"][0].split(": ", 1)[1]], cwd=tmp_path, env=env, input="yes\n", text=True, capture_output=True)
+    done = subprocess.run(
+        ["bash", "-c", finding["next_steps"][0].split(": ", 1)[1]],
+        cwd=tmp_path,
+        env=env,
+        input="yes\n",
+        text=True,
+        capture_output=True,
+    )
     assert done.returncode == 0 and reap(cloud, bucket, "0")["locks"] == [], done.stderr

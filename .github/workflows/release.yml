@@ -24,6 +24,8 @@ jobs:
       - run: mkdir -p terraform/dist && tar -czf terraform/dist/tfwarden-${{ matrix.platform }}.tar.gz -C target/release tfwarden
       - if: matrix.functions
         run: make package ARCH=${{ matrix.functions }}
+      - if: matrix.functions == 'x86_64'
+        run: make test-release
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.platform }}

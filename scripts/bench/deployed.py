@@ -1,6 +1,7 @@
 """The benchmarks of the deployed functions."""
 
 import contextlib
+import functools
 import json
 import socket
 import statistics
@@ -36,15 +37,13 @@ def plan(rig: Rig) -> None:
         logs.put_retention_policy(logGroupName=f"bench-{n:04}", retentionInDays=1)
     scan(rig, "fleet")
     with rig.distant():
-        ours, blind, full = (
-            rig.run(*command, "-no-color", times=times, cwd=stack.folder, env=deployment.env)
-            for *command, times in [
-                (rig.cli, "plan", "--", 3),
-                ("terraform", "plan", "-refresh=false", 3),
-                ("terraform", "plan", 1),
-            ]
+        run = functools.partial(rig.run, cwd=stack.folder, env=deployment.env)
+        ours, blind = (
+            run(rig.cli, "plan", "--", "-no-color", times=3),
+            run("terraform", "plan", "-refresh=false", times=3),
         )
-    changes = [run.output.split("the following actions:")[1].split("to destroy.")[0] for run in (ours, full)]
+        full = run("terraform", "plan", "-no-color")
+    changes = [one.output.split("the following actions:")[1].split("to destroy.")[0] for one in (ours, full)]
     if changes[0] != changes[1] or "10 to change" not in changes[0]:
         raise RuntimeError(f"the plans differ:\n{ours.output[-3000:]}")
     rig.row(
@@ -87,7 +86,9 @@ def latency(rig: Rig) -> None:
     rig.row("`state-check` starts", f"{statistics.median(start_time(rig) for _ in range(9)) * 1000:.0f} ms", "50 ms")
     put(rig, "live", rig.part_of_fleet(200, [25] * 4))
     scan(rig, "live")
-    queue, writes, records = sqs.get_queue_url(QueueName="tfwarden-trail")["QueueUrl"], [], []
+    queue = sqs.get_queue_url(QueueName="tfwarden-trail")["QueueUrl"]
+    writes: list[float] = []
+    records: list[float] = []
     with rig.distant():
         for n in range(3):
             put(rig, f"bad/{n}", rig.part_of_fleet(0, [25] * 4))
@@ -142,7 +143,7 @@ def queue(rig: Rig) -> None:
             state.replace('"retention_in_days": 14', f'"retention_in_days": {n + 20}') if n % 10 == 0 else state,
         )
     command = [rig.cli, "scan", deployment.url("queue"), "--wait", "--format", "json"]
-    started, kills = time.monotonic(), 0
+    kills = 0
     with (
         rig.cloud.faults(Fault("throttle", "logs:.*|dynamodb:.*|sns:Publish", chance=0.02)),
         (rig.cloud.folder / "queue.json").open("w+") as log,
@@ -154,7 +155,6 @@ def queue(rig: Rig) -> None:
             kills += deployment.restart("drift-scan") if kills < 4 and waiting.poll() is None else 0
         log.seek(0)
         checked = json.load(log)["summary"]["checked"]
-    seconds = time.monotonic() - started
     deployment.invoke("lock-reaper", {})
     pairs = {
         (alert["id"], finding["id"])
@@ -163,5 +163,5 @@ def queue(rig: Rig) -> None:
         if "/queue/" in finding["state"]
     }
     repeats = sum(count > 1 for count in Counter(finding for _, finding in pairs).values())
-    measured = f"{checked} scanned, {len(pairs)} of 100 findings alerted, {repeats} repeated; {kills} workers killed; {seconds:.0f} s"
+    measured = f"{checked} scanned, {len(pairs)} of 100 findings alerted, {repeats} repeated; {kills} workers killed"
     rig.row("1,000 states through the queue", measured, "none lost or repeated")

@@ -22,8 +22,16 @@ READ_EVERYTHING = [
 
 
 class Deployment:
-    def __init__(self, cloud: Cloud, name: str = "tfwarden", profile: str = "debug", tool: str = "terraform") -> None:
-        self.cloud, self.name, self.profile = cloud, name, profile
+    def __init__(
+        self,
+        cloud: Cloud,
+        name: str = "tfwarden",
+        profile: str = "debug",
+        tool: str = "terraform",
+        packaged: Path | None = None,
+    ) -> None:
+        """`packaged` is a copy of the module that holds its own zips."""
+        self.cloud, self.name, self.profile, self.packaged = cloud, name, profile, packaged
         self.stack = Stack(cloud, cloud.folder / f"module-{name}", tool).write(PROVIDER)
         self.outputs: Json = {}
         self.alerts: list[Json] = []
@@ -33,9 +41,9 @@ class Deployment:
         ssm = self.cloud.client("ssm")
         webhook = f"{self.cloud.endpoint}/_slack/canary-webhook-{self.name}"
         ssm.put_parameter(Name=f"/{self.name}/slack", Type="SecureString", Value=webhook, Overwrite=True)
-        settings = variables.pop("settings", {})
+        settings, functions = variables.pop("settings", {}), variables.pop("functions", {})
         module = {
-            "source": str(tools.ROOT / "terraform"),
+            "source": str(self.packaged or tools.ROOT / "terraform"),
             "name": self.name,
             "reader_also_allow": READ_EVERYTHING,
             "settings": settings
@@ -45,11 +53,12 @@ class Deployment:
             },
             "functions": {
                 "architecture": build.HOST_ARCHITECTURE,
-                "package_dir": str(build.for_this_machine(self.profile) / "zips"),
+                "package_dir": None if self.packaged else str(build.for_this_machine(self.profile) / "zips"),
                 "environment": environment.for_functions(self.cloud.endpoint)
-                | {"TMPDIR": str(self.cloud.folder / "tmp")},
+                | {"TMPDIR": str(self.cloud.folder / "tmp")}
+                | functions.pop("environment", {}),
             }
-            | variables.pop("functions", {}),
+            | functions,
         } | variables
         document = {"module": {"tfwarden": module}, "output": {"all": {"value": "${module.tfwarden}"}}}
         (self.stack.folder / "module.tf.json").write_text(json.dumps(document))

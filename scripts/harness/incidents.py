@@ -7,14 +7,14 @@ from .cloud import wait_for
 from .deployment import Deployment, Json
 from .stack import PROVIDER, Stack
 
-KEY = "demo/web.tfstate"
+WEB, JOBS = "demo/web.tfstate", "demo/jobs.tfstate"
 # Production waits hours. These let the reaper warn on one run and release on the next.
 VARIABLES: Json = {
     "cloudtrail": {"enabled": True},
     "schedule_minutes": {"scan": 1, "locks": 1},
     "settings": {
         "locks": {"notice": "1s"},
-        "states": [{"match": "demo/*", "locks": {"warn_after": "20s", "release_after": "20s"}}],
+        "states": [{"match": JOBS, "locks": {"warn_after": "0", "release_after": "0"}}],
     },
 }
 CODE = (
@@ -46,37 +46,38 @@ output "group" { value = aws_security_group.web.id }
 class Incidents:
     def __init__(self, deployment: Deployment, folder: Path) -> None:
         self.deployment = deployment
-        self.stack = Stack(deployment.cloud, folder).write(CODE)
+        self.stack = Stack(deployment.cloud, folder / "web").write(CODE)
+        self.jobs = Stack(deployment.cloud, folder / "jobs").write('resource "terraform_data" "job" {}')
 
-    def expect(self, *kinds: str) -> Json:
-        return self.deployment.await_finding(KEY, lambda finding: finding["kind"] in kinds, seconds=240)
+    def expect(self, key: str, *kinds: str) -> Json:
+        return self.deployment.await_finding(key, lambda finding: finding["kind"] in kinds, seconds=240)
 
     def ordinary_work(self) -> None:
-        self.stack.init(**self.deployment.backend(KEY)).apply()
+        self.stack.init(**self.deployment.backend(WEB)).apply()
         (self.stack.folder / "older.json").write_text(self.stack.run("state", "pull"))
         self.stack.apply("-var=release=2")
         # Silence proves something only once both writes have been judged.
         self.deployment.invoke("state-check", {"job": "sweep"})
-        if findings := self.deployment.findings(KEY):
+        if findings := self.deployment.findings(WEB):
             raise RuntimeError(f"ordinary work raised an alert: {findings}")
 
     def force_push(self) -> Json:
         self.stack.run("state", "push", "-force", "older.json")
-        return self.expect("serial_regressed", "serial_reused")
+        return self.expect(WEB, "serial_regressed", "serial_reused")
 
     def open_port_22(self) -> Json:
         self.deployment.cloud.client("ec2").authorize_security_group_ingress(
             GroupId=self.stack.outputs()["group"],
             IpPermissions=[{"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22, "IpRanges": [{"CidrIp": "0.0.0.0/0"}]}],
         )
-        return self.expect("drift_changed")
+        return self.expect(WEB, "drift_changed")
 
     def kill_an_apply(self) -> Json:
-        self.stack.kill_an_apply()
-        if "Error acquiring the state lock" not in self.stack.attempt("plan").stderr:
+        self.jobs.init(**self.deployment.backend(JOBS)).kill_an_apply()
+        if "Error acquiring the state lock" not in self.jobs.attempt("plan").stderr:
             raise RuntimeError("the killed apply left no lock")
-        reaped = self.expect("lock_reaped")
-        self.stack.apply()
+        reaped = self.expect(JOBS, "lock_reaped")
+        self.jobs.apply()
         return reaped
 
     def slack_message(self, finding: Json) -> Json:

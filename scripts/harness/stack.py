@@ -11,7 +11,7 @@ from .cloud import Cloud, kill_all, wait_for
 REQUIRED = """
 terraform {
   required_providers {
-    aws = { source = "registry.terraform.io/hashicorp/aws" }
+    aws = { source = "hashicorp/aws" }
   }
 }
 """
@@ -34,8 +34,20 @@ class Stack:
             settings = {"region": environment.REGION, "use_path_style": True, "skip_requesting_account_id": True}
             backend = {"terraform": {"backend": {"s3": settings | s3_backend}}}
             (self.folder / "backend.tf.json").write_text(json.dumps(backend))
-        self.run("init", "-input=false", f"-plugin-dir={tools.plugin_dir(self.provider)}", *flags)
+        self.run("init", "-input=false", f"-plugin-dir={self.plugins()}", *flags)
         return self
+
+    def plugins(self) -> Path:
+        """OpenTofu looks for the same provider under its own registry's name."""
+        installed, linked = tools.plugin_dir(self.provider), self.folder / ".plugins"
+        if self.tool != "tofu":
+            return installed
+        for build in installed.glob("*/*/*/*/*"):
+            link = linked.joinpath("registry.opentofu.org", *build.parts[-4:])
+            if not link.exists():
+                link.parent.mkdir(parents=True)
+                link.symlink_to(build)
+        return linked
 
     def start(self, *arguments: str) -> subprocess.Popen[str]:
         env = environment.guarded(self.env | {"TF_CLI_ARGS": "-no-color"})

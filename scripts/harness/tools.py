@@ -17,6 +17,12 @@ PINS: dict[str, str] = {
     "aws6": "terraform-provider-aws==6.46.0",
     "random": "terraform-provider-random==3.7.2",
     "terragrunt": "terragrunt==1.0.6",
+    "kubernetes": "terraform-provider-kubernetes==3.1.0",
+    "azurerm": "terraform-provider-azurerm==4.74.0",
+    "google": "terraform-provider-google==7.33.0",
+    "kube-apiserver": "kubernetes-server==1.34.3",
+    "etcd": "etcd==3.4.16",
+    "node": "nodejs==22.22.3",
     "aws5": "terraform-provider-aws==5.100.0",
 }
 
@@ -50,6 +56,20 @@ def program(name: str) -> Path:
 def plugin_dir(name: str = "aws6") -> Path:
     """A provider's folder, laid out for `terraform init -plugin-dir`."""
     return prefix(name) / "plugins"
+
+
+def azurite() -> list[str]:
+    """The command that starts Azure's storage emulator, which comes from npm."""
+    folder, node = TOOLS / "azurite", program("node")
+    script = folder / "node_modules/.bin/azurite-blob"
+    if not script.exists():
+        install = ["install", "--prefix", str(folder), "--no-audit", "--no-fund", "--ignore-scripts", "azurite@3.35.0"]
+        subprocess.run(
+            [node.with_name("npm"), *install],
+            env=os.environ | {"PATH": f"{node.parent}:{os.environ['PATH']}"},
+            check=True,
+        )
+    return [str(node), str(script)]
 
 
 if __name__ == "__main__":

@@ -70,6 +70,7 @@ impl Aws {
     pub async fn config(&self, location: &Location) -> Result<Config> {
         let bytes = match location.scheme {
             Scheme::File => std::fs::read(&location.key).map_err(|error| error.to_string()).map(Into::into),
+            Scheme::Azure | Scheme::Gcs => Err("it must be a file or in S3".into()),
             Scheme::S3 => {
                 let backend = S3Backends::new(self.clone(), Arc::default()).open(location).await?;
                 backend
@@ -99,11 +100,14 @@ impl Aws {
 }
 
 /// A client for what the SDK does not cover, on the same TLS stack.
-pub fn http_client(timeout: Duration) -> Result<reqwest::Client> {
+pub fn http_client() -> Result<reqwest::Client> {
     #[expect(deprecated, reason = "the SDK is built on ring, which cross-compiles with no C toolchain beyond Zig")]
     let ring = rustls::crypto::ring::default_provider();
     // It fails only if a provider is already installed.
     _ = ring.install_default();
-    let client = reqwest::Client::builder().connect_timeout(Duration::from_secs(5)).read_timeout(timeout).build();
+    let client = reqwest::Client::builder()
+        .connect_timeout(Duration::from_secs(5))
+        .read_timeout(Duration::from_secs(20))
+        .build();
     client.map_err(|error| Error::Invalid(format!("no HTTP client: {error}")))
 }

@@ -1,6 +1,6 @@
 //! Fetches secrets by reference. Two signed calls are far lighter than the SSM and Secrets Manager clients.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
@@ -58,7 +58,7 @@ impl Secrets {
             parameters.settings(SigningSettings::default()).build().map_err(|error| failed(&error))?.into();
         let signable = SignableRequest::new("POST", &url, headers.into_iter(), SignableBody::Bytes(body.as_bytes()));
         let signed = signable.and_then(|signable| sign(signable, &parameters)).map_err(|error| failed(&error))?;
-        let post = crate::http_client(Duration::from_secs(10))?.post(&url).body(body.clone());
+        let post = crate::http_client()?.post(&url).body(body.clone());
         let post = headers
             .into_iter()
             .chain(signed.output().headers())

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
@@ -13,7 +12,7 @@ use rules::{Globs, Location, Scheme};
 use tfplugin::{Installer, Pool};
 use tokio::sync::OnceCell;
 use warden::drift::Scanner;
-use warden::ports::{Backend, Backends};
+use warden::ports::{Backend, Backends, Vault};
 use warden::{Deployed, Warden};
 
 use crate::args::{Cli, Plugins};
@@ -31,18 +30,25 @@ impl Connection {
     }
 }
 
-struct AnyBackend {
+#[async_trait]
+impl Vault for Connection {
+    async fn reveal(&self, reference: &str) -> warden::Result<String> {
+        aws::Secrets(self.aws().await.clone()).reveal(reference).await
+    }
+}
+
+struct FileOrS3 {
     connection: Connection,
     config: Arc<Config>,
     s3: OnceCell<S3Backends>,
 }
 
 #[async_trait]
-impl Backends for AnyBackend {
+impl Backends for FileOrS3 {
     async fn open(&self, location: &Location) -> warden::Result<Arc<dyn Backend>> {
         match location.scheme {
             Scheme::File => Ok(Arc::new(local::Files)),
-            Scheme::S3 => {
+            _ => {
                 let s3 = self.s3.get_or_init(|| async {
                     S3Backends::new(self.connection.aws().await.clone(), self.config.clone())
                 });
@@ -122,6 +128,7 @@ impl App {
                 url: bucket.clone(),
                 region: None,
                 lock_table: None,
+                credentials: None,
                 managed: false,
                 include: none(),
                 exclude: none(),
@@ -137,11 +144,13 @@ impl App {
     }
 
     pub fn warden(&self) -> Result<Warden> {
-        let config = Arc::new(self.config.clone());
-        Ok(Warden::new(
+        let (config, connection) = (Arc::new(self.config.clone()), self.connection.clone());
+        let mut warden = Warden::new(
             config.clone(),
-            Arc::new(AnyBackend { connection: self.connection.clone(), config, s3: OnceCell::new() }),
-        )?)
+            Arc::new(FileOrS3 { connection: connection.clone(), config, s3: OnceCell::new() }),
+        )?;
+        clouds::add_to(&mut warden, Arc::new(connection), aws::http_client);
+        Ok(warden)
     }
 
     pub async fn deployed(&self) -> Result<Deployed> {
@@ -166,7 +175,7 @@ impl App {
             Some(home.join("plugin-cache")),
         ];
         let (folders, http) = match &plugins.plugin_dir[..] {
-            [] => (usual.into_iter().flatten().collect(), Some(aws::http_client(Duration::from_secs(60))?)),
+            [] => (usual.into_iter().flatten().collect(), Some(aws::http_client()?)),
             given => (given.to_vec(), None),
         };
         Ok(Installer {
@@ -186,7 +195,7 @@ impl App {
             warden.config.clone(),
             self.installer(plugins)?,
             accounts.clone(),
-            Arc::new(aws::Secrets(aws.clone())),
+            Arc::new(self.connection.clone()),
         );
         Ok(Scanner::new(warden, Arc::new(providers), accounts))
     }

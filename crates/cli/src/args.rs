@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use rules::{Globs, Location, Span};
 
-const EXIT_CODES: &str = "A STATE is a file, - for standard input, or s3://BUCKET/KEY.\n\
+const EXIT_CODES: &str = "A STATE is a file, - for standard input, or a URL: s3://BUCKET/KEY, gs://BUCKET/KEY or az://CONTAINER/KEY.\n\
     Exit codes: 0 nothing found, 1 error, 2 findings, 3 nothing found but something could not be checked.";
 
 /// Checks Terraform states, finds drift and clears stale locks

@@ -17,24 +17,31 @@ use commands::{buckets, deployment, drift, plan, states};
 use output::Output;
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
+    let code = match Cli::try_parse() {
+        Ok(cli) => execute(cli).unwrap_or_else(|error| {
+            eprintln!("tfwarden: {}", render::clean(&format!("{error:#}")));
+            1
+        }),
         // Clap's own code for a usage error is 2, which here means findings.
         Err(error) => {
             _ = error.print();
-            return ExitCode::from(u8::from(error.use_stderr()));
+            u8::from(error.use_stderr())
         }
     };
-    let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
-        let code = runtime.block_on(until_interrupted(cli));
-        // Dropping the tasks kills their providers. A blocked read of standard input is not waited for.
-        runtime.shutdown_timeout(std::time::Duration::from_millis(500));
-        code
-    });
-    ExitCode::from(result.unwrap_or_else(|error| {
-        eprintln!("tfwarden: {}", render::clean(&format!("{error:#}")));
-        1
-    }))
+    // `terraform apply $(tfwarden targets)` runs however this ends, and must not become a full apply.
+    let lenient = Cli::command().ignore_errors(true).disable_help_flag(true).try_get_matches();
+    if ![0, 2, 3].contains(&code) && lenient.is_ok_and(|matches| matches.subcommand_name() == Some("targets")) {
+        _ = output::write(format!("{}\n", drift::NO_TARGET).as_bytes());
+    }
+    ExitCode::from(code)
+}
+
+fn execute(cli: Cli) -> anyhow::Result<u8> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let code = runtime.block_on(until_interrupted(cli));
+    // Dropping the tasks kills their providers. A blocked read of standard input is not waited for.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(500));
+    code
 }
 
 async fn until_interrupted(cli: Cli) -> anyhow::Result<u8> {

@@ -41,6 +41,20 @@ impl Project {
                 let parts: Vec<_> = prefix.into_iter().flatten().chain([key]).filter(|part| !part.is_empty()).collect();
                 Location::s3(bucket, &parts.join("/"))
             }
+            "azurerm" => {
+                let [container, account, key] =
+                    ["container_name", "storage_account_name", "key"].map(|name| setting(name).unwrap_or_default());
+                let suffix = workspace.map(|name| format!("env:{name}")).unwrap_or_default();
+                format!("az://{container}@{account}/{key}{suffix}").parse().map_err(anyhow::Error::msg)?
+            }
+            "gcs" => {
+                let folder = [setting("bucket"), setting("prefix")]
+                    .map(|part| part.unwrap_or_default().trim_matches('/'))
+                    .join("/");
+                format!("gs://{}/{}.tfstate", folder.trim_end_matches('/'), workspace.unwrap_or("default"))
+                    .parse()
+                    .map_err(anyhow::Error::msg)?
+            }
             "local" => {
                 let in_workspace = workspace.map(|name| {
                     format!("{}/{name}/terraform.tfstate", setting("workspace_dir").unwrap_or("terraform.tfstate.d"))

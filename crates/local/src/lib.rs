@@ -177,10 +177,6 @@ impl Backend for Files {
         Ok(lock_on(key)?.into_iter().collect())
     }
 
-    async fn lockfile_seen(&self, _key: &str) -> Result<Option<Timestamp>> {
-        Ok(None)
-    }
-
     /// The record file locks nothing; `write` takes the real lock.
     async fn acquire(&self, key: &str, _record: &LockRecord, _like: &Body) -> Result<Option<Vec<Half>>> {
         Ok((self.head(key).await?.is_none() || hold(key)?.is_some()).then(Vec::new))

@@ -56,3 +56,11 @@ fn an_email_has_no_control_characters_and_a_subject_that_sns_takes() {
         render::subject(&alert).len() < 100 && render::subject(&alert).bytes().all(|byte| (32..127).contains(&byte))
     );
 }
+
+#[test]
+fn the_report_escapes_what_it_shows() {
+    let open = |finding| rules::overview::Open { finding, since: Default::default(), acknowledged: None };
+    let findings = alert(1).findings.into_iter().map(open).collect();
+    let page = render::page(HOSTILE, &rules::overview::Overview { findings, ..Default::default() }).unwrap();
+    assert!(page.contains("!channel") && !page.contains("<!channel") && !page.contains("<https"));
+}

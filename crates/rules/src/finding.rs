@@ -134,7 +134,7 @@ pub struct LockFacts {
     pub created: Option<Timestamp>,
     pub age_seconds: Option<i64>,
     pub idle_seconds: Option<i64>,
-    /// `dynamodb`, `lockfile` or both.
+    /// `lockfile`, `dynamodb`, both of those, or `lease`.
     pub mechanisms: Vec<String>,
 }
 

@@ -19,17 +19,25 @@ fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> [u8; 32] {
 
 /// Fingerprints values so that a password can't be guessed from what we store.
 #[derive(Clone)]
-pub struct Keyed(Hmac<Sha256>);
+pub struct Keyed {
+    mac: Hmac<Sha256>,
+    /// The key is stored, so a hash means the same in a later run.
+    pub lasting: bool,
+}
 
 impl Keyed {
     pub fn new(key: &[u8; 32]) -> Self {
         let mut block = [0; 64];
         block[..32].copy_from_slice(key);
-        Keyed(Hmac::new(&block.into()))
+        Keyed { mac: Hmac::new(&block.into()), lasting: true }
+    }
+
+    pub fn for_one_run(key: &[u8; 32]) -> Self {
+        Keyed { lasting: false, ..Keyed::new(key) }
     }
 
     pub fn hash(&self, parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
-        hex::encode(&self.0.clone().chain_update(digest(parts)).finalize().into_bytes()[..12])
+        hex::encode(&self.mac.clone().chain_update(digest(parts)).finalize().into_bytes()[..12])
     }
 }
 

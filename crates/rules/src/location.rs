@@ -9,7 +9,11 @@ use serde::{Deserialize, Serialize};
 pub enum Scheme {
     File,
     S3,
+    Azure,
+    Gcs,
 }
+
+const REMOTE: [(Scheme, &str); 3] = [(Scheme::S3, "s3"), (Scheme::Azure, "az"), (Scheme::Gcs, "gs")];
 
 /// A state, or a prefix of states. Keys are taken as typed: nothing in them is percent-decoded.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -39,6 +43,19 @@ impl Location {
         key.strip_prefix(&self.key).is_some_and(|rest| self.key.is_empty() || rest.is_empty() || rest.starts_with('/'))
     }
 
+    /// The workspace that the key names, and the key without it, by each backend's default naming.
+    pub fn workspace(&self) -> Option<(&str, &str)> {
+        let key = self.key.as_str();
+        match self.scheme {
+            Scheme::S3 => key.strip_prefix("env:/")?.split_once('/'),
+            Scheme::Azure => key.rsplit_once("env:").map(|(key, name)| (name, key)),
+            Scheme::Gcs => {
+                Some((key.rsplit('/').next()?.strip_suffix(".tfstate").filter(|name| *name != "default")?, key))
+            }
+            Scheme::File => Some((key.rsplit_once("terraform.tfstate.d/")?.1.split_once('/')?.0, key)),
+        }
+    }
+
     /// The key if this is remote, and else the whole path.
     pub fn short(&self) -> &str {
         if self.key.is_empty() { &self.bucket } else { &self.key }
@@ -56,20 +73,25 @@ impl FromStr for Location {
                 let key = Some(rest.trim_end_matches('/')).filter(|key| !key.is_empty()).unwrap_or("/");
                 Ok(Location { scheme: Scheme::File, bucket: String::new(), key: key.into() })
             }
-            "s3" => match rest.split_once('/').unwrap_or((rest, "")) {
-                ("", _) => Err(format!("{text:?} names no bucket; write s3://BUCKET/KEY")),
-                (bucket, key) => Ok(Location::s3(&bucket.to_lowercase(), key.trim_end_matches('/'))),
-            },
-            other => Err(format!("{other}:// is not supported; give a file or s3://BUCKET/KEY")),
+            other => {
+                let unknown =
+                    || format!("{other}:// is not supported; give a file, or a URL that starts s3://, az:// or gs://");
+                let (scheme, _) = REMOTE.into_iter().find(|(_, name)| *name == other).ok_or_else(unknown)?;
+                match rest.split_once('/').unwrap_or((rest, "")) {
+                    ("", _) => Err(format!("{text:?} names no bucket; write {other}://BUCKET/KEY")),
+                    (bucket, key) => {
+                        Ok(Location { scheme, bucket: bucket.to_lowercase(), key: key.trim_end_matches('/').into() })
+                    }
+                }
+            }
         }
     }
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scheme = match self.scheme {
-            Scheme::File => return f.write_str(&self.key),
-            Scheme::S3 => "s3",
+        let Some((_, scheme)) = REMOTE.iter().find(|(scheme, _)| *scheme == self.scheme) else {
+            return f.write_str(&self.key);
         };
         write!(f, "{scheme}://{}{}{}", self.bucket, if self.key.is_empty() { "" } else { "/" }, self.key)
     }

@@ -14,6 +14,7 @@ use crate::{Finding, Kind, Limit, Location, LockFacts, Severity, Span, short_has
 pub enum Mechanism {
     Lockfile,
     Dynamodb,
+    Lease,
 }
 
 /// One row or one object. Terraform takes two for a lock when both mechanisms are on.

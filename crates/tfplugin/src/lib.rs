@@ -11,3 +11,4 @@ mod wire;
 
 pub use install::{Installed, Installer};
 pub use pool::Pool;
+pub use session::upgrade;

@@ -33,6 +33,34 @@ fn checked(diagnostics: &[wire::Diagnostic]) -> Result<(), ReadFailure> {
     wire::error_in(diagnostics).map_or(Ok(()), |text| Err(ReadFailure { cause: Cause::of_error(&text), text }))
 }
 
+fn upgrade_request(object: &Object) -> wire::UpgradeRequest {
+    let raw_state = Some(match &object.attributes {
+        Attributes::Json(raw) => wire::RawState { json: raw.get().into(), ..Default::default() },
+        Attributes::Flat(flat) if flat.is_empty() => wire::RawState { json: "{}".into(), ..Default::default() },
+        Attributes::Flat(flat) => wire::RawState { flatmap: flat.clone(), ..Default::default() },
+    });
+    wire::UpgradeRequest { type_name: object.type_name().into(), version: object.schema_version, raw_state }
+}
+
+/// Upgrades one stored object, which needs no settings and no credentials.
+pub async fn upgrade(
+    installed: &Installed,
+    environment: Vec<(OsString, OsString)>,
+    object: &Object,
+) -> Result<Value, ReadFailure> {
+    let process = Process::launch(&installed.binary, environment).await.map_err(failed)?;
+    let all = schemas::fetch(&process).await.map_err(failed)?;
+    let schema = all
+        .resources
+        .get(object.type_name())
+        .and_then(|bytes| schemas::decode(bytes))
+        .ok_or_else(|| failed("the provider has no such type"))?;
+    let response: wire::StateResponse =
+        process.call("UpgradeResourceState", upgrade_request(object), CONFIGURE_DEADLINE).await.map_err(failed)?;
+    checked(&response.diagnostics)?;
+    DynamicValue::value(&response.state, &schema.root).map_err(failed)
+}
+
 impl Session {
     /// `settings` go into the provider block. `defaults` do too, where the provider has such a setting.
     pub async fn start(
@@ -90,13 +118,8 @@ impl Session {
     pub async fn read(&self, object: &Object, region: Option<&str>) -> Result<Reading, ReadFailure> {
         let type_name = object.type_name().to_string();
         let schema = self.catalogue.resource(&type_name).ok_or_else(|| failed("the provider has no such type"))?;
-        let raw_state = Some(match &object.attributes {
-            Attributes::Json(raw) => wire::RawState { json: raw.get().into(), ..Default::default() },
-            Attributes::Flat(flat) if flat.is_empty() => wire::RawState { json: "{}".into(), ..Default::default() },
-            Attributes::Flat(flat) => wire::RawState { flatmap: flat.clone(), ..Default::default() },
-        });
-        let upgrade = wire::UpgradeRequest { type_name: type_name.clone(), version: object.schema_version, raw_state };
-        let wire::StateResponse { mut state, diagnostics, .. } = self.call("UpgradeResourceState", upgrade).await?;
+        let wire::StateResponse { mut state, diagnostics, .. } =
+            self.call("UpgradeResourceState", upgrade_request(object)).await?;
         checked(&diagnostics)?;
         let mut stored = DynamicValue::value(&state, &schema.root).map_err(failed)?;
         let (Value::Object(fields), Some(upgraded)) = (&mut stored, &state) else {

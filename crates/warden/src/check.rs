@@ -56,7 +56,11 @@ impl Deployed {
     }
 
     async fn attached_at(&self, state: &Location, event: Option<Timestamp>) -> Result<Timestamp> {
-        let scope = self.config.backend(state).map_or(state, |backend| &backend.url);
+        // A bucket that the module created has no past.
+        let Some(scope) = self.config.backend(state).filter(|backend| !backend.managed).map(|backend| &backend.url)
+        else {
+            return Ok(Timestamp::MIN);
+        };
         // An event is stamped a little after its version, whose time has whole seconds.
         let at = rules::Span::seconds(2).before(event.map_or(self.now(), |time| time.min(self.now())));
         Ok(self.book.first(&key_of(scope), Attached { at }).await?.at)
@@ -92,7 +96,7 @@ impl Deployed {
             Some(_) => Timestamp::MIN,
             None => self.attached_at(state, hints.iter().filter_map(|hint| hint.actor.when).min()).await?,
         };
-        let (steps, uncovered) = unjudged(versions, cursor.as_ref(), news_from, self.now());
+        let (steps, uncovered) = unjudged(versions, cursor.as_ref(), news_from);
         let track = cursor.map(|cursor| cursor.track).unwrap_or_default();
         let mut walk = Walk { warden: self, backend, state, track, last_state: None };
         // With nothing new, this may be a second attempt whose first got as far as the outbox.
@@ -185,12 +189,7 @@ impl Deployed {
 }
 
 /// The versions to judge, oldest first, and whether the only one is an old version that a deletion uncovered.
-fn unjudged(
-    mut versions: Vec<Version>,
-    cursor: Option<&Cursor>,
-    news_from: Timestamp,
-    now: Timestamp,
-) -> (Vec<Version>, bool) {
+fn unjudged(mut versions: Vec<Version>, cursor: Option<&Cursor>, news_from: Timestamp) -> (Vec<Version>, bool) {
     let Some(cursor) = cursor else {
         // A few versions from before we attached give the first new one something to be judged against.
         let new = versions.iter().take_while(|version| version.modified >= news_from).count();
@@ -200,7 +199,10 @@ fn unjudged(
         versions.reverse();
         return (versions, false);
     };
-    let is_new = |version: &&Version| !cursor.trail.contains(&version.id) && version.modified >= cursor.modified;
+    // Times are only a last resort, for when every version that we knew is gone.
+    let placed = versions.iter().any(|version| cursor.trail.contains(&version.id));
+    let is_new =
+        |version: &&Version| !cursor.trail.contains(&version.id) && (placed || version.modified >= cursor.modified);
     let new: Vec<_> = versions.iter().take_while(is_new).cloned().collect();
     match versions.into_iter().next() {
         _ if !new.is_empty() => (new.into_iter().rev().collect(), false),
@@ -209,7 +211,7 @@ fn unjudged(
         None if cursor.deleted => (Vec::new(), false),
         None => {
             let id = format!("after {}", cursor.trail.first().map_or("", String::as_str));
-            (vec![Version { id, modified: now, deleted: true, ..Version::default() }], true)
+            (vec![Version { id, modified: cursor.modified, deleted: true, ..Version::default() }], true)
         }
     }
 }

@@ -39,7 +39,7 @@ pub struct Warden {
 impl Warden {
     /// Its fingerprints mean nothing once the process ends.
     pub fn new(config: Arc<Config>, backends: Arc<dyn Backends>) -> Result<Self> {
-        Ok(Warden { config, backends, clock: Arc::new(Timestamp::now), keyed: Keyed::new(&random()?) })
+        Ok(Warden { config, backends, clock: Arc::new(Timestamp::now), keyed: Keyed::for_one_run(&random()?) })
     }
 
     pub fn now(&self) -> Timestamp {

@@ -97,7 +97,9 @@ pub trait Backend: Send + Sync {
     async fn survey_locks(&self, prefix: &str) -> Result<Survey>;
     async fn locks_on(&self, key: &str) -> Result<Vec<Half>>;
     /// When a lock file for this state was last taken or let go. `None` if there is no trace of one.
-    async fn lockfile_seen(&self, key: &str) -> Result<Option<Timestamp>>;
+    async fn lockfile_seen(&self, _key: &str) -> Result<Option<Timestamp>> {
+        Ok(None)
+    }
     /// Takes every kind of lock that Terraform might. `None` if any is held, in which case none is kept.
     async fn acquire(&self, key: &str, record: &LockRecord, like: &Body) -> Result<Option<Vec<Half>>>;
     /// Deletes that very half, in one attempt. False if it has changed or gone.

@@ -20,23 +20,25 @@ async fn main() -> Result<(), lambda_runtime::Error> {
     serve(start, handle).await
 }
 
-async fn start(aws: aws::Aws, deployed: warden::Deployed) -> warden::Result<Worker> {
+async fn start(aws: aws::Aws, mut deployed: warden::Deployed) -> warden::Result<Worker> {
+    let vault = Arc::new(aws::Secrets(aws.clone()));
+    clouds::add_to(&mut deployed.warden, vault.clone(), aws::http_client);
     let deployed = deployed.with_stored_key().await?;
     let config = deployed.config.clone();
     // Providers never get this function's own credentials, which can read states and write our records.
     let reader = config.deployment.as_ref().and_then(|deployment| deployment.reader_role.clone());
     let reader =
         reader.ok_or_else(|| warden::Error::Invalid("the configuration has no deployment.reader_role".into()))?;
-    let accounts = Arc::new(aws::Sts::new(aws.clone(), Some(reader)));
+    let accounts = Arc::new(aws::Sts::new(aws, Some(reader)));
     let installer = Installer {
         config: config.clone(),
         folders: config.drift.plugin_dir.iter().map(Into::into).collect(),
         cache: std::env::temp_dir().join("tfwarden"),
-        http: Some(aws::http_client(Duration::from_secs(60))?),
+        http: Some(aws::http_client()?),
         shelf: Some(deployed.shelf.clone()),
         busy: Default::default(),
     };
-    let providers = Arc::new(Pool::new(config, installer, accounts.clone(), Arc::new(aws::Secrets(aws))));
+    let providers = Arc::new(Pool::new(config, installer, accounts.clone(), vault));
     Ok(Worker::new(deployed, providers, accounts))
 }
 

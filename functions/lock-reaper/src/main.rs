@@ -1,5 +1,7 @@
 //! Warns about stale locks and releases expired ones. Only the schedule invokes it, and the payload means nothing.
 
+use std::sync::Arc;
+
 use aws::function::{emit, serve};
 use lambda_runtime::LambdaEvent;
 use serde_json::Value;
@@ -7,7 +9,12 @@ use warden::Deployed;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_runtime::Error> {
-    serve(async |_, deployed| Ok(deployed), handle).await
+    serve(start, handle).await
+}
+
+async fn start(aws: aws::Aws, mut deployed: Deployed) -> warden::Result<Deployed> {
+    clouds::add_to(&mut deployed.warden, Arc::new(aws::Secrets(aws)), aws::http_client);
+    Ok(deployed)
 }
 
 async fn handle(deployed: &Deployed, _: LambdaEvent<Value>) -> warden::Result<()> {

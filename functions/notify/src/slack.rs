@@ -21,7 +21,7 @@ pub struct Slack {
 
 impl Slack {
     pub fn new(vault: aws::Secrets) -> Result<Self> {
-        Ok(Slack { http: aws::http_client(Duration::from_secs(10))?, vault })
+        Ok(Slack { http: aws::http_client()?, vault })
     }
 }
 

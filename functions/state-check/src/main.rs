@@ -2,6 +2,8 @@
 
 mod event;
 
+use std::sync::Arc;
+
 use aws::function::{emit, report_bad_event, serve};
 use lambda_runtime::LambdaEvent;
 use serde_json::Value;
@@ -11,7 +13,12 @@ use event::Event;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_runtime::Error> {
-    serve(async |_, deployed| deployed.with_stored_key().await, handle).await
+    serve(start, handle).await
+}
+
+async fn start(aws: aws::Aws, mut deployed: Deployed) -> warden::Result<Deployed> {
+    clouds::add_to(&mut deployed.warden, Arc::new(aws::Secrets(aws)), aws::http_client);
+    deployed.with_stored_key().await
 }
 
 async fn handle(deployed: &Deployed, LambdaEvent { payload, .. }: LambdaEvent<Value>) -> warden::Result<()> {

@@ -26,7 +26,7 @@ resource "aws_iam_role" "this" {
   tags                 = var.tags
   assume_role_policy = jsonencode({
     Version   = "2012-10-17"
-    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { AWS = var.scanner_role_arn } }]
+    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { AWS = concat([var.scanner_role_arn], var.also_trust) } }]
   })
 }
 

@@ -9,6 +9,12 @@ variable "scanner_role_arn" {
   type        = string
 }
 
+variable "also_trust" {
+  description = "Other principals that may assume it, such as the roles that run `tfwarden drift`."
+  type        = list(string)
+  default     = []
+}
+
 variable "also_allow" {
   description = "Actions that read contents, such as ssm:GetParameter, which the role is otherwise denied."
   type        = list(string)

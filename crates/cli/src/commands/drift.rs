@@ -16,7 +16,7 @@ use crate::output::{Output, told};
 use crate::project::Project;
 
 /// No resource has this address, so a command that is given it changes nothing.
-const NO_TARGET: &str = "-target=terraform_data.tfwarden_found_nothing_to_target";
+pub const NO_TARGET: &str = "-target=terraform_data.tfwarden_found_nothing_to_target";
 
 /// It draws only on a terminal.
 pub struct Bar(pub ProgressBar);
@@ -63,12 +63,6 @@ pub async fn drift(app: &App, states: &[Location], plugins: &Plugins, unmanaged:
 }
 
 pub async fn targets(mut app: App, state: Option<Location>, plugins: &Plugins) -> Result<Output> {
-    let (text, output) = (format!("{NO_TARGET}\n"), find_targets(&mut app, state, plugins).await);
-    // `terraform apply $(tfwarden targets)` runs even if this fails, and must not become a full apply.
-    output.inspect_err(|_| _ = crate::output::write(text.as_bytes()))
-}
-
-async fn find_targets(app: &mut App, state: Option<Location>, plugins: &Plugins) -> Result<Output> {
     let Project { state, lock_table } =
         state.map_or_else(Project::here, |state| Ok(Project { state, lock_table: None }))?;
     let warden = app.with_table(&state, lock_table).warden()?;
@@ -77,7 +71,7 @@ async fn find_targets(app: &mut App, state: Option<Location>, plugins: &Plugins)
     let Ok(Document::State(parsed)) = tfstate::parse(&body.bytes) else {
         bail!("{state} can't be read; tfwarden inspect says why")
     };
-    let report = scan(app, std::slice::from_ref(&state), plugins, false).await?.report;
+    let report = scan(&app, std::slice::from_ref(&state), plugins, false).await?.report;
     let drifted = report.findings.iter().filter(|finding| finding.is_drift() && finding.severity > Severity::Info);
     let drifted: BTreeSet<_> = drifted.filter_map(|finding| finding.address.clone()).collect();
     let targets = rules::drift::targets::with_dependants(&parsed, &drifted);

@@ -62,6 +62,8 @@ pub struct Backend {
     pub region: Option<String>,
     /// An empty string says that there is none.
     pub lock_table: Option<String>,
+    /// A reference to an Azure connection string or a Google service account key.
+    pub credentials: Option<String>,
     /// The module created the bucket, so locks in it are released by default.
     #[serde(default)]
     pub managed: bool,

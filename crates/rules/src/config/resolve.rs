@@ -20,7 +20,7 @@ pub struct StateSettings {
     pub excluded: bool,
     pub locks: LockLimits,
     pub managed_bucket: bool,
-    /// The workspace, where the key has the default prefix for one.
+
     pub workspace: Option<String>,
 }
 
@@ -43,7 +43,7 @@ impl Config {
             backend.exclude.matches_state(state)
                 || !(backend.include.is_empty() || backend.include.matches_state(state))
         });
-        let workspace = state.key.strip_prefix("env:/").and_then(|rest| rest.split_once('/'));
+        let workspace = state.workspace();
         let key = workspace.map_or(state.key.as_str(), |(_, key)| key);
         let folder = key.rsplit_once('/').map_or(".", |(folder, _)| folder);
         StateSettings {

@@ -127,8 +127,11 @@ impl Context<'_> {
         for (change, Weighed { difference, .. }) in changes.iter().zip(weighed) {
             let after = difference.after.plain();
             let masked = secrets.hide_in_value(&difference.after.masked()) != after;
-            let value =
-                if masked { self.keyed.hash([after.to_string()]) } else { difference.after.essence().to_string() };
+            let value = match (masked, self.keyed.lasting) {
+                (true, true) => self.keyed.hash([after.to_string()]),
+                (true, false) => change.after.to_string(),
+                (false, _) => difference.after.essence().to_string(),
+            };
             // A controller changes its value all day. That is one finding, not one for each value.
             occurrence.extend([
                 change.path.clone(),

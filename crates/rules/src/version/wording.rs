@@ -70,6 +70,7 @@ impl Occasion<'_> {
         match self.config.backend(self.state).and_then(|backend| backend.lock_table.as_deref()) {
             Some("") => restore.push("--no-lock-table"),
             Some(table) => restore.extend(["--lock-table", table]),
+            None if self.state.scheme != crate::Scheme::S3 => {}
             None => return vec![steps::tfwarden("If this was not intended, preview the restore", &restore)],
         }
         restore.extend(["--expect", self.version, "--apply"]);

@@ -118,7 +118,8 @@ impl World {
 
     pub fn deployed(&self, config: &str) -> Deployed {
         let config = Config::parse(
-            format!("{config}\n[[backends]]\nurl = 's3://b'\nmanaged = true\nlock_table = 't'").as_bytes(),
+            format!("{config}\n[[backends]]\nurl = 's3://b'\nlock_table = 't'\n[locks]\nrelease_after = '12h'")
+                .as_bytes(),
         )
         .unwrap();
         let (world, clock) = (Arc::new(self.clone()), self.clone());
@@ -214,9 +215,7 @@ impl Backend for World {
     async fn locks_on(&self, key: &str) -> Result<Vec<Half>> {
         self.call(|w| w.locks.iter().filter(|half| half.key == key).cloned().collect()).await
     }
-    async fn lockfile_seen(&self, _: &str) -> Result<Option<Timestamp>> {
-        Ok(None)
-    }
+
     async fn acquire(&self, key: &str, record: &LockRecord, _: &Body) -> Result<Option<Vec<Half>>> {
         self.call(|w| {
             w.locks.iter().all(|half| half.key != key).then(|| w.lock(key, &record.id, &record.operation))?;

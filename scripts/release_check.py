@@ -1,0 +1,35 @@
+"""Shows that the packaged module and zips, and the CLI installed from a git URL, work outside the checkout."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness import build, environment, tools
+from harness.cloud import Cloud
+from harness.deployment import Deployment
+from harness.progress import step
+
+
+def main(folder: Path) -> None:
+    with step("Installing the CLI from the last commit"):
+        shared = ["--debug", "--target", build.host(), "--target-dir", str(build.TARGET_DIR)]
+        build.cargo("install", "--locked", "--git", tools.ROOT.as_uri(), "--root", str(folder), *shared, "tfwarden")
+    with Cloud(folder) as cloud:
+        with step("Applying a copy of the module, with the zips that it holds"):
+            module = shutil.copytree(tools.ROOT / "terraform", folder / "module")
+            deployment = Deployment(cloud, packaged=module).apply()
+        for serial in (2, 1):
+            state = json.dumps({"version": 4, "serial": serial, "lineage": "l"})
+            cloud.client("s3").put_object(Bucket=deployment.bucket, Key="k", Body=state)
+        deployment.await_finding("k", lambda finding: finding["kind"] == "serial_regressed")
+        deployment.invoke("lock-reaper", {})
+        command = [folder / "bin/tfwarden", "scan", "--wait", "--timeout", "2m"]
+        subprocess.run(command, cwd=folder, env=environment.guarded(deployment.env), check=True)
+    print("The packaged module, its zips and the installed CLI all work.")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="tfwarden-") as scratch:
+        main(Path(scratch))
