@@ -27,6 +27,9 @@ FLEET = """
 provider "aws" {
   alias  = "eu"
   region = "eu-west-1"
+  default_tags {
+    tags = { team = "web" }
+  }
 }
 variable "days" {
   type    = list(number)
@@ -153,8 +156,8 @@ def plan(deployment, stack, *flags, config=None):
     return int(skipped[1]) if skipped else 0, done
 
 
-def changes(text):
-    return text.split("Terraform will perform the following actions:")[1].split("Plan:")[0]
+def changes(stack, saved):
+    return json.loads(stack.run("show", "-json", saved))["resource_changes"]
 
 
 def test_the_plan_equals_a_full_plan_through_edits_drift_and_deletions(deployment, fleet):
@@ -177,7 +180,8 @@ def test_the_plan_equals_a_full_plan_through_edits_drift_and_deletions(deploymen
         edits = ["-no-color", f"-var=days={[dice.choice([7, 7, 30]) for _ in range(dice.randint(7, 9))]}"]
         skipped, fast = plan(deployment, fleet, "--", *edits, "-out=saved", "-detailed-exitcode")
         assert (skipped, fast.returncode) == (16 - len(touched), 2)
-        assert changes(fast.stdout) == changes(fleet.run("plan", *edits))
+        fleet.run("plan", *edits, "-out=full")
+        assert changes(fleet, "saved") == changes(fleet, "full")
     fleet.run("apply", "saved")
     assert "written since its last scan" in plan(deployment, fleet)[1].stderr
 

@@ -116,7 +116,7 @@ class Deployment:
 
     def findings(self, key: str) -> list[Json]:
         """Every finding that has been alerted for one state, in order."""
-        url = key if key.startswith("s3://") else self.url(key)
+        url = key if "://" in key else self.url(key)
         return [finding for alert in self.all_alerts() for finding in alert["findings"] if finding["state"] == url]
 
     def await_finding(self, key: str, wanted: Callable[[Json], bool], seconds: float = 60) -> Json:

@@ -14,8 +14,9 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use prost::Message;
+use rules::drift::vouch::Respelt;
 use serde_json::{Value, json};
-use tfstate::{Schema, codec};
+use tfstate::codec;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
@@ -36,7 +37,7 @@ const FRAME_HEADER: usize = 5;
 /// One read that Terraform has asked for.
 pub struct Question<'a> {
     pub type_name: &'a str,
-    pub schema: &'a Schema,
+
     pub stored: &'a Value,
     /// The provider block, as Terraform evaluated it.
     pub settings: &'a Value,
@@ -49,7 +50,8 @@ pub struct Question<'a> {
 pub trait Shortcut: Send + Sync {
     /// Whether any read might be skipped. If not, the provider is asked nothing on our account.
     async fn has_evidence(&self) -> bool;
-    async fn may_skip(&self, question: Question<'_>) -> bool;
+    /// `None` if the read has to be made.
+    async fn skip(&self, question: Question<'_>) -> Option<Respelt>;
 }
 
 /// Dropping it ends every process that it started.
@@ -160,15 +162,16 @@ impl Connection {
         });
         let question = Question {
             type_name: &request.type_name,
-            schema: &schema,
+
             stored: &stored,
             settings: settings.unwrap_or(&Value::Null),
             place: place.await.as_ref(),
             provider_version: self.catalogue.version(),
         };
-        let unchanged = self.shortcut.may_skip(question).await;
-        unchanged.then(|| wire::StateResponse {
-            state: request.state,
+        let respelt = self.shortcut.skip(question).await?;
+        let state = DynamicValue::packed(codec::patched(&request.state?.msgpack, &schema.root, &respelt).ok()?);
+        Some(wire::StateResponse {
+            state,
             diagnostics: Vec::new(),
             private: request.private,
             identity: request.identity,

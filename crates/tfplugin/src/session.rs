@@ -129,7 +129,8 @@ impl Session {
             (region, fields.get_mut("region").filter(|own| own.is_null() || **own == ""))
         {
             *unset = region.into();
-            state = DynamicValue::packed(codec::with_string(&upgraded.msgpack, "region", region).map_err(failed)?);
+            let change = Map::from_iter([("region".into(), region.into())]);
+            state = DynamicValue::packed(codec::patched(&upgraded.msgpack, &schema.root, &change).map_err(failed)?);
         }
         let provider_meta = DynamicValue::packed(vec![0xc0]).filter(|_| !self.catalogue.wire.provider_meta.is_empty());
         let read =

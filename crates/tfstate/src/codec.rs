@@ -29,10 +29,14 @@ pub fn encode(value: &Value, ty: &Type) -> Result<Vec<u8>, CodecError> {
     write(&pack(value, ty, "")?)
 }
 
-/// Replaces one top-level string and leaves every other value exactly as the provider gave it.
-pub fn with_string(bytes: &[u8], name: &str, text: &str) -> Result<Vec<u8>, CodecError> {
+/// Replaces some top-level attributes, and leaves every other value exactly as the provider gave it.
+pub fn patched(bytes: &[u8], ty: &Type, changes: &Map<String, Value>) -> Result<Vec<u8>, CodecError> {
     let Packed::Map(mut entries) = read(bytes)? else { return Err(CodecError::Mismatch) };
-    entries.iter_mut().filter(|(key, _)| key.as_str() == Some(name)).for_each(|(_, value)| *value = text.into());
+    for (key, value) in &mut entries {
+        if let Some((name, new)) = key.as_str().and_then(|name| changes.get_key_value(name)) {
+            *value = pack(new, ty.member(name), name)?;
+        }
+    }
     write(&Packed::Map(entries))
 }
 
@@ -127,7 +131,12 @@ mod tests {
     #[test]
     fn left_out_fields_are_null_and_numbers_keep_every_digit() {
         let value: Value = serde_json::from_str(r#"{"n": 123456789012345678901234567890.5}"#).unwrap();
-        let packed = with_string(&encode(&value, &settings()).unwrap(), "region", "eu-west-1").unwrap();
+        let packed = patched(
+            &encode(&value, &settings()).unwrap(),
+            &settings(),
+            &Map::from_iter([("region".into(), "eu-west-1".into())]),
+        )
+        .unwrap();
         assert_eq!(decode(&packed, &settings()), Ok(json!({"n": value["n"], "region": "eu-west-1", "tags": null})));
     }
 

@@ -10,6 +10,7 @@ use serde_json::Value;
 use serde_json::error::Category;
 use serde_json::value::RawValue;
 
+use crate::state::deep;
 use crate::{Output, State, v3, v4};
 
 /// Terraform itself is barely usable at a fifth of this.
@@ -102,7 +103,15 @@ pub fn parse(bytes: &[u8]) -> Result<Document, ParseError> {
     if nests_too_deep(text.as_bytes()) {
         return Err(ParseError::TooDeep);
     }
-    let stored: Stored = serde_json::from_str(&text).map_err(|error| explain(&text, error))?;
+    let last_of_each;
+    let stored: Stored = match serde_json::from_str(&text) {
+        // Where a name is repeated, Terraform takes the last value, as a map does and a struct does not.
+        Err(error) if error.to_string().starts_with("duplicate field") => {
+            last_of_each = deep(serde_json::from_str(&text).map_err(syntax)?).to_string();
+            serde_json::from_str(&last_of_each).map_err(|error| explain(&last_of_each, error))
+        }
+        parsed => parsed.map_err(|error| explain(&text, error)),
+    }?;
     let (serial, lineage) = (stored.serial.unwrap_or(0), stored.lineage.unwrap_or_default());
     if stored.encryption_version.is_some_and(|version| !version.is_empty()) {
         let data = stored.encrypted_data.ok_or_else(|| ParseError::Invalid("its encrypted data is missing".into()))?;

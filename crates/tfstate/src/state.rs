@@ -158,7 +158,7 @@ impl Attributes {
 }
 
 /// The document's nesting was checked as a whole, so serde's own lower limit is not needed.
-fn deep(raw: &RawValue) -> Value {
+pub(crate) fn deep(raw: &RawValue) -> Value {
     let mut reader = serde_json::Deserializer::from_str(raw.get());
     reader.disable_recursion_limit();
     Value::deserialize(&mut reader).unwrap_or(Value::Null)

@@ -49,6 +49,15 @@ fn the_way_a_file_was_saved_changes_nothing() {
 }
 
 #[test]
+fn a_repeated_name_takes_its_last_value() {
+    let repeated = STATE
+        .replace(r#""lineage": "l""#, r#""lineage": "l", "lineage": "m""#)
+        .replace(r#""mode": "data""#, r#""mode": "managed", "mode": "data""#);
+    assert_eq!(state(repeated.as_bytes()).lineage, "m");
+    assert!(state(repeated.as_bytes()).same_content(&state(STATE.as_bytes())));
+}
+
+#[test]
 fn other_things_say_what_they_are() {
     for (text, expected) in [
         (&STATE[..200], ParseError::Truncated),

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use jiff::Timestamp;
-use rules::drift::vouch::{Reader, Trust, fingerprint, tags_fit};
+use rules::drift::vouch::{Reader, Respelt, Trust, Voucher, fingerprint, tags_fit};
 use rules::{Keyed, Span};
 use serde_json::Value;
 use tfplugin::proxy::{Proxy, Question, Shortcut};
@@ -44,19 +44,16 @@ struct Index {
 }
 
 impl Index {
-    /// When the read that vouches for this one began.
-    async fn vouched(&self, question: &Question<'_>) -> Option<Timestamp> {
+    async fn vouched(&self, question: &Question<'_>) -> Option<&Voucher> {
         let (Evidence { vouchers, keyed, fed_age }, (account, region)) =
             (self.evidence.wait().await.as_ref().ok()?, question.place?);
-        let voucher =
-            vouchers.objects.get(&fingerprint(keyed, question.type_name, question.schema, question.stored))?;
+        let voucher = vouchers.objects.get(&fingerprint(keyed, question.type_name, question.stored))?;
         let own_region =
             question.stored["region"].as_str().filter(|_| !question.provider_version.starts_with(['4', '5']));
         let reader =
             Reader { account, region: own_region.unwrap_or(region), provider_version: question.provider_version };
         let trust = Trust { now: Timestamp::now(), max_age: self.max_age, fed_age: *fed_age, feed: &vouchers.feed };
-        (trust.doubt(voucher, &reader).is_none() && tags_fit(question.settings, question.stored))
-            .then_some(voucher.began)
+        (trust.doubt(voucher, &reader).is_none() && tags_fit(question.settings, question.stored)).then_some(voucher)
     }
 }
 
@@ -66,13 +63,13 @@ impl Shortcut for Index {
         self.evidence.wait().await.is_ok()
     }
 
-    async fn may_skip(&self, question: Question<'_>) -> bool {
-        let began = self.vouched(&question).await;
+    async fn skip(&self, question: Question<'_>) -> Option<Respelt> {
+        let voucher = self.vouched(&question).await;
         let mut tally = self.tally.lock().unwrap_or_else(PoisonError::into_inner);
         tally.asked += 1;
-        tally.skipped += usize::from(began.is_some());
-        tally.oldest = tally.oldest.into_iter().chain(began).min();
-        began.is_some()
+        tally.skipped += usize::from(voucher.is_some());
+        tally.oldest = tally.oldest.into_iter().chain(voucher.map(|voucher| voucher.began)).min();
+        voucher.map(|voucher| voucher.respelt.clone())
     }
 }
 

@@ -51,8 +51,7 @@ impl Known {
 #[derive(Clone)]
 pub struct Cursor<'a> {
     type_name: &'a str,
-    /// Keep the exact text of JSON, unless it is a policy.
-    exact: bool,
+
     computed: bool,
     path: String,
     known: &'a Known,
@@ -64,11 +63,7 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub fn new(type_name: &'a str, known: &'a Known, marks: &'a [Vec<Step>]) -> Self {
         let marks = marks.iter().map(Vec::as_slice).collect();
-        Cursor { type_name, exact: false, computed: false, path: String::new(), known, marks, hidden: false }
-    }
-
-    pub fn exact(type_name: &'a str) -> Self {
-        Cursor { exact: true, computed: true, ..Cursor::new(type_name, &ANYTHING, &[]) }
+        Cursor { type_name, computed: false, path: String::new(), known, marks, hidden: false }
     }
 
     pub fn with_computed(self) -> Self {
@@ -127,19 +122,19 @@ impl<'a> Cursor<'a> {
                 if matches!(ty, Type::Set(_)) { Node::Set(items.collect()) } else { Node::List(items.collect()) }
             }
             (scalar, _) => {
-                let node = self.document(scalar).map_or_else(|| Node::Scalar(scalar.clone()), Node::Document);
+                let node = document(scalar).map_or_else(|| Node::Scalar(scalar.clone()), Node::Document);
                 // A mark that points inside a scalar can't be placed, so it covers all of it.
                 return if self.hidden || !self.marks.is_empty() { Node::Secret(Box::new(node)) } else { node };
             }
         };
         if self.marks.iter().any(|mark| mark.is_empty()) { Node::Secret(Box::new(node)) } else { node }
     }
+}
 
-    fn document(&self, scalar: &Value) -> Option<Value> {
-        let text = scalar.as_str().filter(|text| text.trim_start().starts_with(['{', '[']))?;
-        let parsed: Value = serde_json::from_str(text).ok()?;
-        policy::canonical(&parsed).or((!self.exact).then_some(parsed))
-    }
+fn document(scalar: &Value) -> Option<Value> {
+    let text = scalar.as_str().filter(|text| text.trim_start().starts_with(['{', '[']))?;
+    let parsed: Value = serde_json::from_str(text).ok()?;
+    Some(policy::canonical(&parsed).unwrap_or(parsed))
 }
 
 impl Node {

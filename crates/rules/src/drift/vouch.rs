@@ -4,29 +4,38 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tfstate::Schema;
 
-use super::compare::{Reading, attribute};
-use super::node::{Cursor, strings};
+use super::compare::Reading;
+use super::node::{is_zero, strings};
 use crate::{Keyed, Span};
 
-/// Whether the cloud held the stored object, give or take spelling. No rule or table plays a part.
-pub fn matched(type_name: &str, schema: &Schema, Reading { stored, live }: &Reading) -> bool {
-    let cursor = Cursor::exact(type_name);
-    let same = |name: &str| {
-        let [old, new] =
-            [stored, live].map(|side| cursor.field(&schema.root, name, &attribute(side, name)).map(|n| n.essence()));
-        old == new
-    };
-    live.as_object().is_some_and(|fields| {
-        fields.iter().all(|(name, value)| stored[name] == *value || name == "tags_all" && same("tags") || same(name))
-    })
+/// Attributes that a read spells differently, each as empty as before: `{}` for null, say.
+pub type Respelt = Map<String, Value>;
+
+/// `Some` if the cloud held the stored object. Applying the result to it gives exactly what a real read would, so that
+/// the plan is the same. No rule or table plays a part.
+pub fn matched(schema: &Schema, Reading { stored, live }: &Reading) -> Option<Respelt> {
+    // The older provider SDK, whose `id` is optional, never reads a map back as null.
+    let fills_in_maps = schema.root.field("id").is_some_and(|id| !id.read_only);
+    let mut respelt = Respelt::new();
+    for (name, value) in live.as_object()?.iter().filter(|(name, value)| stored[name] != **value) {
+        match name.as_str() {
+            _ if is_zero(value) && is_zero(&stored[name]) => drop(respelt.insert(name.clone(), value.clone())),
+            // Our reader has no `default_tags`, so it finds those among the resource's own.
+            "tags" if stored["tags_all"] == *value => {
+                respelt.extend((fills_in_maps && stored["tags"].is_null()).then(|| (name.clone(), Map::new().into())));
+            }
+            _ => return None,
+        }
+    }
+    Some(respelt)
 }
 
 /// Names the very object that Terraform will ask the provider to read.
-pub fn fingerprint(keyed: &Keyed, type_name: &str, schema: &Schema, stored: &Value) -> String {
-    keyed.hash([type_name, &Cursor::exact(type_name).build(stored, &schema.root).essence().to_string()])
+pub fn fingerprint(keyed: &Keyed, type_name: &str, stored: &Value) -> String {
+    keyed.hash([type_name, &stored.to_string()])
 }
 
 /// A read sorts the cloud's tags by the provider's `default_tags` and `ignore_tags`. If those no longer fit the stored
@@ -53,6 +62,7 @@ pub struct Voucher {
     pub provider_version: String,
     /// Keyed hashes of its names and of its parents' names.
     pub names: Vec<String>,
+    pub respelt: Respelt,
 }
 
 /// What CloudTrail has said lately.
@@ -132,6 +142,7 @@ mod tests {
             service: "ec2".into(),
             provider_version: "6".into(),
             names: vec!["n".into()],
+            respelt: Respelt::new(),
         };
         let reader = Reader { account: "1", region: "r", provider_version: "6" };
         let doubt = |now, feed: &Feed, reader: &Reader| {

@@ -40,6 +40,7 @@ impl Worker {
             let (Outcome::Read(read), object) = (&scan.outcomes[*index], scan.object(*index)) else { return None };
             let (type_name, stored) = (object.type_name(), &read.reading.stored);
             let voucher = Voucher {
+                respelt: matched(&read.schema, &read.reading)?,
                 began: read.began,
                 account: read.account.clone(),
                 region: read.region.clone(),
@@ -47,8 +48,7 @@ impl Worker {
                 provider_version: scan.schemas.get(&object.provider.source())?.version().into(),
                 names: handles(keyed, type_name, stored).into_iter().collect(),
             };
-            matched(type_name, &read.schema, &read.reading)
-                .then(|| (fingerprint(keyed, type_name, &read.schema, stored), voucher))
+            Some((fingerprint(keyed, type_name, stored), voucher))
         };
         let etag = scan.loaded.version.as_ref().map(|version| version.etag.clone()).unwrap_or_default();
         let vouchers = scan.chosen.iter().filter_map(voucher).collect();
