@@ -13,7 +13,7 @@ ENV = environment.isolated("http://127.0.0.1:9")
 
 
 def run(tool: str, *arguments: str, folder: Path = tools.ROOT) -> None:
-    print(tool, *arguments[:1], folder.name, flush=True)
+    print(f"{tool} {arguments[0]} in {folder.name}\n", end="", flush=True)
     done = subprocess.run(
         [tools.program(tool), *arguments],
         cwd=folder,

@@ -25,7 +25,7 @@ def main(folder: Path) -> None:
             cloud.client("s3").put_object(Bucket=deployment.bucket, Key="k", Body=state)
         deployment.await_finding("k", lambda finding: finding["kind"] == "serial_regressed")
         deployment.invoke("lock-reaper", {})
-        command = [folder / "bin/tfwarden", "scan", "--wait", "--timeout", "2m"]
+        command = [str(folder / "bin/tfwarden"), "scan", "--wait", "--timeout", "2m"]
         subprocess.run(command, cwd=folder, env=environment.guarded(deployment.env), check=True)
     print("The packaged module, its zips and the installed CLI all work.")
 

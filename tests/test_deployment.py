@@ -41,6 +41,9 @@ def test_a_second_plan_is_empty_and_redeploying_repeated_no_alert(deployment):
 
 def test_each_bad_write_alerts_once_in_the_published_schema(deployment):
     key = "team/env:/a b+c%20é"
+    filtered = deployment.subscribe(
+        deployment.outputs["text_topic_arn"], FilterPolicy=json.dumps({"owner": ["sre"], "severity": ["info"]})
+    )
     good = put(deployment, key, state(5))
     put(deployment, key, state(5))
     put(deployment, key, "{")
@@ -57,6 +60,7 @@ def test_each_bad_write_alerts_once_in_the_published_schema(deployment):
     assert deployment.await_finding(key, lambda finding: finding["kind"] == "serial_regressed")["actor"]["source_ip"]
     sweep(deployment)
     assert len(deployment.findings(key)) == 3
+    assert ["was restored" in text for text in deployment.drain(filtered)] == [True]
     schema = json.loads((tools.ROOT / "docs/alert.schema.json").read_text())
     for alert in deployment.all_alerts():
         assert set(schema["required"]) <= alert.keys() <= schema["properties"].keys()
@@ -212,6 +216,17 @@ def test_each_role_can_do_only_its_job(deployment, role, allowed):
         report(env, "status")
         report(env, "locks", deployment.url(""))
         assert (tfwarden(env, "mute", "x", "--for", "0", "--reason", "r").returncode == 0) == (role == "cli_operator")
+
+
+def test_the_reader_sees_settings_and_not_contents(deployment):
+    reader = deployment.cloud.client("iam").get_role_policy(RoleName="tfwarden-reader", PolicyName="contents")[
+        "PolicyDocument"
+    ]
+    reader["Statement"].append({"Effect": "Allow", "Action": "dynamodb:*", "Resource": "*"})
+    dynamodb = deployment.cloud.client("dynamodb", env=credentials(deployment, "reader", json.dumps(reader)))
+    assert dynamodb.describe_table(TableName="tfwarden-records")
+    with pytest.raises(ClientError, match="AccessDenied"):
+        dynamodb.scan(TableName="tfwarden-records")
 
 
 def test_the_modules_variables_and_options(cloud, tmp_path):

@@ -117,6 +117,27 @@ def test_no_provider_is_left_behind(cloud, web, ending):
     wait_for("the provider to end", lambda: all("defunct" in command for command in descendants(providers).values()), 5)
 
 
+def test_a_provider_gets_the_configured_roles_credentials_and_nothing_else(cloud, web, tmp_path):
+    trust = {"Statement": [{"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"AWS": "*"}}]}
+    role = cloud.client("iam").create_role(RoleName="may-nothing", AssumeRolePolicyDocument=json.dumps(trust))["Role"][
+        "Arn"
+    ]
+    (tmp_path / "config.toml").write_text(f"[[states]]\nmatch = '*'\naliases.ireland.role = '{role}'")
+    [real] = tools.plugin_dir().glob("**/terraform-provider-aws*")
+    wrapper = tmp_path / "plugins" / real.relative_to(tools.plugin_dir())
+    wrapper.parent.mkdir(parents=True)
+    wrapper.write_text(f'#!/bin/sh\nenv >> "{tmp_path}/seen"\nexec "{real}"\n')
+    wrapper.chmod(0o755)
+    env = cloud.env | {
+        "TFWARDEN_CONFIG": str(tmp_path / "config.toml"),
+        "DEPLOY_TOKEN": "canary",
+        "XDG_CACHE_HOME": str(tmp_path),
+    }
+    parsed = report(env, "drift", web.state_file, "--plugin-dir", tmp_path / "plugins", code=3)
+    assert causes(parsed) == {"aws_cloudwatch_log_group.ireland": "denied"}
+    assert "AWS_SESSION_TOKEN" in (seen := (tmp_path / "seen").read_text()) and "canary" not in seen
+
+
 def test_unmanaged_names_only_what_a_person_made(cloud, web):
     cloud.client("logs", "eu-west-1").create_log_group(logGroupName="/stray")
     parsed = drift(cloud.env, web.state_file, "--unmanaged", code=2)

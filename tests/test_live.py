@@ -89,6 +89,33 @@ def test_a_finding_is_new_then_quiet_then_resolved_or_absorbed(deployment, tmp_p
     assert news() == [("aws_cloudwatch_log_group.l", "absorbed"), ("aws_ssm_parameter.p", "absorbed")]
 
 
+def test_a_sibling_in_another_state_counts_and_one_cause_in_many_states_is_one_alert(deployment):
+    s3, ec2 = deployment.cloud.client("s3"), deployment.cloud.client("ec2")
+    vpc = ec2.create_vpc(CidrBlock="10.4.0.0/16")["Vpc"]["VpcId"]
+    groups = [ec2.create_security_group(GroupName=name, Description=name, VpcId=vpc)["GroupId"] for name in "abcd"]
+
+    def put(key, type_name, **attributes):
+        resource = {"mode": "managed", "type": type_name, "name": "x", "provider": "provider.aws"}
+        instances = [{"attributes": attributes | {"region": "us-east-1"}}]
+        s3.put_object(
+            Bucket=deployment.bucket,
+            Key=key,
+            Body=json.dumps({"version": 4, "resources": [resource | {"instances": instances}]}),
+        )
+
+    for n, group in enumerate(groups):
+        put(f"many/{n}", "aws_security_group", id=group, ingress=[])
+        rule = ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=SSH)["SecurityGroupRules"][0][
+            "SecurityGroupRuleId"
+        ]
+    port = {"from_port": 22, "to_port": 22, "ip_protocol": "tcp", "cidr_ipv4": "0.0.0.0/0"}
+    put("elsewhere", "aws_vpc_security_group_ingress_rule", id=rule, security_group_id=groups[3], **port)
+    scan(deployment, "many")
+    assert [alert["states"] for alert in deployment.all_alerts() if "/many/" in alert["states"][0]] == [
+        [deployment.url(f"many/{n}") for n in range(3)]
+    ]
+
+
 def test_a_record_brings_an_alert_with_a_name_on_it_and_leaks_nothing(deployment, tmp_path):
     stack = (
         Stack(deployment.cloud, tmp_path).write(PROVIDER + GROUP % "trail").init(**deployment.backend("trail")).apply()

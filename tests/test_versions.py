@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from harness.deployment import tfwarden
+from harness.faults import Fault
 from harness.stack import Stack
 from support import NOTES, kinds, report, state
 
@@ -145,6 +146,12 @@ def test_versions_within_one_second_keep_their_order(cloud, bucket):
         "state_corrupt",
         "restored",
     ]
+
+
+def test_a_version_that_is_denied_is_unchecked(cloud, bucket):
+    versions = [bucket.put("k", state(serial)) for serial in (1, 2)]
+    with cloud.faults(Fault("deny", "s3:GET", f"versionId={versions[1]}")):
+        assert kinds(report(cloud.env, "check", bucket.url("k"), code=3)) == ["unchecked"]
 
 
 def test_a_local_state_has_its_backup_as_the_version_before(cloud, stack):

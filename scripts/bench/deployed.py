@@ -155,7 +155,6 @@ def queue(rig: Rig) -> None:
             kills += deployment.restart("drift-scan") if kills < 4 and waiting.poll() is None else 0
         log.seek(0)
         checked = json.load(log)["summary"]["checked"]
-    deployment.invoke("lock-reaper", {})
     pairs = {
         (alert["id"], finding["id"])
         for alert in deployment.all_alerts()

@@ -70,7 +70,7 @@ class Deployment:
         self.outputs = self.stack.apply("-parallelism=30").outputs()["all"]
         return self
 
-    def subscribe(self, topic: str) -> str:
+    def subscribe(self, topic: str, **attributes: str) -> str:
         """Returns the URL of a new queue that gets the topic's messages, raw."""
         sqs = self.cloud.client("sqs")
         url = sqs.create_queue(QueueName=f"{topic.split(':')[-1]}-copy")["QueueUrl"]
@@ -83,7 +83,7 @@ class Deployment:
         }
         sqs.set_queue_attributes(QueueUrl=url, Attributes={"Policy": json.dumps({"Statement": [allow]})})
         self.cloud.client("sns").subscribe(
-            TopicArn=topic, Protocol="sqs", Endpoint=arn, Attributes={"RawMessageDelivery": "true"}
+            TopicArn=topic, Protocol="sqs", Endpoint=arn, Attributes={"RawMessageDelivery": "true"} | attributes
         )
         return str(url)
 

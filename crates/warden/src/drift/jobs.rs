@@ -238,16 +238,16 @@ impl Worker {
         Ok(batch.held(HOLD.after(self.deployed.now()), record.is_some_and(|run| run.digest)))
     }
 
-    /// The last job of a run sends its news.
+    /// The last job of a run sends its news, and only then counts as done. A job that dies in between is counted twice,
+    /// which sends the news a little early and never late.
     async fn finish(&self, run: &str, job: &str, Report { summary, findings }: Report) -> Result<()> {
-        let (book, now) = (&self.deployed.book, self.deployed.now());
-        let first_time =
-            book.put(&format!("{run}#{job}"), &Done { at: now, summary, findings }, Expect::Absent).await?.is_some();
-        let done = book.0.add("count", run, first_time.into(), Span::hours(24).after(now)).await?;
-        if book.value::<Run>(run).await?.is_none_or(|record| done as usize >= record.jobs) {
+        let (book, now, key) = (&self.deployed.book, self.deployed.now(), format!("{run}#{job}"));
+        let (repeat, record) = futures::try_join!(book.value::<Done>(&key), book.value::<Run>(run))?;
+        let done = book.0.add("count", run, repeat.is_none().into(), Span::hours(24).after(now)).await?;
+        if record.is_none_or(|record| done as usize >= record.jobs) {
             self.deployed.flush(Some(run)).await?;
         }
-        Ok(())
+        book.set(&key, &Done { at: now, summary, findings }).await
     }
 
     pub(super) async fn put_off(&self, job: Job, times: u32) -> Result<()> {
