@@ -158,6 +158,8 @@ def test_a_record_brings_an_alert_with_a_name_on_it_and_leaks_nothing(deployment
     shelved = [
         s3.get_object(Bucket=data, Key=item["Key"])["Body"].read()
         for item in s3.list_objects_v2(Bucket=data)["Contents"]
+        # Go programs hold the word too.
+        if not item["Key"].startswith("providers/")
     ]
     stored = cloud.client("dynamodb").scan(TableName="tfwarden-records")["Items"]
     slack = [post["message"] for post in cloud.relay()["slack"]]
