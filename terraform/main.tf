@@ -80,4 +80,16 @@ resource "aws_s3_object" "config" {
   key          = "config.json"
   content      = local.config
   content_type = "application/json"
+
+  lifecycle {
+    precondition {
+      condition     = length(local.unknown_settings) == 0
+      error_message = "settings has no key ${join(" or ", local.unknown_settings)}. docs/configuration.md lists them."
+    }
+
+    precondition {
+      condition     = length(local.settings_problems) == 0
+      error_message = "In settings, ${join("; ", local.settings_problems)}."
+    }
+  }
 }

@@ -21,21 +21,33 @@ resource "aws_sns_topic_subscription" "notify" {
   topic_arn      = aws_sns_topic.alerts.arn
   protocol       = "lambda"
   endpoint       = module.function["notify"].arn
-  redrive_policy = jsonencode({ deadLetterTargetArn = aws_sqs_queue.dead_letters.arn })
+  redrive_policy = local.undelivered
   depends_on     = [aws_lambda_permission.notify]
 }
 
+resource "aws_sns_topic_subscription" "alarms" {
+  topic_arn           = aws_sns_topic.text.arn
+  protocol            = "lambda"
+  endpoint            = module.function["notify"].arn
+  filter_policy       = jsonencode({ NewStateValue = ["ALARM"] })
+  filter_policy_scope = "MessageBody"
+  depends_on          = [aws_lambda_permission.notify]
+}
+
 resource "aws_lambda_permission" "notify" {
+  for_each      = { alerts = aws_sns_topic.alerts.arn, alarms = aws_sns_topic.text.arn }
   function_name = module.function["notify"].name
   action        = "lambda:InvokeFunction"
   principal     = "sns.amazonaws.com"
-  source_arn    = aws_sns_topic.alerts.arn
+  source_arn    = each.value
 }
 
 locals {
   queue_arn = "arn:${local.partition}:sqs:${local.region}:${local.account}:${var.name}"
   rule_arn  = "arn:${local.partition}:events:${local.region}:${local.account}:rule/${var.name}"
   redrive   = jsonencode({ deadLetterTargetArn = aws_sqs_queue.dead_letters.arn, maxReceiveCount = 5 })
+
+  undelivered = jsonencode({ deadLetterTargetArn = aws_sqs_queue.dead_letters.arn })
 }
 
 resource "aws_sqs_queue" "dead_letters" {

@@ -1,4 +1,4 @@
-# Who watches the watcher. Alarms go to the readable topic, which does not depend on any function.
+# Who watches the watcher. Alarms go to the readable topic, which depends on no function; notify copies them to Slack.
 
 locals {
   # Three scheduled runs in a row have not finished.
@@ -9,18 +9,18 @@ locals {
   }
   alarms = merge(
     { for name in local.function_names : "${name}-errors" => {
-      description = "${name} keeps failing. See its log."
+      description = "${name} keeps failing. See the log group /aws/lambda/${var.name}-${name}."
       namespace   = "AWS/Lambda", metric = "Errors", dimensions = { FunctionName = module.function[name].name }
       statistic   = "Sum", period = 300, periods = 3, breaching = 2, silence = false
     } },
     { for name, pulse in local.silences : "${name}-silent" => {
-      description = "${name} has not finished a scheduled run lately, so nothing is being checked."
+      description = "${name} has not finished any of its last three scheduled runs. See its log. Just after the first apply, this is expected."
       namespace   = "tfwarden", metric = pulse.metric, dimensions = { Deployment = var.name }
       statistic   = "Sum", period = max(pulse.minutes, 5) * 60, periods = 3, breaching = 3, silence = true
     } },
     {
       dead-letters = {
-        description = "Work was given up after its retries. See the dead-letter queue."
+        description = "Work was given up after its retries. See the queue ${aws_sqs_queue.dead_letters.name}."
         namespace   = "AWS/SQS", metric = "ApproximateNumberOfMessagesVisible", dimensions = { QueueName = aws_sqs_queue.dead_letters.name }
         statistic   = "Maximum", period = 300, periods = 1, breaching = 1, silence = false
       }

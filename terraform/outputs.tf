@@ -48,6 +48,11 @@ output "scanner_role_arn" {
   value       = module.function["drift-scan"].role_arn
 }
 
+output "function_role_arns" {
+  description = "The roles that a bucket, lock table or key in another account must allow."
+  value       = [for name in keys(local.schedules) : module.function[name].role_arn]
+}
+
 output "event_bus_arn" {
   description = "Where other regions and accounts forward CloudTrail's write calls."
   value       = "arn:${local.partition}:events:${local.region}:${local.account}:event-bus/default"

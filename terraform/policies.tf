@@ -7,17 +7,19 @@ locals {
   state_keys   = flatten(local.backends[*].kms_key_arns)
   data_objects = "${aws_s3_bucket.data.arn}/"
   lock_tables = distinct([
-    for one in local.backends : "arn:${local.partition}:dynamodb:${one.region}:${local.account}:table/${one.lock_table}" if one.lock_table != ""
+    for one in local.backends :
+    startswith(one.lock_table, "arn:") ? one.lock_table : "arn:${local.partition}:dynamodb:${one.region}:${local.account}:table/${one.lock_table}"
+    if one.lock_table != ""
   ])
   reader_roles = distinct(compact(flatten([
     "${local.role_arn}-reader",
-    [for rule in try(var.settings.states, []) : [try(rule.role, ""), [for alias in values(try(rule.aliases, {})) : try(alias.role, "")]]],
+    [for one in concat(local.state_rules, local.given_objects["states.aliases"]) : try(one.role, "")],
   ])))
-  webhooks         = [for route in try(var.settings.slack, []) : route.webhook]
+  webhooks         = compact([for route in local.given_objects.slack : try(route.webhook, "")])
   provider_secrets = flatten([for provider in values(local.providers) : [for ref in values(try(provider.secrets, {})) : ref if startswith(ref, "arn:")]])
 
   # The partitions of our table that each holder may write. Reads of it are not limited.
-  alerting = ["finding", "outbox", "mute", "ack", "pulse"]
+  alerting = ["finding", "outbox", "mute", "ack", "pulse", "outage"]
   partitions = {
     state-check = concat(local.alerting, ["key", "cursor", "attached"])
     drift-scan  = concat(local.alerting, ["key", "run", "done", "count", "scan", "since", "quota", "change", "unmatched", "named", "alive", "seen"])

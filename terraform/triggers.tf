@@ -40,6 +40,13 @@ resource "aws_cloudwatch_event_rule" "attached" {
     detail-type = ["Object Created", "Object Deleted"]
     detail      = { bucket = { name = local.bridged } }
   })
+
+  lifecycle {
+    precondition {
+      condition     = alltrue([for one in local.backends : one.region == local.region if contains(local.bridged, one.bucket)])
+      error_message = "A bucket sends to EventBridge only in its own region. For one elsewhere, set events to topic or sweep."
+    }
+  }
 }
 
 resource "aws_lambda_permission" "attached_rule" {
@@ -76,6 +83,9 @@ resource "aws_sns_topic_subscription" "attached" {
   protocol   = "lambda"
   endpoint   = module.function["state-check"].arn
   depends_on = [aws_lambda_permission.attached_topic]
+
+  # SNS takes a dead-letter queue only in the topic's region. Elsewhere the sweep makes up for a lost event.
+  redrive_policy = split(":", each.value)[3] == local.region ? local.undelivered : null
 }
 
 resource "aws_scheduler_schedule_group" "this" {

@@ -30,7 +30,7 @@ variable "state_bucket" {
 }
 
 variable "attach" {
-  description = "Existing buckets to watch. Their notification settings are never changed."
+  description = "Existing buckets to watch. Their notification settings are never changed. A lock table in another account goes by its ARN."
   type = list(object({
     bucket       = string
     prefix       = optional(string, "")
@@ -85,7 +85,7 @@ variable "attach_elsewhere" {
 
 variable "settings" {
   description = "Rules, as in docs/configuration.md: states, ignore, severity, slack, locks, checks, drift and providers."
-  # A typed object would silently drop a misspelt key, so the keys are checked here instead.
+  # A typed object would silently drop a misspelt key, so settings.tf checks the keys and their values instead.
   type     = any
   default  = {}
   nullable = false
@@ -96,33 +96,11 @@ variable "settings" {
   }
 
   validation {
-    condition = alltrue([for section, known in {
-      states   = ["match", "role", "region", "account", "aliases", "provider_version", "owner", "channel", "directory", "command", "short_lived", "exclude", "locks"]
-      ignore   = ["state", "address", "type", "attribute", "tag", "reason"]
-      severity = ["state", "address", "type", "attribute", "level"]
-      slack    = ["webhook", "channel", "state", "min_severity"]
-      locks    = ["warn_after", "release_plan_after", "release_after", "notice", "max_releases"]
-      checks   = ["mass_removal_count", "mass_removal_percent"]
-      drift    = ["plugin_dir", "concurrency", "read_timeout", "reads_per_second", "shard_size", "unmanaged"]
-    } : length(setsubtract(flatten([for rule in flatten([try(var.settings[section], [])]) : keys(rule)]), known)) == 0])
-    error_message = "A section of settings has an unknown key. docs/configuration.md lists them."
-  }
-
-  validation {
-    condition = alltrue(flatten([
-      [for rule in try(var.settings.states, []) : can(rule.match)],
-      [for rule in try(var.settings.ignore, []) : try(rule.reason != "" && length(rule) > 1, false)],
-      [for rule in try(var.settings.severity, []) : contains(["info", "warning", "critical"], lower(try(rule.level, "")))],
-    ]))
-    error_message = "A states rule needs match, an ignore rule needs a pattern and a reason, and a severity rule needs a level."
-  }
-
-  validation {
-    condition = alltrue(flatten([
-      for limits in concat([try(var.settings.locks, {})], [for rule in try(var.settings.states, []) : try(rule.locks, {})]) :
-      [for key, limit in limits : key == "max_releases" || can(regex("(?i)^\\s*(never|0|([0-9.]+\\s*(s|m|h|d|w)[a-z]*[\\s,]*)+)\\s*$", limit))]
-    ]))
-    error_message = "Write a lock limit like 90m, 1h30m or never."
+    condition = alltrue([
+      for section, value in var.settings :
+      contains(["states", "ignore", "severity", "slack"], section) ? can([for rule in concat(value, []) : keys(rule)]) : can(keys(value))
+    ])
+    error_message = "Give states, ignore, severity and slack as lists of objects, and each other section as an object."
   }
 
   validation {
@@ -188,6 +166,11 @@ variable "reader_also_allow" {
   type        = list(string)
   default     = []
   nullable    = false
+
+  validation {
+    condition     = alltrue([for action in var.reader_also_allow : can(regex("^[A-Za-z0-9-]+:[A-Za-z][A-Za-z0-9*]*$", action))])
+    error_message = "Name each action like ssm:GetParameter or ssm:Get*. A whole service would let providers write."
+  }
 }
 
 variable "functions" {
@@ -211,6 +194,11 @@ variable "functions" {
   }
 
   validation {
+    condition     = var.functions.package_dir == null || var.functions.package_s3 == null
+    error_message = "Give package_dir or package_s3, not both."
+  }
+
+  validation {
     condition     = var.functions.scanners >= 2 && var.functions.scanner_memory >= 1024 && var.functions.scanner_timeout <= 900
     error_message = "Give at least 2 scanners, at least 1024 MB, and a timeout of at most 900 seconds."
   }
@@ -227,6 +215,11 @@ variable "permissions_boundary" {
   description = "The ARN of a boundary for every role."
   type        = string
   default     = null
+
+  validation {
+    condition     = var.permissions_boundary == null || can(regex("^arn:[^:]+:iam::[^:]+:policy/", var.permissions_boundary))
+    error_message = "Give the policy's ARN, not its name."
+  }
 }
 
 variable "tags" {

@@ -25,8 +25,8 @@ run "every_option_in_another_partition" {
   variables {
     permissions_boundary = "arn:aws-us-gov:iam::111111111111:policy/boundary"
     cloudtrail           = { enabled = true, create_trail = true, accounts = ["222222222222"] }
-    attach               = [{ bucket = "old", prefix = "/tf/", lock_table = "t", events = "Topic", topic_arn = "arn:aws-us-gov:sns:us-gov-east-1:111111111111:s3" }]
-    settings             = { states = [{ match = "a/*", role = "arn:aws-us-gov:iam::222222222222:role/r" }, { match = ["b/*"], locks = { release_after = "1h30m" } }] }
+    attach               = [{ bucket = "old", prefix = "/tf/", lock_table = "arn:aws-us-gov:dynamodb:us-gov-west-1:222222222222:table/t", events = "Topic", topic_arn = "arn:aws-us-gov:sns:us-gov-east-1:111111111111:s3" }]
+    settings             = { states = [{ match = "a/*", role = "arn:aws-us-gov:iam::222222222222:role/r" }, { match = ["b/*"], account = 222222222222, owner = null, locks = { release_after = "1H 30m", warn_after = 0 } }] }
     state_bucket = {
       kms_key           = { arn = "arn:aws-us-gov:kms:us-gov-west-1:111111111111:key/k" }
       access_log_bucket = { name = "logs" }
@@ -42,6 +42,11 @@ run "every_option_in_another_partition" {
   assert {
     condition     = contains(local.objects, "arn:aws-us-gov:s3:::old/tf*") && length(local.reader_roles) == 2 && length(aws_kms_key.state) == 0
     error_message = "ARNs must follow the partition, and only the configured roles and key may be used."
+  }
+
+  assert {
+    condition     = contains(local.lock_tables, var.attach[0].lock_table)
+    error_message = "A lock table in another account must keep its ARN."
   }
 
   assert {
@@ -69,15 +74,89 @@ run "mistakes_are_named" {
 
   variables {
     name             = "Not_A_Name"
-    attach           = [{ bucket = "s3://old" }]
-    settings         = { states = [{ match = "*", onwer = "sre" }] }
+    settings         = { states = { match = "*" } }
     schedule_minutes = { locks = 60 }
     alerts           = { text_format = "fax" }
     cloudtrail       = { accounts = ["prod"] }
     functions        = { architecture = "sparc" }
+    state_bucket     = { keep_versions = 101 }
+    attach_elsewhere = [{ url = "s3://old" }]
+
+    reader_also_allow    = ["s3:*"]
+    permissions_boundary = "boundary"
   }
 
-  expect_failures = [var.name, var.attach, var.settings, var.schedule_minutes, var.alerts, var.cloudtrail, var.functions]
+  expect_failures = [
+    var.name, var.settings, var.schedule_minutes, var.alerts, var.cloudtrail, var.functions, var.state_bucket, var.attach_elsewhere,
+    var.reader_also_allow, var.permissions_boundary,
+  ]
+}
+
+run "a_bucket_goes_by_its_name" {
+  command = plan
+
+  variables {
+    attach = [{ bucket = "s3://old" }]
+  }
+
+  expect_failures = [var.attach]
+}
+
+run "eventbridge_does_not_cross_regions" {
+  command = plan
+
+  variables {
+    attach = [{ bucket = "old", region = "us-gov-east-1", events = "eventbridge" }]
+  }
+
+  expect_failures = [aws_cloudwatch_event_rule.attached]
+}
+
+run "a_misspelt_setting_is_named" {
+  command = plan
+
+  variables {
+    settings = { states = [{ match = "*", onwer = "sre", locks = { warn = "1h" }, aliases = { eu = { rol = "r" } } }] }
+  }
+
+  expect_failures = [aws_s3_object.config]
+
+  assert {
+    condition     = toset(local.unknown_settings) == toset(["states.onwer", "states.locks.warn", "states.aliases.rol"])
+    error_message = "Each misspelt key must be named."
+  }
+}
+
+run "a_setting_that_would_stop_the_functions_is_named" {
+  command = plan
+
+  variables {
+    settings = {
+      states    = [{ match = "*", channel = "db", provider_version = "~> 6.0", locks = { warn_after = 90 } }, { owner = "sre" }]
+      ignore    = [{ reason = "everything" }]
+      locks     = { notice = "never", release_after = "1mo" }
+      drift     = { shard_size = 0, unmanaged = "yes" }
+      providers = { "hashicorp/aws" = { version = 6.46 } }
+    }
+  }
+
+  expect_failures = [aws_s3_object.config]
+
+  assert {
+    condition = toset(local.settings_problems) == toset([
+      "no slack route has the channel db",
+      "each item of states needs match",
+      "each item of ignore needs something to select by",
+      "states.provider_version must be an exact version like 6.46.0",
+      "providers.version must be an exact version like 6.46.0",
+      "states.locks.warn_after must be a time like 90m or 1h30m, or never",
+      "locks.release_after must be a time like 90m or 1h30m, or never",
+      "locks.notice must be a time like 90m or 1h30m",
+      "drift.shard_size must be a whole number from 1",
+      "drift.unmanaged must be true or false",
+    ])
+    error_message = "Each problem must be named."
+  }
 }
 
 run "a_webhook_url_is_refused" {

@@ -5,9 +5,10 @@ use std::str::FromStr;
 
 use jiff::{SignedDuration, SpanRelativeTo, Timestamp};
 use serde::Deserialize;
+use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "String")]
+#[serde(try_from = "Value")]
 pub struct Span(SignedDuration);
 
 impl Span {
@@ -59,11 +60,12 @@ impl FromStr for Span {
     }
 }
 
-impl TryFrom<String> for Span {
+/// People leave the quotes off a zero.
+impl TryFrom<Value> for Span {
     type Error = String;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
+    fn try_from(value: Value) -> Result<Self, String> {
+        value.as_str().map_or_else(|| value.to_string().parse(), str::parse)
     }
 }
 
@@ -80,7 +82,7 @@ impl fmt::Display for Span {
 
 /// A length of time, or `never`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[serde(try_from = "Value")]
 pub enum Limit {
     After(Span),
     Never,
@@ -95,11 +97,12 @@ impl Limit {
     }
 }
 
-impl TryFrom<String> for Limit {
+impl TryFrom<Value> for Limit {
     type Error = String;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        if text.trim().eq_ignore_ascii_case("never") { Ok(Limit::Never) } else { text.parse().map(Limit::After) }
+    fn try_from(value: Value) -> Result<Self, String> {
+        let never = value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("never"));
+        if never { Ok(Limit::Never) } else { value.try_into().map(Limit::After) }
     }
 }
 

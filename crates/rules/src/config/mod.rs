@@ -93,6 +93,7 @@ pub struct StateRule {
     pub states: Globs,
     pub role: Option<String>,
     pub region: Option<String>,
+    #[serde(default, deserialize_with = "account_id")]
     pub account: Option<String>,
     #[serde(default)]
     pub aliases: BTreeMap<String, Alias>,
@@ -105,6 +106,16 @@ pub struct StateRule {
     pub exclude: Option<bool>,
     #[serde(default)]
     pub locks: LockLimits,
+}
+
+/// Without quotes an id loses its leading zeros, and the console shows it with hyphens.
+fn account_id<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let id = match Value::deserialize(input)? {
+        Value::String(text) => text.trim().replace('-', ""),
+        other => format!("{:0>12}", other.to_string()),
+    };
+    let unusable = || serde::de::Error::custom(format!("{id:?} is no account id; give its 12 digits"));
+    crate::drift::place::is_account(&id).then(|| Some(id.clone())).ok_or_else(unusable)
 }
 
 /// Where the resources under one provider alias are.
