@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::drift::Cause;
 use crate::{short_hash, shortened};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -154,6 +155,15 @@ impl Finding {
         matches!(self.kind, Kind::DriftChanged | Kind::DriftDeleted)
     }
 
+    pub fn has_cause(&self, cause: Cause) -> bool {
+        self.cause.as_deref() == Some(cause.name())
+    }
+
+    /// Whether a scan raises and ends it, as opposed to a check of a version or a lock.
+    pub fn is_from_a_scan(&self) -> bool {
+        self.is_drift() || (matches!(self.kind, Kind::Unchecked | Kind::Unmanaged) && self.version.is_none())
+    }
+
     /// Cuts the finding to under 100 KB, so that it fits a record and an alert.
     pub fn bounded(mut self) -> Self {
         let whole = self.clone();
@@ -201,6 +211,12 @@ impl std::ops::AddAssign for Summary {
 pub struct Report {
     pub summary: Summary,
     pub findings: Vec<Finding>,
+}
+
+impl From<Summary> for Report {
+    fn from(summary: Summary) -> Self {
+        Report { summary, findings: Vec::new() }
+    }
 }
 
 /// The exit codes, which follow `terraform plan -detailed-exitcode`.

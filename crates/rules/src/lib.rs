@@ -9,6 +9,7 @@ mod glob;
 mod hash;
 mod location;
 pub mod lock;
+pub mod outage;
 pub mod overview;
 mod span;
 pub mod steps;

@@ -213,3 +213,15 @@ fn a_place_comes_from_the_object_its_provider_or_the_configuration_and_is_otherw
     );
     assert_eq!((found[1].account.as_deref(), found[3].role.as_deref()), (Some("111111111111"), Some("arn")));
 }
+
+#[test]
+fn an_unmanaged_resource_named_after_a_secret_does_not_show_it() {
+    let (config, state, keyed) = (Config::default(), Location::s3("b", ""), Keyed::new(&[0; 32]));
+    let context = Context { config: &config, state: &state, settings: &config.settings(&state), keyed: &keyed };
+    let mut secrets = Secrets::default();
+    ["canary-one", "canary-two"].iter().for_each(|secret| secrets.add_text(secret));
+    let found = ["/app/canary-one", "/app/canary-two"].map(|name| {
+        context.unmanaged("aws_ssm_parameter", &json!({"id": name, "name": name}), "us-east-1", &secrets).unwrap()
+    });
+    assert!(!json!(found).to_string().contains("canary") && found[0].id != found[1].id, "{found:?}");
+}

@@ -42,7 +42,7 @@ impl Deployed {
     }
 
     pub async fn send_test_alert(&self, id: &str, by: &str) -> Result<()> {
-        let scope = self.config.backends.first().map(|backend| backend.url.to_string()).unwrap_or_default();
+        let scope = self.buckets().next().map(ToString::to_string).unwrap_or_default();
         let message = format!("{by} asked for this alert, to see that alerts arrive. Nothing is wrong.");
         let batch = self.batch(id.into()).await?;
         self.raise(Finding::new(Kind::TestAlert, Severity::Warning, &scope, &[id], message), Vec::new(), &batch)

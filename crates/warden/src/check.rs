@@ -9,6 +9,7 @@ use rules::{Actor, Finding, Kind, Location};
 use serde::{Deserialize, Serialize};
 
 use crate::history::Walk;
+use crate::outages::Lister;
 use crate::ports::{Backend, Expect, Version};
 use crate::records::{Batch, Record, key_of};
 use crate::{Deployed, Error, Result, Warden, all_done, together};
@@ -52,7 +53,7 @@ impl Record for Attached {
 
 impl Deployed {
     pub fn watches(&self, state: &Location) -> bool {
-        self.config.backends.iter().any(|backend| backend.url.covers(state)) && self.config.may_be_state(state)
+        self.buckets().any(|bucket| bucket.covers(state)) && self.config.may_be_state(state)
     }
 
     async fn attached_at(&self, state: &Location, event: Option<Timestamp>) -> Result<Timestamp> {
@@ -160,9 +161,9 @@ impl Deployed {
     pub async fn sweep_states(&self) -> Result<()> {
         let cursors: HashMap<_, _> =
             self.book.values::<Cursor>("").await?.into_iter().map(|c| (c.state.clone(), c)).collect();
-        let listings =
-            together(4, self.config.backends.iter().map(|backend| self.changed_states(&backend.url, &cursors))).await;
-        let mut changed: Vec<_> = listings.iter().flatten().flatten().cloned().collect();
+        let listings = together(4, self.buckets().map(|bucket| self.changed_states(bucket, &cursors))).await;
+        let listings = self.settle_listings(Lister::Versions, listings).await?;
+        let mut changed: Vec<_> = listings.iter().flatten().flatten().flatten().cloned().collect();
         let checks = together(4, changed.iter().map(|state| self.check_state(state, &[]))).await;
         // The first sight of an old state is no reason to download it twice; `doctor` covers old digests.
         changed.retain(|state| cursors.contains_key(state));

@@ -8,6 +8,7 @@ pub mod history;
 pub mod housekeeping;
 pub mod locks;
 pub mod notify;
+mod outages;
 pub mod ports;
 pub mod reaper;
 pub mod records;

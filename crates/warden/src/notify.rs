@@ -44,13 +44,9 @@ impl Deployed {
     async fn deliver(&self, chat: &dyn Chat, route: &SlackRoute, alert: &Alert) -> Result<bool> {
         // Routes that share a webhook share a message.
         let sharing = || self.config.slack.iter().filter(|other| other.webhook == route.webhook);
-        let wanted = |finding: &&rules::Finding| sharing().any(|route| self.config.routes_to(route, finding));
-        let findings: Vec<_> = alert.findings.iter().filter(wanted).cloned().collect();
-        if findings.is_empty() || sharing().next().is_some_and(|first| !std::ptr::eq(first, route)) {
-            return Ok(false);
-        }
-        let part =
-            (findings.len() < alert.findings.len()).then(|| Alert::new(alert.id.clone(), alert.time, false, findings));
+        let is_first = sharing().next().is_some_and(|first| std::ptr::eq(first, route));
+        let part = alert.narrowed(|finding| sharing().any(|route| self.config.routes_to(route, finding)));
+        let Some(part) = part.filter(|_| is_first) else { return Ok(false) };
         let key = short_hash([&alert.id, &route.webhook]);
         let busy = || Error::Unavailable(format!("another worker is delivering alert {}", alert.id));
         let known = self.book.get::<Delivery>(&key).await?;
@@ -61,7 +57,7 @@ impl Deployed {
         }
         let claim = Delivery { claimed_until: CLAIM.after(self.now()), done: false };
         let revision = self.book.put(&key, &claim, unchanged(known.as_ref())).await?.ok_or_else(busy)?;
-        let posted = chat.post(route, part.as_ref().unwrap_or(alert)).await;
+        let posted = chat.post(route, &part).await;
         self.book
             .put(&key, &Delivery { claimed_until: self.now(), done: posted.is_ok() }, Expect::Revision(&revision))
             .await?;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::drift::Job;
 use crate::locks::{Judge, Release};
+use crate::outages::Lister;
 use crate::ports::Expect;
 use crate::records::{Batch, Record, Stored};
 use crate::{Deployed, PARALLEL_CALLS, Result, all_done, together};
@@ -53,12 +54,17 @@ impl Deployed {
         // Sightings are read first, so that one which another reaper adds meanwhile is not taken for a vanished lock.
         let mut sightings: HashMap<_, _> =
             self.book.list::<Sighting>("").await?.into_iter().map(|s| (s.key.clone(), s)).collect();
-        let scopes: Vec<_> = self.config.backends.iter().map(|backend| &backend.url).collect();
+        let scopes: Vec<_> = self.buckets().collect();
         let surveys = together(4, scopes.iter().map(|scope| self.survey_locks(scope))).await;
-        let locks: HashMap<_, _> = surveys.iter().flatten().flatten().map(|lock| (lock.id(), lock)).collect();
+        let surveys = self.settle_listings(Lister::Locks, surveys).await?;
+        let locks: HashMap<_, _> = surveys.iter().flatten().flatten().flatten().map(|lock| (lock.id(), lock)).collect();
         let present: Vec<_> = locks.iter().map(|(id, lock)| (*lock, sightings.remove(id))).collect();
-        let failed: Vec<_> =
-            scopes.iter().zip(&surveys).filter(|(_, survey)| survey.is_err()).map(|(scope, _)| *scope).collect();
+        let failed: Vec<_> = scopes
+            .iter()
+            .zip(&surveys)
+            .filter(|(_, survey)| !matches!(survey, Ok(Some(_))))
+            .map(|(scope, _)| *scope)
+            .collect();
         let gone =
             sightings.values().filter(|sighting| !failed.iter().any(|scope| scope.covers(&sighting.value.lock.state)));
         let mut results = together(PARALLEL_CALLS, gone.map(|sighting| self.forget(sighting, &batch))).await;

@@ -1,6 +1,6 @@
 //! Gathers what the deployment knows, for `status` and `report`.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rules::overview::{Event, Open, Overview, StateRow};
 use rules::{Finding, Location, Status, Summary};
@@ -16,7 +16,7 @@ use crate::{Deployed, Result};
 impl Deployed {
     pub async fn overview(&self) -> Result<Overview> {
         let (book, now) = (&self.book, self.now());
-        let (cursors, scans, entries, locks, acks, mutes, pulses, changes, unmatched) = futures::try_join!(
+        let (cursors, mut scans, entries, locks, acks, mutes, pulses, changes, unmatched) = futures::try_join!(
             book.values::<Cursor>(""),
             book.values::<LastScan>(""),
             book.values::<Entry>(""),
@@ -46,12 +46,12 @@ impl Deployed {
                 states.insert(cursor.state.clone(), row);
             }
         }
-        let deleted = |state: &Location| cursors.iter().any(|cursor| cursor.deleted && cursor.state == *state);
-        let newest_shards = |state: &Location| {
-            scans.iter().filter(|scan| scan.state == *state).max_by_key(|scan| scan.at).map(|scan| scan.shards)
-        };
-        for scan in scans.iter().filter(|scan| Some(scan.shards) == newest_shards(&scan.state) && !deleted(&scan.state))
-        {
+        let deleted: HashSet<_> = cursors.iter().filter(|cursor| cursor.deleted).map(|cursor| &cursor.state).collect();
+        scans.retain(|scan| !deleted.contains(&scan.state) && self.watches(&scan.state));
+        // When a state's number of shards changes, the records of the old ones linger.
+        scans.sort_by_key(|scan| scan.at);
+        let shards: HashMap<_, _> = scans.iter().map(|scan| (&scan.state, scan.shards)).collect();
+        for scan in scans.iter().filter(|scan| shards.get(&scan.state) == Some(&scan.shards)) {
             let row = states.entry(scan.state.clone()).or_insert_with(|| blank(&scan.state));
             row.last_scan = Some(row.last_scan.map_or(scan.at, |other| other.min(scan.at)));
             row.coverage += scan.summary;
@@ -76,9 +76,12 @@ impl Deployed {
         });
         timeline.sort_by_key(|event| std::cmp::Reverse(event.at));
         let mut summary = Summary::default();
+        let mut counts = HashMap::<&String, usize>::new();
+        for open in findings.iter().filter(|open| open.acknowledged.is_none()) {
+            *counts.entry(&open.finding.state).or_default() += 1;
+        }
         for row in states.values_mut() {
-            row.open =
-                findings.iter().filter(|open| open.finding.state == row.state && open.acknowledged.is_none()).count();
+            row.open = counts.get(&row.state).copied().unwrap_or(0);
             summary += row.coverage;
         }
         Ok(Overview {

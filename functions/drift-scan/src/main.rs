@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tfplugin::{Installer, Pool};
 use tokio::time::Instant;
-use warden::drift::{Job, Worker};
+use warden::drift::{Job, Worked, Worker};
 
 /// Left after the last read, for recording and alerting.
 const WRAP_UP: Duration = Duration::from_secs(60);
@@ -94,15 +94,11 @@ fn fail_on_error(result: warden::Result<()>, ids: impl IntoIterator<Item = Strin
 }
 
 async fn work(worker: &Worker, job: &Job, deadline: Option<Instant>) -> warden::Result<()> {
-    let summary = worker.work(job, deadline).await?;
-    match job {
-        Job::Run { scheduled: true, .. } => {
-            worker.deployed.keep_house("drift-scan").await?;
-            emit(&worker.deployed, &[("ScanRuns", 1)]);
-        }
-        _ => {
-            emit(&worker.deployed, &[("ResourcesChecked", summary.checked), ("ResourcesUnchecked", summary.unchecked)])
-        }
+    let Worked { summary, ended_scheduled_run } = worker.work(job, deadline).await?;
+    emit(&worker.deployed, &[("ResourcesChecked", summary.checked), ("ResourcesUnchecked", summary.unchecked)]);
+    if ended_scheduled_run {
+        worker.deployed.keep_house("drift-scan").await?;
+        emit(&worker.deployed, &[("ScanRuns", 1)]);
     }
     Ok(())
 }

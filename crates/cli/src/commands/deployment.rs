@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use render::{clean, table};
 use rules::alert::Silence;
+use rules::drift::Cause;
 use rules::{Finding, Globs, Location, Outcome, Report, Span, counted};
 use serde_json::json;
 use warden::Deployed;
@@ -59,21 +60,13 @@ pub async fn scan(app: &App, scope: Option<Location>, wait: Option<Span>) -> Res
     if wait.is_none() {
         return Output::plain(json!({"run": id}), "The scan is queued. tfwarden status shows what it finds.\n".into());
     }
-    let in_scope = |finding: &Finding| {
-        scope.as_ref().is_none_or(|scope| finding.state.parse().is_ok_and(|state| scope.covers(&state)))
+    // A finding about a whole bucket concerns each state in it.
+    let in_scope = |finding: &Finding| match (&scope, finding.state.parse::<Location>()) {
+        (Some(scope), Ok(state)) => scope.covers(&state) || (finding.has_cause(Cause::Unlisted) && state.covers(scope)),
+        (scope, _) => scope.is_none(),
     };
-    let from_a_scan = |finding: &Finding| {
-        finding.version.is_none()
-            && (finding.is_drift() || matches!(finding.kind, rules::Kind::Unchecked | rules::Kind::Unmanaged))
-    };
-    report.findings = deployed
-        .overview()
-        .await?
-        .unacknowledged()
-        .findings
-        .into_iter()
-        .filter(|f| in_scope(f) && from_a_scan(f))
-        .collect();
+    report.findings = deployed.overview().await?.unacknowledged().findings;
+    report.findings.retain(|finding| in_scope(finding) && finding.is_from_a_scan());
     Output::new(&report, json!({"run": id}), told(&report))
 }
 

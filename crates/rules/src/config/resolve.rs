@@ -20,7 +20,6 @@ pub struct StateSettings {
     pub excluded: bool,
     pub locks: LockLimits,
     pub managed_bucket: bool,
-
     pub workspace: Option<String>,
 }
 
@@ -74,8 +73,16 @@ impl Config {
         !(object.key.ends_with(".tflock") || object.key.ends_with('/') || self.settings(object).excluded)
     }
 
+    pub fn owner_of(&self, finding: &Finding) -> Option<String> {
+        self.settings(&finding.state.parse().ok()?).owner
+    }
+
+    /// What concerns no state, such as an alarm, goes to the general routes, or to all if there is none.
     pub fn routes_to(&self, route: &SlackRoute, finding: &Finding) -> bool {
-        let Ok(state) = finding.state.parse::<Location>() else { return route.channel.is_none() };
+        let is_general = |route: &SlackRoute| route.channel.is_none() && route.state.is_none();
+        let Ok(state) = finding.state.parse::<Location>() else {
+            return is_general(route) || !self.slack.iter().any(is_general);
+        };
         let wanted = match &route.state {
             Some(globs) => globs.matches_state(&state),
             None => route.channel == self.settings(&state).channel,
@@ -105,6 +112,21 @@ mod tests {
     }
 
     #[test]
+    fn an_account_id_and_a_zero_need_no_quotes() {
+        for text in [
+            "[[states]]\nmatch = '*'\naccount = 12345678901\nlocks.warn_after = 0",
+            r#"{"states": [{"match": "*", "account": 12345678901, "locks": {"warn_after": 0}}]}"#,
+            r#"{"states": [{"match": "*", "account": "0123-4567-8901", "locks": {"warn_after": "0"}}]}"#,
+        ] {
+            let settings = Config::parse(text.as_bytes()).unwrap().settings(&Location::s3("b", "k"));
+            assert_eq!(settings.account.as_deref(), Some("012345678901"));
+            assert_eq!(settings.locks.warn_after, Some(Limit::After(Span::seconds(0))));
+        }
+        assert!(Config::parse(b"locks.notice = 30").unwrap_err().contains("no unit"));
+        assert!(Config::parse(b"[[states]]\nmatch = '*'\naccount = 'prod'").unwrap_err().contains("12 digits"));
+    }
+
+    #[test]
     fn a_misspelt_key_is_named_in_one_line() {
         for text in ["[locks]\nwarn_afer = '1h'", r#"{"locks": {"warn_afer": "1h"}}"#] {
             let error = Config::parse(text.as_bytes()).unwrap_err();
@@ -130,5 +152,6 @@ mod tests {
         };
         assert_eq!(reached("s3://b/web", Severity::Warning), "a");
         assert_eq!(reached("s3://b/db/x", Severity::Critical), "bc");
+        assert_eq!(reached("", Severity::Critical), "a");
     }
 }

@@ -18,6 +18,8 @@ pub enum Cause {
     RoleFailed,
     Encrypted,
     Unreadable,
+    /// A watched bucket, or its lock table.
+    Unlisted,
     Busy,
     /// A type that can be listed only within a parent, such as a zone's records.
     NeedsParent,
@@ -57,6 +59,10 @@ impl Cause {
             Cause::RoleFailed => ("role_failed", "Check the role's trust policy with tfwarden doctor."),
             Cause::Encrypted => ("encrypted", "Run a scheduled plan for this state instead."),
             Cause::Unreadable => ("unreadable", "Check the object with tfwarden inspect."),
+            Cause::Unlisted => (
+                "unlisted",
+                "Check that the bucket and its lock table exist, and that they allow the functions' roles.",
+            ),
             Cause::NeedsParent => ("needs_parent", "List it with terraform query."),
             Cause::Busy => ("busy", "Scan again when the apply has ended."),
         }

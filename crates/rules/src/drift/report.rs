@@ -34,22 +34,27 @@ pub struct Drifted {
 }
 
 impl Context<'_> {
-    fn selects(&self, object: &Object, [state, address, type_name]: [&Option<Globs>; 3]) -> bool {
+    fn selects(&self, (of_type, at): (&str, &str), [state, address, type_name]: [&Option<Globs>; 3]) -> bool {
         state.as_ref().is_none_or(|globs| globs.matches_state(self.state))
-            && type_name.as_ref().is_none_or(|globs| globs.matches(object.type_name()))
-            && address.as_ref().is_none_or(|globs| ancestors(&object.address()).any(|address| globs.matches(address)))
+            && type_name.as_ref().is_none_or(|globs| globs.matches(of_type))
+            && address.as_ref().is_none_or(|globs| ancestors(at).any(|address| globs.matches(address)))
     }
 
     /// Whether a rule hides everything about this resource, failures to read it included.
     pub fn ignores(&self, object: &Object) -> bool {
+        self.ignores_address(object.type_name(), &object.address())
+    }
+
+    pub(super) fn ignores_address(&self, type_name: &str, address: &str) -> bool {
         let mut whole = self.config.ignore.iter().filter(|rule| rule.attribute.is_none() && rule.tag.is_none());
-        whole.any(|rule| self.selects(object, [&rule.state, &rule.address, &rule.type_name]))
+        whole.any(|rule| self.selects((type_name, address), [&rule.state, &rule.address, &rule.type_name]))
     }
 
     /// The differences that count, and how many more an ignore rule hid. `live` is null for a deletion.
     pub fn weigh(&self, object: &Object, live: &Value, differences: Vec<Difference>) -> (Vec<Weighed>, usize) {
         let (mut kept, mut ignored) = (Vec::new(), 0);
         for difference in differences {
+            let resource = (object.type_name(), &*object.address());
             let (before, after) = (difference.before.plain(), difference.after.plain());
             let path = &difference.plain_path;
             let rule =
@@ -64,7 +69,7 @@ impl Context<'_> {
                 _ => path.split_once("tags.").map(|(_, key)| key),
             };
             let overridden = self.config.severity.iter().rev().find(|rule| {
-                self.selects(object, [&rule.state, &rule.address, &rule.type_name]) && at_path(&rule.attribute)
+                self.selects(resource, [&rule.state, &rule.address, &rule.type_name]) && at_path(&rule.attribute)
             });
             let built_in = rule.map_or(Some(Severity::Warning), |rule| rule.level);
             // Only a rule that names the attribute can make a silent difference speak.
@@ -74,7 +79,7 @@ impl Context<'_> {
                 continue;
             };
             let hidden = self.config.ignore.iter().any(|rule| {
-                self.selects(object, [&rule.state, &rule.address, &rule.type_name])
+                self.selects(resource, [&rule.state, &rule.address, &rule.type_name])
                     && at_path(&rule.attribute)
                     && rule.tag.as_ref().is_none_or(|globs| tag.is_some_and(|tag| globs.matches(tag)))
             });

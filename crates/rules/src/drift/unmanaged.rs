@@ -8,6 +8,8 @@ use tfstate::{State, quote};
 use super::knowledge::TYPES;
 use super::mirror::{is_sibling, names_of};
 use super::node::{is_zero, strings};
+use super::report::Context;
+use super::secrets::Secrets;
 use crate::{Finding, Kind, Severity, short_hash};
 
 /// What the scanned states own.
@@ -93,22 +95,28 @@ fn made_by_aws(type_name: &str, attributes: &Value) -> bool {
     })
 }
 
-pub fn finding(scope: &str, type_name: &str, attributes: &Value, region: &str) -> Option<Finding> {
-    let id = ["id", "arn", "name"].iter().find_map(|name| attributes[name].as_str().filter(|id| !id.is_empty()))?;
-    let label = attributes["name"].as_str().filter(|name| !name.is_empty()).unwrap_or(id);
-    let word: String = label.chars().take(40).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
-    let name =
-        format!("{}_{}", word.trim_start_matches(|c: char| !c.is_ascii_alphabetic()), &short_hash([id, region])[..4]);
-    let address = format!("{type_name}.{name}");
-    let place = if TYPES.global.has(type_name) { String::new() } else { format!(" in {region}") };
-    let message = format!("No scanned state owns {id}{place}.");
-    let import = format!("import {{\n  to = {address}\n  id = {}\n}}", quote(id));
-    Some(Finding {
-        next_steps: vec![format!("To adopt it, add to the code: {import}")],
-        import_block: Some(import),
-        address: Some(address),
-        ..Finding::new(Kind::Unmanaged, Severity::Warning, scope, &[usual_type(type_name), id, &place], message)
-    })
+impl Context<'_> {
+    /// `None` if the object has nothing to import it by, or a rule hides it.
+    pub fn unmanaged(&self, type_name: &str, attributes: &Value, region: &str, secrets: &Secrets) -> Option<Finding> {
+        let text = |name: &str| attributes[name].as_str().filter(|text| !text.is_empty());
+        let whole_id = ["id", "arn", "name"].into_iter().find_map(text)?;
+        let (id, label) = (secrets.hide_in_text(whole_id), secrets.hide_in_text(text("name").unwrap_or(whole_id)));
+        // A plain hash of an id that holds a secret would let the secret be guessed.
+        let identity = if id != whole_id && self.keyed.lasting { self.keyed.hash([whole_id]) } else { id.clone() };
+        let word: String = label.chars().take(40).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+        let word = word.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
+        let address = format!("{type_name}.{word}_{}", &short_hash([&identity, region])[..4]);
+        let place = if is_global(type_name) { String::new() } else { format!(" in {region}") };
+        let message = format!("No scanned state owns {id}{place}.");
+        let import = format!("import {{\n  to = {address}\n  id = {}\n}}", quote(&id));
+        let occurrence = [usual_type(type_name), &identity, &place];
+        (!self.ignores_address(type_name, &address)).then(|| Finding {
+            next_steps: vec![format!("To adopt it, add to the code: {import}")],
+            import_block: Some(import),
+            address: Some(address),
+            ..Finding::new(Kind::Unmanaged, Severity::Warning, &self.state.to_string(), &occurrence, message)
+        })
+    }
 }
 
 pub fn is_global(type_name: &str) -> bool {

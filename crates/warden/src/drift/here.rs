@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::future::join_all;
 use rules::drift::{Cause, Claims};
-use rules::{Finding, Location, Report};
+use rules::{Location, Report};
 
 use super::scan::{Outcome, Scan, stored_claims};
 use super::scanner::{Opened, Scanner, whole_state};
@@ -118,8 +118,7 @@ impl Scanner {
             findings.listing = Some(listing);
         }
         for finding in &mut findings.report.findings {
-            let Finding { owner, state, .. } = finding;
-            *owner = state.parse().ok().and_then(|state| self.warden.config.settings(&state).owner);
+            finding.owner = self.warden.config.owner_of(finding);
         }
         Ok(findings)
     }

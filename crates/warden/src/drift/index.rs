@@ -2,20 +2,22 @@
 //!
 //! It is brought up to date whenever it is used, by comparing ETags, so it never depends on an event having arrived.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use rules::Location;
-use rules::drift::Claims;
+use rules::drift::place::account_of_arn;
+use rules::drift::{Cause, Claims};
 use rules::trail::handles;
 use serde::{Deserialize, Serialize};
 
-use super::jobs::Worker;
+use super::jobs::{LastScan, Worker};
 use super::scan::stored_claims;
 use super::scanner::Opened;
+use crate::outages::Lister;
 use crate::ports::Version;
 use crate::records::{key_of, shelve, unshelve};
-use crate::{Result, together};
+use crate::{Result, all_done, together};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Indexed {
@@ -29,43 +31,64 @@ pub(super) struct Indexed {
     pub handles: HashSet<String>,
 }
 
-pub(super) type Index = BTreeMap<Location, Arc<Indexed>>;
+pub(super) type Entries = BTreeMap<Location, Arc<Indexed>>;
+
+#[derive(Default)]
+pub(super) struct Index {
+    pub states: Entries,
+    /// Buckets that can't be listed. Their states stand as last indexed, or their siblings would look like drift.
+    pub unlisted: Vec<Location>,
+}
+
+impl Index {
+    pub fn is_unlisted(&self, state: &Location) -> bool {
+        self.unlisted.iter().any(|bucket| bucket.covers(state))
+    }
+}
 
 const FORMER_CLAIMS_KEPT: usize = 5000;
 
+fn entry_name(state: &Location) -> String {
+    format!("index/{}.json", key_of(state))
+}
+
 impl Worker {
-    /// Every watched state. A bucket that can't be listed fails the whole, because its siblings would look like drift.
+    /// Every watched state.
     pub(super) async fn index(&self) -> Result<Index> {
-        let mut cache = self.index.lock().await;
-        let listings =
-            together(4, self.deployed.config.backends.iter().map(|backend| self.deployed.candidates(&backend.url)))
-                .await;
-        let mut candidates = Vec::new();
-        for (backend, listing) in self.deployed.config.backends.iter().zip(listings) {
-            match listing {
-                Err(error) if !error.may_pass() => tracing::error!(%error, bucket = %backend.url, "not indexed"),
-                listing => candidates.extend(listing?),
+        let (deployed, mut cache) = (&self.deployed, self.index.lock().await);
+        let listings = together(4, deployed.buckets().map(|bucket| deployed.candidates(bucket))).await;
+        let (mut index, mut candidates) = (Index::default(), Vec::new());
+        for (bucket, listing) in deployed.buckets().zip(deployed.settle_listings(Lister::Scans, listings).await?) {
+            match listing? {
+                Some(listed) => candidates.extend(listed),
+                None => index.unlisted.push(bucket.clone()),
             }
         }
-        let entries = together(
-            8,
-            candidates.iter().map(|(state, version)| self.indexed(state, version, cache.get(state).cloned())),
-        )
-        .await;
-        *cache = candidates
-            .into_iter()
-            .zip(entries)
-            .map(|((state, _), entry)| Ok((state, entry?)))
-            .collect::<Result<_>>()?;
-        Ok(cache
-            .iter()
-            .filter(|(_, entry)| entry.is_state)
-            .map(|(state, entry)| (state.clone(), entry.clone()))
-            .collect())
+        let refresh = candidates.iter().map(|(state, version)| self.indexed(state, version, cache.get(state).cloned()));
+        let entries = all_done(together(8, refresh).await)?;
+        let last_known = self.last_known(&index, &cache).await?;
+        *cache = last_known.into_iter().chain(candidates.into_iter().map(|(state, _)| state).zip(entries)).collect();
+        index.states = cache.clone();
+        index.states.retain(|_, entry| entry.is_state);
+        Ok(index)
+    }
+
+    async fn last_known(&self, index: &Index, cache: &Entries) -> Result<Entries> {
+        if index.unlisted.is_empty() {
+            return Ok(Entries::new());
+        }
+        let scans = self.deployed.book.values::<LastScan>("").await?;
+        let states: BTreeSet<_> =
+            scans.iter().map(|scan| &scan.state).filter(|state| index.is_unlisted(state)).collect();
+        let recall = async |state: &Location| match cache.get(state) {
+            Some(cached) => Ok((state.clone(), cached.clone())),
+            None => Ok((state.clone(), unshelve(&*self.deployed.shelf, &entry_name(state)).await?.unwrap_or_default())),
+        };
+        together(8, states.into_iter().map(&recall)).await.into_iter().collect()
     }
 
     async fn indexed(&self, state: &Location, version: &Version, cached: Option<Arc<Indexed>>) -> Result<Arc<Indexed>> {
-        let (name, role) = (format!("index/{}.json", key_of(state)), self.deployed.config.settings(state).role);
+        let (name, role) = (entry_name(state), self.deployed.config.settings(state).role);
         let is_current = |entry: &Indexed| entry.etag == version.etag && entry.role == role;
         if let Some(cached) = cached.filter(|cached| is_current(cached)) {
             return Ok(cached);
@@ -83,7 +106,8 @@ impl Worker {
         };
         match opened {
             Some(Opened::State(loaded)) => {
-                let account = match role.as_deref().and_then(rules::drift::place::account_of_arn) {
+                // The role is not assumed, so that a broken one keeps no sibling out of the index.
+                let account = match role.as_deref().and_then(account_of_arn) {
                     Some(account) => account.into(),
                     None => self.scanner.accounts.account(None).await?,
                 };
@@ -96,7 +120,7 @@ impl Worker {
                 entry.handles = each.collect();
             }
             // It may be readable next time, with no new write, once someone has mended a permission.
-            Some(Opened::Unscannable(finding)) if finding.cause.as_deref() != Some("encrypted") => {
+            Some(Opened::Unscannable(finding)) if !finding.has_cause(Cause::Encrypted) => {
                 return Ok(Arc::new(Indexed { etag: String::new(), is_state: true, ..old }));
             }
             _ => {}

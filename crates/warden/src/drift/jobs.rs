@@ -1,4 +1,4 @@
-//! The deployed scanner's work: a run lists the states and queues one job for each shard, and workers take those.
+//! The deployed scanner's work: the jobs on its queue, and the scan of one shard of a state.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,21 +9,21 @@ use rules::{Location, Report, Span, Summary, short_hash};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::index::Index;
+use super::index::Entries;
 use super::live::Mention;
 use super::pace::Quota;
+use super::runs::Since;
 use super::scan::{Scan, Verdicts};
 use super::scanner::{Opened, Scanner, whole_state};
-use crate::ports::{Accounts, Expect, Providers, Version};
+use crate::ports::{Accounts, Providers, Version};
 use crate::records::{Batch, Record, key_of};
 use crate::{Deployed, Result};
 
-/// With the five minutes between housekeeping runs, held news goes out within 15.
-const HOLD: Span = Span::minutes(10);
 /// Lambda cuts a chain of invocations at about 16.
 const MAX_PUT_OFFS: u32 = 11;
 /// A run stops waiting for a busy state after this many, about five minutes.
 const RUN_WAITS_FOR: u32 = 5;
+const ONE_UNCHECKED: Summary = Summary { checked: 0, unchecked: 1, skipped: 0, ignored: 0 };
 
 /// A message on the work queue. A release must read those that the one before it queued.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,40 +67,6 @@ impl Job {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Run {
-    started: Timestamp,
-    jobs: usize,
-    scheduled: bool,
-    digest: bool,
-}
-
-impl Record for Run {
-    const PARTITION: &'static str = "run";
-
-    fn expires(&self) -> Option<Timestamp> {
-        Some(Span::hours(7 * 24).after(self.started))
-    }
-}
-
-/// One job of a run has ended.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Done {
-    at: Timestamp,
-    summary: Summary,
-    /// Only a checkup answers with findings; a scan's are recorded on their own.
-    #[serde(default)]
-    findings: Vec<rules::Finding>,
-}
-
-impl Record for Done {
-    const PARTITION: &'static str = "done";
-
-    fn expires(&self) -> Option<Timestamp> {
-        Some(Span::hours(24).after(self.at))
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LastScan {
     pub state: Location,
     pub shards: u32,
@@ -116,40 +82,25 @@ impl Record for LastScan {
     }
 }
 
-/// The time of something that happens once: a bucket's first scan, or a state's first put-off in a row.
-#[derive(Serialize, Deserialize)]
-struct Since(Timestamp);
-
-impl Record for Since {
-    const PARTITION: &'static str = "since";
+fn busy_key(state: &Location) -> String {
+    format!("busy#{}", key_of(state))
 }
 
-/// How far a run has got.
-#[derive(Debug, Default)]
-pub struct RunProgress {
-    /// `None` until a worker has listed the states.
-    pub jobs: Option<usize>,
-    pub done: usize,
-    pub report: Report,
+fn shard_key(state: &Location, shard: u32) -> String {
+    format!("{}#{shard}", key_of(state))
 }
 
-impl Deployed {
-    pub async fn run_progress(&self, id: &str) -> Result<RunProgress> {
-        let jobs = self.book.value::<Run>(id).await?.map(|run| run.jobs);
-        let mut progress = RunProgress { jobs, ..RunProgress::default() };
-        for done in self.book.values::<Done>(&format!("{id}#")).await? {
-            progress.done += 1;
-            progress.report.summary += done.summary;
-            progress.report.findings.extend(done.findings);
-        }
-        Ok(progress)
-    }
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Worked {
+    pub summary: Summary,
+    /// This was the last job of a scheduled run, which shows that the schedule, the queue and the workers are alive.
+    pub ended_scheduled_run: bool,
 }
 
 pub struct Worker {
     pub deployed: Deployed,
     pub(super) scanner: Scanner,
-    pub(super) index: tokio::sync::Mutex<Index>,
+    pub(super) index: tokio::sync::Mutex<Entries>,
 }
 
 impl Worker {
@@ -160,94 +111,42 @@ impl Worker {
     }
 
     /// Reads that are not done by `deadline` count as unchecked, which leaves time to record the rest.
-    pub async fn work(&self, job: &Job, deadline: Option<Instant>) -> Result<Summary> {
+    pub async fn work(&self, job: &Job, deadline: Option<Instant>) -> Result<Worked> {
         match job {
-            Job::Run { id, scope, scheduled } => {
-                self.start_run(id, scope.as_ref(), *scheduled).await.map(|()| Summary::default())
-            }
-            Job::Scan { run, state, shard, shards, put_off } => {
-                let batch = self.batch_of(run).await?;
-                let scanned = self.scan_shard(state, (*shard, *shards), &batch, deadline).await?;
-                if scanned.is_none() {
-                    let again = Job::Scan {
-                        run: run.clone(),
-                        state: state.clone(),
-                        shard: *shard,
-                        shards: *shards,
-                        put_off: put_off + 1,
-                    };
-                    self.put_off(again, *put_off).await?;
+            Job::Run { id, scope, scheduled } => self.start_run(id, scope.as_ref(), *scheduled).await,
+            &Job::Scan { ref run, ref state, shard, shards, put_off } => {
+                let name = shard_key(state, shard);
+                let ((run, batch), last) =
+                    futures::try_join!(self.join_run(run), self.deployed.book.value::<LastScan>(&name))?;
+                let batch = batch.with(run.novelty(last.is_some_and(|last| last.summary.checked > 0)));
+                if let Some(summary) = self.scan_shard(state, (shard, shards), &batch, deadline).await? {
+                    return self.finish(&run, &name, summary.into()).await;
                 }
-                let summary = scanned.unwrap_or(Summary { unchecked: 1, ..Summary::default() });
-                if scanned.is_some() || *put_off >= RUN_WAITS_FOR {
-                    self.finish(run, &format!("{}#{shard}", key_of(state)), Report { summary, findings: Vec::new() })
-                        .await?;
+                let again =
+                    Job::Scan { run: run.id.clone(), state: state.clone(), shard, shards, put_off: put_off + 1 };
+                self.put_off(again, put_off).await?;
+                if run.waits_for_busy_states() && put_off < RUN_WAITS_FOR {
+                    return Ok(Worked::default());
                 }
-                Ok(summary)
+                self.finish(&run, &name, ONE_UNCHECKED.into()).await
             }
-            Job::Look { state, mentions, put_off } => self.look(state, mentions, *put_off, deadline).await,
+            Job::Look { state, mentions, put_off } => {
+                Ok(Worked { summary: self.look(state, mentions, *put_off, deadline).await?, ..Worked::default() })
+            }
             Job::Unmanaged { run } => {
-                self.record_unmanaged(&self.batch_of(run).await?).await?;
-                self.finish(run, "unmanaged", Report::default()).await.map(|()| Summary::default())
+                let (run, batch) = self.join_run(run).await?;
+                self.record_unmanaged(&batch.with(run.novelty(false))).await?;
+                self.finish(&run, "unmanaged", Report::default()).await
             }
             Job::Checkup { id, test_alert_from } => {
-                let run = Run { started: self.deployed.now(), jobs: 1, scheduled: false, digest: false };
-                self.deployed.book.set(id, &run).await?;
+                let run = self.start_run_of_one_job(id).await?;
                 if let Some(person) = test_alert_from {
                     self.deployed.send_test_alert(id, person).await?;
                 }
-                self.finish(id, "roles", self.deployed.try_roles(&*self.scanner.accounts).await)
-                    .await
-                    .map(|()| Summary::default())
+                let roles = self.deployed.try_roles(&*self.scanner.accounts).await;
+                self.finish(&run, "roles", roles).await.map(|_| Worked::default())
             }
         }
-    }
-
-    /// Every state is indexed before any is scanned, so that a sibling in another state is never taken for drift.
-    async fn start_run(&self, id: &str, scope: Option<&Location>, scheduled: bool) -> Result<()> {
-        let (deployed, index) = (&self.deployed, self.index().await?);
-        let mut jobs = Vec::new();
-        for (state, entry) in index.iter().filter(|(state, _)| scope.is_none_or(|scope| scope.covers(state))) {
-            let shards =
-                u32::try_from(entry.objects.div_ceil(deployed.config.drift.shard_size)).unwrap_or(u32::MAX).max(1);
-            jobs.extend((0..shards).map(|shard| Job::Scan {
-                run: id.into(),
-                state: state.clone(),
-                shard,
-                shards,
-                put_off: 0,
-            }));
-        }
-        let (started, mut digest) = (deployed.now(), false);
-        if scope.is_none() {
-            jobs.extend(deployed.config.drift.unmanaged.then(|| Job::Unmanaged { run: id.into() }));
-            for backend in &deployed.config.backends {
-                let first = deployed.book.first(&format!("scanned#{}", key_of(&backend.url)), Since(started)).await?;
-                digest |= first.0 == started;
-            }
-            self.close_findings_of_vanished_states(&index).await?;
-        }
-        // A run that is delivered again keeps its first record, and so its digest.
-        deployed.book.put(id, &Run { started, jobs: jobs.len(), scheduled, digest }, Expect::Absent).await?;
-        deployed.queue.send(&jobs, Duration::ZERO).await
-    }
-
-    async fn batch_of(&self, run: &str) -> Result<Batch> {
-        let (record, batch) =
-            futures::try_join!(self.deployed.book.value::<Run>(run), self.deployed.batch(run.into()))?;
-        Ok(batch.held(HOLD.after(self.deployed.now()), record.is_some_and(|run| run.digest)))
-    }
-
-    /// The last job of a run sends its news, and only then counts as done. A job that dies in between is counted twice,
-    /// which sends the news a little early and never late.
-    async fn finish(&self, run: &str, job: &str, Report { summary, findings }: Report) -> Result<()> {
-        let (book, now, key) = (&self.deployed.book, self.deployed.now(), format!("{run}#{job}"));
-        let (repeat, record) = futures::try_join!(book.value::<Done>(&key), book.value::<Run>(run))?;
-        let done = book.0.add("count", run, repeat.is_none().into(), Span::hours(24).after(now)).await?;
-        if record.is_none_or(|record| done as usize >= record.jobs) {
-            self.deployed.flush(Some(run)).await?;
-        }
-        book.set(&key, &Done { at: now, summary, findings }).await
     }
 
     pub(super) async fn put_off(&self, job: Job, times: u32) -> Result<()> {
@@ -269,40 +168,48 @@ impl Worker {
         let in_shard = |address: &str| {
             u64::from_str_radix(&short_hash([address]), 16).unwrap_or(0) % u64::from(shards.max(1)) == u64::from(shard)
         };
-        let busy_key = format!("busy#{}", key_of(state));
         let summary = match self.scanner.open_candidate(state, &Version::default()).await? {
             None | Some(Opened::Nothing) => return Ok(Some(Summary::default())),
             Some(Opened::Unscannable(finding)) => {
                 deployed.raise(*finding, Vec::new(), batch).await?;
-                Summary { unchecked: 1, ..Summary::default() }
+                ONE_UNCHECKED
             }
             Some(Opened::State(loaded)) => {
                 let mut scan = Scan::new(deployed, *loaded, |object| in_shard(&object.address()));
-                let Some(verdicts) = self.examine(&mut scan, deadline).await? else {
-                    let since = deployed.book.first(&busy_key, Since(at)).await?.0;
-                    if deployed.config.drift.interval.after(since) <= at {
-                        let message = format!(
-                            "The state has been locked or changing for {}, so it was not scanned.",
-                            Span::between(since, at)
-                        );
-                        deployed.raise(whole_state(state, Cause::Busy, &message), Vec::new(), batch).await?;
+                match self.examine(&mut scan, deadline).await {
+                    Ok(Some(verdicts)) => {
+                        let summary = verdicts.summary;
+                        self.record_scan(&scan, verdicts, Some(&in_shard), batch).await?;
+                        self.shelve_vouchers(&scan, shard, shards).await?;
+                        summary
                     }
-                    return Ok(None);
-                };
-                let summary = verdicts.summary;
-                self.record_scan(&scan, verdicts, Some(&in_shard), batch).await?;
-                self.shelve_vouchers(&scan, shard, shards).await?;
-                summary
+                    Ok(None) => return self.note_busy(state, batch).await.map(|()| None),
+                    // Without a look at its locks, an apply can't be told from drift.
+                    Err(error) if !error.may_pass() => {
+                        let finding = whole_state(state, Cause::Unreadable, &error.to_string());
+                        deployed.raise(finding, Vec::new(), batch).await?;
+                        ONE_UNCHECKED
+                    }
+                    Err(error) => return Err(error),
+                }
             }
         };
-        if let Some(busy) = deployed.book.get::<Since>(&busy_key).await? {
+        if let Some(busy) = deployed.book.get::<Since>(&busy_key(state)).await? {
             deployed.book.delete_unless_changed(&busy).await?;
         }
-        deployed
-            .book
-            .set(&format!("{}#{shard}", key_of(state)), &LastScan { state: state.clone(), shards, at, summary })
-            .await?;
+        deployed.book.set(&shard_key(state, shard), &LastScan { state: state.clone(), shards, at, summary }).await?;
         Ok(Some(summary))
+    }
+
+    async fn note_busy(&self, state: &Location, batch: &Batch) -> Result<()> {
+        let (deployed, now) = (&self.deployed, self.deployed.now());
+        let Since(since) = deployed.book.first(&busy_key(state), Since(now)).await?;
+        if deployed.config.drift.interval.after(since) > now {
+            return Ok(());
+        }
+        let message =
+            format!("The state has been locked or changing for {}, so it was not scanned.", Span::between(since, now));
+        deployed.raise(whole_state(state, Cause::Busy, &message), Vec::new(), batch).await.map(drop)
     }
 
     /// Reads and confirms. `None` if the state is being applied or has changed, so that nothing read can be trusted.
@@ -316,7 +223,7 @@ impl Worker {
         }
         let suspects = scan.suspects(&self.deployed, &scan.chosen);
         if !suspects.is_empty() {
-            let index = self.index().await?;
+            let index = self.index().await?.states;
             scan.other_claims = Arc::new(index.values().flat_map(|entry| entry.claims.iter().cloned()).collect());
             scan.former_claims = index.values().flat_map(|entry| entry.former_claims.iter().cloned()).collect();
             self.scanner.confirm(scan, suspects, deadline).await;

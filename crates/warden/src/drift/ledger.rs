@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use rules::drift::Cause;
 use rules::drift::ledger::{Fate, Later, closing, fate};
 use rules::{Finding, Kind, counted};
 
@@ -70,7 +71,8 @@ impl Worker {
                     deployed.close(stored, closing(finding, fate, position.flatten().is_none()), batch).await?;
                 }
             } else if finding.kind == Kind::Unchecked && finding.version.is_none() && ours && in_shard.is_some() {
-                let elsewhere = |outcome: &Outcome| matches!(outcome, Outcome::Failed(cause, _) if Some(cause.name()) == finding.cause.as_deref());
+                let elsewhere =
+                    |outcome: &Outcome| matches!(outcome, Outcome::Failed(cause, _) if finding.has_cause(*cause));
                 if subject.is_some() || !scan.outcomes.iter().any(elsewhere) {
                     deployed.close(stored, None, batch).await?;
                 }
@@ -81,16 +83,15 @@ impl Worker {
 
     /// A state that is gone or no longer watched will never be read again. Its deletion has a finding of its own.
     pub(super) async fn close_findings_of_vanished_states(&self, index: &Index) -> Result<()> {
-        let batch = self.deployed.batch(String::new()).await?;
-        for stored in self.deployed.open_findings(None).await? {
+        let (deployed, batch) = (&self.deployed, self.deployed.batch(String::new()).await?);
+        for stored in deployed.open_findings(None).await? {
             let finding = &stored.value.finding;
-            let from_a_scan = finding.is_drift() || (finding.kind == Kind::Unchecked && finding.version.is_none());
             let Ok(state) = finding.state.parse() else { continue };
-            if from_a_scan && !index.contains_key(&state) {
-                let gone = !self.deployed.watches(&state)
-                    || self.deployed.backend(&state).await?.head(&state.key).await == Ok(None);
-                if gone {
-                    self.deployed.close(&stored, None, &batch).await?;
+            let about_a_bucket = deployed.buckets().any(|bucket| *bucket == state);
+            if finding.is_from_a_scan() && !about_a_bucket && !index.states.contains_key(&state) {
+                let head = async { deployed.backend(&state).await?.head(&state.key).await };
+                if !deployed.watches(&state) || head.await == Ok(None) {
+                    deployed.close(&stored, None, &batch).await?;
                 }
             }
         }
@@ -98,16 +99,17 @@ impl Worker {
     }
 
     pub(super) async fn record_unmanaged(&self, batch: &Batch) -> Result<()> {
-        let (deployed, Some(backend)) = (&self.deployed, self.deployed.config.backends.first()) else { return Ok(()) };
-        let (mut scans, mut all_readable) = (Vec::new(), true);
-        for state in self.index().await?.keys() {
+        let (deployed, Some(scope)) = (&self.deployed, self.deployed.buckets().next()) else { return Ok(()) };
+        let index = self.index().await?;
+        let (mut scans, mut all_readable) = (Vec::new(), index.unlisted.is_empty());
+        for state in index.states.keys() {
             match self.scanner.open_candidate(state, &Version::default()).await? {
                 Some(Opened::State(loaded)) => scans.push(Scan::new(deployed, *loaded, |_| false)),
                 Some(Opened::Unscannable(_)) => all_readable = false,
                 _ => {}
             }
         }
-        let (strays, listing) = self.scanner.unmanaged(&backend.url, &scans, all_readable).await?;
+        let (strays, listing) = self.scanner.unmanaged(scope, &scans, all_readable).await?;
         let ids: HashSet<_> = strays.iter().map(|stray| stray.id.clone()).collect();
         all_done(
             together(PARALLEL_CALLS, strays.into_iter().map(|stray| deployed.raise(stray, Vec::new(), batch))).await,
@@ -117,9 +119,12 @@ impl Worker {
                 finding.address.as_deref().and_then(|address| address.split('.').next()).unwrap_or_default();
             listing.listed.contains(type_name) && !listing.failed.contains_key(type_name)
         };
-        let ended =
-            |finding: &Finding| finding.kind == Kind::Unmanaged && !ids.contains(&finding.id) && was_listed(finding);
-        deployed.close_quietly(&backend.url.to_string(), ended, batch).await
+        let ended = |finding: &Finding| {
+            let looked_again =
+                (finding.kind == Kind::Unmanaged && was_listed(finding)) || finding.has_cause(Cause::ProviderFailed);
+            looked_again && !ids.contains(&finding.id)
+        };
+        deployed.close_quietly(&scope.to_string(), ended, batch).await
     }
 }
 

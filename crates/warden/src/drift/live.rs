@@ -154,7 +154,7 @@ impl Worker {
             let named: BTreeSet<_> =
                 call.names.iter().map(|name| handle(&deployed.keyed, &call.service, name)).collect();
             let mut matched = false;
-            for (state, entry) in &index {
+            for (state, entry) in &index.states {
                 let handles: BTreeSet<_> =
                     named.iter().filter(|handle| entry.handles.contains(*handle)).cloned().collect();
                 if !handles.is_empty() {

@@ -166,17 +166,23 @@ impl Scan {
         (0..self.outcomes.len()).filter(|index| belongs(self.object(*index))).collect()
     }
 
-    fn secrets(&self) -> Secrets {
-        let mut secrets = Secrets::default();
+    /// `more` holds schemas for providers that this scan has not used.
+    pub fn add_secrets(&self, secrets: &mut Secrets, more: &BTreeMap<String, Arc<dyn Schemas>>) {
         secrets.add_outputs(&self.loaded.state);
         for (object, outcome) in self.loaded.state.objects.iter().zip(&self.outcomes) {
-            let schema =
-                self.schemas.get(&object.provider.source()).and_then(|schemas| schemas.resource(object.type_name()));
+            let source = object.provider.source();
+            let schemas = self.schemas.get(&source).or(more.get(&source));
+            let schema = schemas.and_then(|schemas| schemas.resource(object.type_name()));
             secrets.add(object, &object.attributes.value(), schema.as_deref());
             if let Outcome::Read(read) = outcome {
                 secrets.add(object, &read.reading.live, schema.as_deref());
             }
         }
+    }
+
+    fn secrets(&self) -> Secrets {
+        let mut secrets = Secrets::default();
+        self.add_secrets(&mut secrets, &BTreeMap::new());
         secrets
     }
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rules::drift::unmanaged::{Owned, finding, is_global, is_part_of_another};
-use rules::drift::{Cause, Secrets};
+use rules::drift::unmanaged::{Owned, is_global, is_part_of_another};
+use rules::drift::{Cause, Context, Secrets};
 use rules::{Finding, Location, Severity};
 use serde::Serialize;
 
@@ -28,11 +28,10 @@ impl Scanner {
         scans: &[Scan],
         all_readable: bool,
     ) -> Result<(Vec<Finding>, Listing)> {
-        let (mut owned, mut secrets) = (Owned::default(), Secrets::default());
+        let mut owned = Owned::default();
         let mut places = BTreeMap::<(Option<String>, String), Target>::new();
         for scan in scans {
             owned.add(&scan.loaded.state);
-            secrets.add_outputs(&scan.loaded.state);
             let targets = scan
                 .loaded
                 .state
@@ -51,10 +50,12 @@ impl Scanner {
         }
         let mut listing =
             Listing { regions: places.keys().map(|(_, region)| region.clone()).collect(), ..Listing::default() };
-        let (mut work, mut roles) = (Vec::new(), BTreeSet::new());
+        let (mut work, mut roles, mut schemas) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
         for target in places.values() {
             let first_region = roles.insert(&target.role);
-            let types = self.providers.schemas(&target.plugin).await?.listable().into_iter();
+            let provider = self.providers.schemas(&target.plugin).await?;
+            let types = provider.listable().into_iter();
+            schemas.insert(target.plugin.source.clone(), provider);
             work.extend(
                 types
                     .filter(|name| !is_part_of_another(name) && (first_region || !is_global(name)))
@@ -65,7 +66,10 @@ impl Scanner {
         for ((_, type_name), list) in work.iter().zip(&lists) {
             list.iter().flatten().for_each(|object| owned.add_listed(type_name, object));
         }
-        let mut findings = BTreeMap::new();
+        let (mut findings, mut secrets) = (BTreeMap::new(), Secrets::default());
+        scans.iter().for_each(|scan| scan.add_secrets(&mut secrets, &schemas));
+        let (config, keyed) = (&*self.warden.config, &self.warden.keyed);
+        let context = Context { config, state: scope, settings: &config.settings(scope), keyed };
         // Backwards, so that of two types which list one object, the first by name stands.
         for ((target, type_name), list) in work.iter().zip(lists).rev() {
             match list {
@@ -74,17 +78,12 @@ impl Scanner {
                     listing.listed.insert(type_name.clone());
                     let strays = objects.iter().filter(|object| owned.is_unmanaged(type_name, object));
                     let strays =
-                        strays.filter_map(|object| finding(&scope.to_string(), type_name, object, &target.region));
-                    findings.extend(
-                        strays
-                            .filter(|stray| !self.is_ignored(scope, type_name, stray))
-                            .map(|stray| (stray.id.clone(), stray)),
-                    );
+                        strays.filter_map(|object| context.unmanaged(type_name, object, &target.region, &secrets));
+                    findings.extend(strays.map(|stray| (stray.id.clone(), stray)));
                 }
             }
         }
-        let mut findings: Vec<_> =
-            findings.into_values().map(|f| Finding { message: secrets.hide_in_text(&f.message), ..f }).collect();
+        let mut findings: Vec<_> = findings.into_values().collect();
         findings.sort_by(|a, b| a.address.cmp(&b.address));
         if !all_readable {
             for stray in &mut findings {
@@ -92,7 +91,7 @@ impl Scanner {
                 stray.message += " Some states could not be read, and one of those may own it.";
             }
         }
-        if listing.listed.is_empty() {
+        if listing.listed.is_empty() && !places.is_empty() {
             findings.push(whole_state(
                 scope,
                 Cause::ProviderFailed,
@@ -100,13 +99,5 @@ impl Scanner {
             ));
         }
         Ok((findings, listing))
-    }
-
-    fn is_ignored(&self, scope: &Location, type_name: &str, stray: &Finding) -> bool {
-        self.warden.config.ignore.iter().filter(|rule| rule.attribute.is_none() && rule.tag.is_none()).any(|rule| {
-            rule.state.as_ref().is_none_or(|globs| globs.matches_state(scope))
-                && rule.type_name.as_ref().is_none_or(|globs| globs.matches(type_name))
-                && rule.address.as_ref().is_none_or(|globs| stray.address.iter().any(|address| globs.matches(address)))
-        })
     }
 }

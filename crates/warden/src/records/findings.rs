@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use rules::drift::ledger::Evidence;
-use rules::{Finding, Kind, Location, Severity, Span, Status};
+use rules::{Finding, Kind, Severity, Span, Status};
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, Record, Stored, state_key, unchanged};
@@ -61,8 +61,7 @@ impl Deployed {
 
     /// Records a finding, and posts its alert if it is news. Running it twice changes nothing.
     pub async fn raise(&self, finding: Finding, evidence: Vec<Evidence>, batch: &Batch) -> Result<Entry> {
-        let owner = finding.state.parse::<Location>().ok().and_then(|state| self.config.settings(&state).owner);
-        let finding = Finding { owner, ..finding }.bounded();
+        let finding = Finding { owner: self.config.owner_of(&finding), ..finding }.bounded();
         let stored = self.book.get::<Entry>(&entry_key(&finding.state, &finding.id)).await?;
         let happens_once = finding.version.is_some() || matches!(finding.kind, Kind::LockReaped | Kind::TestAlert);
         let now = self.now();

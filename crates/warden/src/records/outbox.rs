@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
-use rules::alert::{Alert, Silence, groups};
+use rules::alert::{Alert, Group, Novelty, Silence, groups};
 use rules::{Finding, Span, short_hash};
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,9 @@ struct Hold {
     batch: String,
     /// When the schedule sends it anyway.
     until: Timestamp,
+    #[serde(default)]
+    novelty: Novelty,
+    /// It has been claimed as part of a digest.
     digest: bool,
 }
 
@@ -58,8 +61,13 @@ impl Batch {
     }
 
     /// For a scheduled run, whose news waits for its last worker.
-    pub fn held(mut self, until: Timestamp, digest: bool) -> Self {
-        (self.hold.until, self.hold.digest) = (until, digest);
+    pub fn held(mut self, until: Timestamp) -> Self {
+        self.hold.until = until;
+        self
+    }
+
+    pub fn with(mut self, novelty: Novelty) -> Self {
+        self.hold.novelty = novelty;
         self
     }
 
@@ -75,7 +83,7 @@ impl Batch {
 
 impl Deployed {
     pub async fn batch(&self, name: String) -> Result<Batch> {
-        let hold = Hold { batch: name, until: CLAIM.after(self.now()), digest: false };
+        let hold = Hold { batch: name, until: CLAIM.after(self.now()), novelty: Novelty::Usual, digest: false };
         Ok(Batch { hold, mutes: self.active_mutes().await? })
     }
 
@@ -96,33 +104,34 @@ impl Deployed {
         letters.retain(|letter| letter.value.sent.is_none());
         let overdue = letters.iter().filter(|letter| letter.value.hold.until <= now);
         let due: HashSet<_> = overdue.map(|letter| letter.value.hold.batch.as_str()).chain(batch).collect();
-        let mut alerts = BTreeMap::<String, Vec<&Stored<Letter>>>::new();
         let (claimed, fresh): (Vec<_>, Vec<_>) = letters.iter().partition(|letter| letter.value.alert.is_some());
-        for letter in claimed {
-            alerts.entry(format!("again {:?}", letter.value.alert)).or_default().push(letter);
-        }
+        let mut repeats = BTreeMap::<&Option<String>, Vec<&Stored<Letter>>>::new();
+        claimed.into_iter().for_each(|letter| repeats.entry(&letter.value.alert).or_default().push(letter));
+        repeats.retain(|_, letters| letters.iter().all(|l| l.value.claimed_until.is_none_or(|until| until <= now)));
+        let mut alerts = BTreeMap::<(&str, Group), Vec<&Stored<Letter>>>::new();
         for name in due {
             let ours = fresh.iter().filter(|letter| letter.value.hold.batch == name);
-            let (ours, findings): (Vec<_>, Vec<_>) = ours.filter_map(|l| Some((*l, l.value.finding.as_ref()?))).unzip();
-            for (letter, group) in ours.into_iter().zip(groups(&findings)) {
-                let group = if letter.value.hold.digest { "digest" } else { &group };
-                alerts.entry(format!("{name} {group}")).or_default().push(letter);
+            let (ours, news): (Vec<_>, Vec<_>) =
+                ours.filter_map(|l| Some((*l, (l.value.finding.as_ref()?, l.value.hold.novelty)))).unzip();
+            for (letter, group) in ours.into_iter().zip(groups(&news)) {
+                alerts.entry((name, group)).or_default().push(letter);
             }
         }
-        let free = |letters: &&Vec<&Stored<Letter>>| {
-            letters.iter().all(|l| l.value.claimed_until.is_none_or(|until| until <= now))
-        };
-        all_done(together(4, alerts.values().filter(free).map(|letters| self.send(letters))).await).map(drop)
+        let first_tries = alerts.iter().map(|((_, group), letters)| (letters, *group == Group::Digest));
+        let sends = repeats.values().map(|letters| (letters, false)).chain(first_tries);
+        all_done(together(4, sends.map(|(letters, digest)| self.send(letters, digest))).await).map(drop)
     }
 
     /// Whoever claims the first letter sends the alert, so two senders never split one between them.
-    async fn send(&self, letters: &[&Stored<Letter>]) -> Result<()> {
+    async fn send(&self, letters: &[&Stored<Letter>], digest: bool) -> Result<()> {
         let Some((lead, rest)) = letters.split_first() else { return Ok(()) };
         let id = lead.value.alert.clone().unwrap_or_else(|| short_hash(letters.iter().map(|letter| &letter.key)));
+        let digest = digest || lead.value.hold.digest;
         let claim = async |letter: &Stored<Letter>| -> Result<Option<Stored<Letter>>> {
             let value = Letter {
                 alert: Some(id.clone()),
                 claimed_until: Some(CLAIM.after(self.now())),
+                hold: Hold { digest, ..letter.value.hold.clone() },
                 ..letter.value.clone()
             };
             let revision = self.book.put(&letter.key, &value, Expect::Revision(&letter.revision)).await?;
@@ -132,7 +141,7 @@ impl Deployed {
         let rest = all_done(together(PARALLEL_CALLS, rest.iter().map(|letter| claim(letter))).await)?;
         let rest: Vec<_> = rest.into_iter().flatten().collect();
         let findings = std::iter::once(&lead).chain(&rest).filter_map(|letter| letter.value.finding.clone()).collect();
-        let published = self.topic.publish(&Alert::new(id.clone(), self.now(), lead.value.hold.digest, findings)).await;
+        let published = self.topic.publish(&Alert::new(id.clone(), self.now(), digest, findings)).await;
         let settle = async |letter: &Stored<Letter>| {
             let value = match published {
                 Ok(()) => Letter { finding: None, sent: Some(self.now()), ..letter.value.clone() },

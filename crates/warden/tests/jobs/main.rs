@@ -1,7 +1,10 @@
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
+mod outages;
 mod reaper;
 mod restore;
+mod scanner;
+mod scans;
 mod stored;
 mod versions;
 mod world;

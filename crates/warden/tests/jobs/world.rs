@@ -44,6 +44,12 @@ pub struct Inner {
     pub unconditional_deletes: bool,
     pub deleted_locks: Vec<Half>,
     pub written: usize,
+    pub counters: BTreeMap<String, u32>,
+    pub shelf: BTreeMap<String, Bytes>,
+    /// Calls that keep failing, by the name of the method.
+    pub broken: BTreeMap<&'static str, Error>,
+    /// The size that the cloud gives each queue, by id.
+    pub sizes: BTreeMap<String, u32>,
 }
 
 #[derive(Clone)]
@@ -143,6 +149,10 @@ impl World {
             .collect()
     }
 
+    pub fn unless_broken(&self, method: &str) -> Result<()> {
+        self.get().broken.get(method).cloned().map_or(Ok(()), Err)
+    }
+
     async fn call<T>(&self, effect: impl FnOnce(&mut Inner) -> T) -> Result<T> {
         let pause = {
             let mut inner = self.get();
@@ -176,6 +186,7 @@ impl Backend for World {
         Ok(self.list_newest(prefix).await?.into_iter().filter(|(_, version)| !version.deleted).collect())
     }
     async fn list_newest(&self, _: &str) -> Result<Vec<(String, Version)>> {
+        self.unless_broken("list")?;
         self.call(|w| {
             w.objects.iter().filter_map(|(key, all)| Some((key.clone(), all.last()?.version.clone()))).collect()
         })
@@ -192,6 +203,7 @@ impl Backend for World {
         Ok(self.read(key, None).await?.map(|body| body.version))
     }
     async fn read(&self, key: &str, id: Option<&str>) -> Result<Option<Body>> {
+        self.unless_broken("read")?;
         self.call(|w| {
             id.map_or(w.current(key), |id| w.objects.get(key)?.iter().find(|body| body.version.id == id)).cloned()
         })
@@ -209,10 +221,12 @@ impl Backend for World {
         .await
     }
     async fn survey_locks(&self, prefix: &str) -> Result<Survey> {
+        self.unless_broken("locks")?;
         let last_writes = self.list(prefix).await?.into_iter().map(|(key, version)| (key, version.modified)).collect();
         self.call(|w| Survey { halves: w.locks.clone(), last_writes }).await
     }
     async fn locks_on(&self, key: &str) -> Result<Vec<Half>> {
+        self.unless_broken("locks")?;
         self.call(|w| w.locks.iter().filter(|half| half.key == key).cloned().collect()).await
     }
 
@@ -274,18 +288,23 @@ impl Records for World {
         })
         .await
     }
-    async fn add(&self, _: &str, _: &str, _: u32, _: Timestamp) -> Result<u32> {
-        unreachable!("only drift scans count, and those are tested against the emulator")
+    async fn add(&self, partition: &str, key: &str, amount: u32, _: Timestamp) -> Result<u32> {
+        self.call(|w| {
+            let total = w.counters.entry(format!("{partition} {key}")).or_default();
+            *total += amount;
+            *total
+        })
+        .await
     }
 }
 
 #[async_trait]
 impl Shelf for World {
-    async fn get(&self, _: &str) -> Result<Option<Bytes>> {
-        unreachable!("only drift scans use the shelf")
+    async fn get(&self, name: &str) -> Result<Option<Bytes>> {
+        self.call(|w| w.shelf.get(name).cloned()).await
     }
-    async fn put(&self, _: &str, _: Bytes) -> Result<()> {
-        unreachable!("only drift scans use the shelf")
+    async fn put(&self, name: &str, bytes: Bytes) -> Result<()> {
+        self.call(|w| drop(w.shelf.insert(name.into(), bytes))).await
     }
 }
 

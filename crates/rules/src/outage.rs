@@ -1,0 +1,27 @@
+//! When a bucket that can't be listed is worth telling someone about.
+
+use jiff::Timestamp;
+
+use crate::drift::Cause;
+use crate::{Finding, Location, Span};
+
+/// Three sweeps of the locks.
+const PATIENCE: Span = Span::minutes(15);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It may pass, so the job fails and is tried again.
+    Retry,
+    /// The job reports it, and goes on with the other buckets.
+    Report,
+}
+
+pub fn judge(may_pass: bool, since: Timestamp, now: Timestamp) -> Verdict {
+    if may_pass && now < PATIENCE.after(since) { Verdict::Retry } else { Verdict::Report }
+}
+
+pub fn finding(bucket: &Location, error: &str) -> Finding {
+    let message = format!("The states here are not being fully checked: {error}.");
+    let finding = Finding::unchecked(&bucket.to_string(), "", Cause::Unlisted.name(), message);
+    Finding { next_steps: vec![Cause::Unlisted.advice().into()], ..finding }
+}
