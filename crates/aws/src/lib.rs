@@ -12,6 +12,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_config::meta::region::RegionProviderChain;
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
@@ -43,7 +45,7 @@ impl Aws {
         let timeouts =
             TimeoutConfig::builder().connect_timeout(Duration::from_secs(4)).read_timeout(Duration::from_secs(20));
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
-            .http_client(client)
+            .http_client(client.clone())
             .retry_config(RetryConfig::standard().with_max_attempts(4).with_initial_backoff(Duration::from_millis(200)))
             .timeout_config(timeouts.build());
         // The default chain would also ask the instance metadata service, which takes seconds where there is none.
@@ -55,7 +57,14 @@ impl Aws {
             .or_else(aws_config::environment::EnvironmentVariableRegionProvider::new())
             .or_else(profiles.build())
             .or_else("us-east-1");
-        Aws(loader.region(regions).load().await)
+        let region = regions.region().await;
+        // The default chain would let keys in the environment win over a profile that was asked for by name.
+        if let Some(profile) = profile {
+            let settings = ProviderConfig::default().with_region(region.clone()).with_http_client(client);
+            let named = ProfileFileCredentialsProvider::builder().configure(&settings).profile_name(profile);
+            loader = loader.credentials_provider(named.build());
+        }
+        Aws(loader.region(region).load().await)
     }
 
     fn region(&self) -> String {

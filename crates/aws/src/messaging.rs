@@ -32,12 +32,11 @@ impl Topics {
             MessageAttributeValue::builder().data_type(kind).string_value(value).build().map_err(invalid)
         };
         let kinds: std::collections::BTreeSet<_> = alert.findings.iter().map(|finding| finding.kind).collect();
+        // SNS refuses the whole message if an attribute holds an emoji.
+        let owners: Vec<_> = alert.owners.iter().map(|owner| owner.replace(|c| c > '\u{d7ff}', "")).collect();
         let publish = (self.sns.publish().topic_arn(topic).subject(render::subject(alert)).message(message))
             .message_attributes("severity", attribute("String", alert.severity.to_string())?)
-            .message_attributes(
-                "owner",
-                attribute("String.Array", serde_json::to_string(&alert.owners).map_err(invalid)?)?,
-            )
+            .message_attributes("owner", attribute("String.Array", serde_json::to_string(&owners).map_err(invalid)?)?)
             .message_attributes("kind", attribute("String.Array", serde_json::to_string(&kinds).map_err(invalid)?)?);
         publish.send().await.map(drop).map_err(|error| failure(&format!("publish to {topic}"), &error))
     }

@@ -64,8 +64,14 @@ impl Secrets {
             .chain(signed.output().headers())
             .fold(post, |post, (name, value)| post.header(name, value));
         let response = post.send().await.map_err(|error| failed(&error))?;
+        let status = response.status();
         let answer: Value = response.json().await.map_err(|error| failed(&error))?;
-        let refusal = || failed(&answer["__type"].as_str().unwrap_or("the answer holds no text value"));
-        answer.pointer(field).and_then(Value::as_str).map(String::from).ok_or_else(refusal)
+        if let Some(secret) = answer.pointer(field).and_then(Value::as_str) {
+            return Ok(secret.into());
+        }
+        let code = answer["__type"].as_str().unwrap_or("the answer holds no text value");
+        let text = format!("could not call {target}: {code}");
+        let may_pass = status.is_server_error() || status.as_u16() == 429 || code.contains("Throttl");
+        Err(if may_pass { Error::Unavailable(text) } else { Error::Denied(text) })
     }
 }
