@@ -3,13 +3,15 @@
 //! Users' text goes only into `plain_text` objects and preformatted rich text, which Slack never parses for mentions
 //! or links. Where markup is unavoidable it is escaped.
 
+use std::collections::BTreeMap;
+
 use rules::alert::Alert;
-use rules::{Finding, Severity, Status, shortened, steps};
+use rules::{Finding, Severity, Status, counted, shortened, steps};
 use serde_json::{Value, json};
 
 use crate::text::{clean, details, label, more};
 
-/// Each takes up to five of a message's 50 blocks.
+/// Each takes up to three of a message's 50 blocks.
 const FINDINGS_SHOWN: usize = 8;
 
 fn plain(text: &str, max: usize) -> Value {
@@ -61,14 +63,14 @@ fn blocks(finding: &Finding) -> Vec<Value> {
             command.map(|command| rich("preformatted", &command.split('\n').map(clean).collect::<Vec<_>>().join("\n"))),
         );
     }
-    let owner = finding.owner.as_ref().map(|owner| format!(" · owner {owner}")).unwrap_or_default();
-    let context = clean(&format!(
-        "{} · {} · {}{owner} · tfwarden ack {}",
-        finding.severity,
-        label(finding),
-        finding.state,
-        finding.id
-    ));
+    let context = [
+        Some(finding.severity.to_string()),
+        Some(label(finding)),
+        Some(finding.state.clone()).filter(|state| !state.is_empty()),
+        finding.owner.as_ref().map(|owner| format!("owner {owner}")),
+        (!finding.id.is_empty()).then(|| format!("tfwarden ack {}", finding.id)),
+    ];
+    let context = clean(&context.into_iter().flatten().collect::<Vec<_>>().join(" · "));
     let mut blocks =
         vec![json!({"type": "section", "text": plain(&format!("{heading}\n{}", clean(&finding.message)), 1500)})];
     blocks.extend((!parts.is_empty()).then(|| json!({"type": "rich_text", "elements": parts})));
@@ -76,11 +78,25 @@ fn blocks(finding: &Finding) -> Vec<Value> {
     blocks
 }
 
+/// The states of the findings that are not shown, the worst first, so that everyone can see whether theirs is among them.
+fn other_states(rest: &[Finding]) -> Option<Value> {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    rest.iter().for_each(|finding| *counts.entry(&finding.state).or_default() += 1);
+    let line = |finding: &Finding| {
+        let count = counts.remove(finding.state.as_str())?;
+        Some(format!("{} {}: {}", mark(finding), clean(&finding.state), counted(count, "finding")))
+    };
+    let lines: Vec<_> = rest.iter().filter_map(line).collect();
+    let list = rich("preformatted", &shortened(&lines.join("\n"), 2900));
+    (!lines.is_empty()).then(|| json!({"type": "rich_text", "elements": [list]}))
+}
+
 pub fn slack(alert: &Alert) -> Value {
     let shown = alert.findings.len().min(FINDINGS_SHOWN);
     let mut all = vec![json!({"type": "header", "text": plain(&clean(&alert.title), 150)})];
     all.extend(alert.findings[..shown].iter().flat_map(blocks));
     all.extend(more(alert, shown).map(|more| json!({"type": "section", "text": plain(&more, 3000)})));
+    all.extend(other_states(&alert.findings[shown..]));
     json!({"text": inert(&clean(&alert.title), 300), "blocks": all, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false})
 }
 
@@ -91,12 +107,18 @@ pub fn slack_plain(alert: &Alert) -> Value {
 
 /// For text that Slack will parse. A zero-width space keeps a name from being a mention and an address from being a link.
 fn inert(text: &str, max: usize) -> String {
-    let broken = text
-        .replace('@', "@\u{200b}")
-        .replace("http", "ht\u{200b}tp")
-        .replace("www.", "www\u{200b}.")
-        .replace('`', "'");
+    let broken =
+        text.replace('@', "@\u{200b}").replace("://", "\u{200b}://").replace("www.", "www\u{200b}.").replace('`', "'");
     escaped(&broken, max)
+}
+
+/// A command that had to be altered could do something else, so it is left out.
+fn q_step(step: &str) -> Option<String> {
+    let step = clean(step);
+    let (purpose, Some(command)) = steps::split(&step) else { return Some(inert(&step, usize::MAX)) };
+    let code = escaped(command, usize::MAX);
+    let harmless = inert(command, usize::MAX).replace("s3\u{200b}://", "s3://") == code;
+    harmless.then(|| format!("{}: `{code}`", inert(purpose, usize::MAX)))
 }
 
 /// The custom notification format of Amazon Q Developer in chat applications.
@@ -110,10 +132,7 @@ pub fn amazon_q(alert: &Alert) -> Value {
         format!("{}\n```{}```", mark(finding), inert(&lines.collect::<Vec<_>>().join("\n"), 900))
     };
     let description: Vec<_> = alert.findings[..shown].iter().map(paragraph).chain(more(alert, shown)).collect();
-    let next = alert.findings[..shown]
-        .iter()
-        .flat_map(|finding| &finding.next_steps)
-        .map(|step| inert(&clean(step), usize::MAX));
+    let next = alert.findings[..shown].iter().flat_map(|finding| &finding.next_steps).filter_map(|step| q_step(step));
     json!({
         "version": "1.0",
         "source": "custom",

@@ -64,3 +64,24 @@ fn the_report_escapes_what_it_shows() {
     let page = render::page(HOSTILE, &rules::overview::Overview { findings, ..Default::default() }).unwrap();
     assert!(page.contains("!channel") && !page.contains("<!channel") && !page.contains("<https"));
 }
+
+#[test]
+fn amazon_q_gives_a_command_unaltered_or_not_at_all() {
+    let steps =
+        ["Revert: terraform apply -target=aws_lb_listener.http", "Look: tfwarden history s3://b/k", "Run: x @here"];
+    let finding = Finding { next_steps: steps.map(String::from).into(), ..Finding::default() };
+    assert_eq!(
+        render::amazon_q(&Alert::new("id".into(), Default::default(), false, vec![finding]))["content"]["nextSteps"],
+        serde_json::json!([
+            "Revert: `terraform apply -target=aws_lb_listener.http`",
+            "Look: `tfwarden history s3://b/k`"
+        ])
+    );
+}
+
+#[test]
+fn slack_names_the_states_of_the_findings_that_it_does_not_show() {
+    let findings = (0..40).map(|n| Finding { state: format!("s3://b/unit-{}", n / 2), ..Finding::default() }).collect();
+    let message = render::slack(&Alert::new("id".into(), Default::default(), true, findings)).to_string();
+    assert!((4..20).all(|n| message.contains(&format!("s3://b/unit-{n}: 2 findings"))), "{message}");
+}

@@ -1,5 +1,6 @@
-//! Delivers alerts from the JSON topic to Slack.
+//! Delivers alerts from the JSON topic, and alarms from the readable one, to Slack.
 
+mod alarm;
 mod slack;
 
 use aws::function::{report_bad_event, serve};
@@ -8,6 +9,7 @@ use rules::alert::Alert;
 use serde_json::Value;
 use warden::Deployed;
 
+use alarm::Alarm;
 use slack::Slack;
 
 #[tokio::main(flavor = "current_thread")]
@@ -19,14 +21,18 @@ async fn handle(
     (deployed, slack): &(Deployed, Slack),
     LambdaEvent { payload, .. }: LambdaEvent<Value>,
 ) -> warden::Result<()> {
-    let mut results = Vec::new();
+    let mut alerts = Vec::new();
     for record in payload["Records"].as_array().map_or(std::slice::from_ref(&payload), Vec::as_slice) {
-        let alert = record["Sns"]["Message"].as_str().and_then(|message| serde_json::from_str::<Alert>(message).ok());
-        match alert.filter(|alert| !alert.id.is_empty()) {
-            Some(alert) => results
-                .push(deployed.notify(slack, &alert).await.map(|routes| tracing::info!(alert.id, routes, "delivered"))),
-            None => report_bad_event(deployed, "it is not an alert"),
+        let message = record["Sns"]["Message"].as_str().unwrap_or_default();
+        match (serde_json::from_str::<Alarm>(message), serde_json::from_str::<Alert>(message)) {
+            (Ok(alarm), _) => alerts.extend(alarm.alert(deployed.now())),
+            (_, Ok(alert)) if !alert.id.is_empty() => alerts.push(alert),
+            _ => report_bad_event(deployed, "it is neither an alert nor an alarm"),
         }
+    }
+    let mut results = Vec::new();
+    for alert in alerts {
+        results.push(deployed.notify(slack, &alert).await.map(|routes| tracing::info!(alert.id, routes, "delivered")));
     }
     results.into_iter().collect()
 }
