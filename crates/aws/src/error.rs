@@ -20,7 +20,8 @@ fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
 
 pub(crate) fn no_credentials(error: &CredentialsError) -> Error {
     Error::Denied(match error {
-        CredentialsError::CredentialsNotLoaded(_) => {
+        // The SDK counts a misspelt profile as one with no credentials.
+        CredentialsError::CredentialsNotLoaded(_) if !root_cause(error).starts_with("profile `") => {
             "no AWS credentials were found; set AWS_PROFILE or the access key variables, or run aws sso login".into()
         }
         other => format!(

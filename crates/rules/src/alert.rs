@@ -1,4 +1,4 @@
-//! Which findings travel together.
+//! An alert, and the silences that keep one from being sent.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, Finding, Globs, Kind, Location, Severity, Status, counted};
+use crate::{Finding, Globs, Kind, Location, Severity, Status, counted};
 
 /// The message on the JSON topic. `docs/alert.schema.json` describes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,10 +28,6 @@ pub struct Alert {
 /// SNS takes 256 KB, attributes included.
 const MAX_FINDING_BYTES: usize = 180_000;
 const MAX_NAMED: usize = 40;
-/// From this many states, one cause is one alert.
-const WIDESPREAD: usize = 3;
-/// From this many states that are read for the first time, what they bring is one digest.
-const NEWCOMERS: usize = 5;
 const DIGEST: &str = "First scan: ";
 
 impl Alert {
@@ -124,60 +120,6 @@ pub fn headline(finding: &Finding) -> &'static str {
     }
 }
 
-/// Whether a finding is news, or only what a first look has turned up.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Novelty {
-    #[default]
-    Usual,
-    /// Its state had never been read, perhaps for want of a role.
-    NewState,
-    NewBucket,
-}
-
-/// What the findings of one alert have in common.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Group {
-    Digest,
-    Cause(String),
-    State(String),
-}
-
-/// The group of each finding of one run.
-pub fn groups(news: &[(&Finding, Novelty)]) -> Vec<Group> {
-    let new_states = news.iter().filter(|(_, novelty)| *novelty == Novelty::NewState);
-    let many_are_new = new_states.map(|(finding, _)| &finding.state).collect::<BTreeSet<_>>().len() >= NEWCOMERS;
-    let causes: Vec<_> = news.iter().map(|(finding, _)| cause(finding)).collect();
-    let mut spread = BTreeMap::<&String, BTreeSet<&String>>::new();
-    for ((finding, _), cause) in news.iter().zip(&causes) {
-        cause.iter().for_each(|cause| _ = spread.entry(cause).or_default().insert(&finding.state));
-    }
-    let widespread = |cause: &String| spread.get(cause).is_some_and(|states| states.len() >= WIDESPREAD);
-    let group = |((finding, novelty), cause): (&(&Finding, Novelty), &Option<String>)| match (novelty, cause) {
-        (Novelty::NewBucket, _) => Group::Digest,
-        (Novelty::NewState, _) if many_are_new => Group::Digest,
-        (_, Some(cause)) if widespread(cause) => Group::Cause(cause.clone()),
-        _ => Group::State(finding.state.clone()),
-    };
-    news.iter().zip(&causes).map(group).collect()
-}
-
-fn cause(finding: &Finding) -> Option<String> {
-    // A tagging robot writes one key everywhere, with a value of its own for each resource.
-    let change = |change: &Change| match change.path.starts_with("tags.") {
-        true => change.path.clone(),
-        false => format!("{}={}", change.path, change.after),
-    };
-    let what = match finding.kind {
-        Kind::Unchecked => finding.cause.clone()?,
-        Kind::DriftChanged => finding.changes.iter().map(change).collect(),
-        // One killed `terragrunt run --all` leaves a lock in each of its units.
-        Kind::LockStale | Kind::LockReaped => Some(finding.lock.as_ref()?.who.clone()).filter(|who| !who.is_empty())?,
-        _ => return None,
-    };
-    Some(format!("{} {} {what}", finding.kind, finding.status))
-}
-
 /// A person's decision to keep a finding or some states quiet.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Silence {
@@ -202,48 +144,12 @@ impl Silence {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::LockFacts;
+    use crate::Change;
 
     fn drift(state: &str, path: &str) -> Finding {
         let changes =
             vec![Change { path: path.into(), before: serde_json::Value::Null, after: "x".repeat(900).into() }];
         Finding { kind: Kind::DriftChanged, state: state.into(), changes, ..Finding::default() }
-    }
-
-    fn sizes(findings: &[Finding], novelty: Novelty) -> Vec<usize> {
-        let mut sizes = BTreeMap::<Group, usize>::new();
-        let news: Vec<_> = findings.iter().map(|finding| (finding, novelty)).collect();
-        groups(&news).into_iter().for_each(|group| *sizes.entry(group).or_default() += 1);
-        sizes.into_values().collect()
-    }
-
-    #[test]
-    fn one_cause_in_many_states_is_one_group_and_the_rest_go_by_state() {
-        let mut findings =
-            [drift("a", "tags.x"), drift("b", "tags.x"), drift("c", "tags.x"), drift("a", "size"), drift("a", "name")];
-        findings[1].changes[0].after = "another value".into();
-        assert_eq!(sizes(&findings, Novelty::Usual), [3, 2]);
-    }
-
-    #[test]
-    fn the_stale_locks_of_one_holder_are_one_group() {
-        let lock = |(state, who): (&str, &str)| Finding {
-            kind: Kind::LockStale,
-            state: state.into(),
-            lock: Some(LockFacts { who: who.into(), ..LockFacts::default() }),
-            ..Finding::default()
-        };
-        let findings = [("a", "ci@1"), ("b", "ci@1"), ("c", "ci@1"), ("d", "ci@2")].map(lock);
-        assert_eq!(sizes(&findings, Novelty::Usual), [3, 1]);
-    }
-
-    #[test]
-    fn many_states_read_for_the_first_time_are_one_digest() {
-        let findings = ["a", "b", "c", "d", "e"].map(|state| drift(state, state));
-        assert_eq!(sizes(&findings, Novelty::Usual), [1; 5]);
-        assert_eq!(sizes(&findings, Novelty::NewState), [5]);
-        assert_eq!(sizes(&findings[..4], Novelty::NewState), [1; 4]);
-        assert_eq!(sizes(&findings[..2], Novelty::NewBucket), [2]);
     }
 
     #[test]

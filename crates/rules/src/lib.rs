@@ -6,6 +6,7 @@ pub mod digest;
 pub mod drift;
 mod finding;
 mod glob;
+pub mod grouping;
 mod hash;
 mod location;
 pub mod lock;

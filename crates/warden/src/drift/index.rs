@@ -107,7 +107,8 @@ impl Worker {
         match opened {
             Some(Opened::State(loaded)) => {
                 // The role is not assumed, so that a broken one keeps no sibling out of the index.
-                let account = match role.as_deref().and_then(account_of_arn) {
+                let home = self.deployed.config.deployment.as_ref().and_then(|home| home.reader_role.as_deref());
+                let account = match role.as_deref().or(home).and_then(account_of_arn) {
                     Some(account) => account.into(),
                     None => self.scanner.accounts.account(None).await?,
                 };

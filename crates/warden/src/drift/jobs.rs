@@ -21,8 +21,8 @@ use crate::{Deployed, Result};
 
 /// Lambda cuts a chain of invocations at about 16.
 const MAX_PUT_OFFS: u32 = 11;
-/// A run stops waiting for a busy state after this many, about five minutes.
-const RUN_WAITS_FOR: u32 = 5;
+/// Counted from when any run first found the state busy, so a dead lock holds up one run and not each.
+const WAIT_FOR_BUSY: Span = Span::minutes(5);
 const ONE_UNCHECKED: Summary = Summary { checked: 0, unchecked: 1, skipped: 0, ignored: 0 };
 
 /// A message on the work queue. A release must read those that the one before it queued.
@@ -122,10 +122,11 @@ impl Worker {
                 if let Some(summary) = self.scan_shard(state, (shard, shards), &batch, deadline).await? {
                     return self.finish(&run, &name, summary.into()).await;
                 }
+                let busy_for = self.note_busy(state, &batch).await?;
                 let again =
                     Job::Scan { run: run.id.clone(), state: state.clone(), shard, shards, put_off: put_off + 1 };
                 self.put_off(again, put_off).await?;
-                if run.waits_for_busy_states() && put_off < RUN_WAITS_FOR {
+                if run.waits_for_busy_states() && busy_for < WAIT_FOR_BUSY {
                     return Ok(Worked::default());
                 }
                 self.finish(&run, &name, ONE_UNCHECKED.into()).await
@@ -183,7 +184,7 @@ impl Worker {
                         self.shelve_vouchers(&scan, shard, shards).await?;
                         summary
                     }
-                    Ok(None) => return self.note_busy(state, batch).await.map(|()| None),
+                    Ok(None) => return Ok(None),
                     // Without a look at its locks, an apply can't be told from drift.
                     Err(error) if !error.may_pass() => {
                         let finding = whole_state(state, Cause::Unreadable, &error.to_string());
@@ -201,15 +202,16 @@ impl Worker {
         Ok(Some(summary))
     }
 
-    async fn note_busy(&self, state: &Location, batch: &Batch) -> Result<()> {
+    /// Returns how long the state has been busy.
+    async fn note_busy(&self, state: &Location, batch: &Batch) -> Result<Span> {
         let (deployed, now) = (&self.deployed, self.deployed.now());
         let Since(since) = deployed.book.first(&busy_key(state), Since(now)).await?;
-        if deployed.config.drift.interval.after(since) > now {
-            return Ok(());
+        let busy_for = Span::between(since, now);
+        if busy_for >= deployed.config.drift.interval {
+            let message = format!("The state has been locked or changing for {busy_for}, so it was not scanned.");
+            deployed.raise(whole_state(state, Cause::Busy, &message), Vec::new(), batch).await?;
         }
-        let message =
-            format!("The state has been locked or changing for {}, so it was not scanned.", Span::between(since, now));
-        deployed.raise(whole_state(state, Cause::Busy, &message), Vec::new(), batch).await.map(drop)
+        Ok(busy_for)
     }
 
     /// Reads and confirms. `None` if the state is being applied or has changed, so that nothing read can be trusted.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rules::alert::Novelty;
+use rules::grouping::Novelty;
 use rules::{Finding, Location, Report, Span, Summary};
 use serde::{Deserialize, Serialize};
 

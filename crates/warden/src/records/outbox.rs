@@ -4,10 +4,11 @@
 //! conditional writes, publishes, and marks them sent. Only a crash or a lost reply between those two repeats an alert,
 //! and then under the same id.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use rules::alert::{Alert, Group, Novelty, Silence, groups};
+use rules::alert::{Alert, Silence};
+use rules::grouping::{Group, Held, Novelty, due};
 use rules::{Finding, Span, short_hash};
 use serde::{Deserialize, Serialize};
 
@@ -102,19 +103,21 @@ impl Deployed {
         let now = self.now();
         let mut letters = self.book.list::<Letter>("").await?;
         letters.retain(|letter| letter.value.sent.is_none());
-        let overdue = letters.iter().filter(|letter| letter.value.hold.until <= now);
-        let due: HashSet<_> = overdue.map(|letter| letter.value.hold.batch.as_str()).chain(batch).collect();
         let (claimed, fresh): (Vec<_>, Vec<_>) = letters.iter().partition(|letter| letter.value.alert.is_some());
         let mut repeats = BTreeMap::<&Option<String>, Vec<&Stored<Letter>>>::new();
         claimed.into_iter().for_each(|letter| repeats.entry(&letter.value.alert).or_default().push(letter));
         repeats.retain(|_, letters| letters.iter().all(|l| l.value.claimed_until.is_none_or(|until| until <= now)));
+        let mut batches = BTreeMap::<&str, Vec<(&Stored<Letter>, Held)>>::new();
+        for letter in fresh {
+            let Letter { finding: Some(finding), hold, .. } = &letter.value else { continue };
+            let held = Held { finding, novelty: hold.novelty, overdue: hold.until <= now };
+            batches.entry(&hold.batch).or_default().push((letter, held));
+        }
         let mut alerts = BTreeMap::<(&str, Group), Vec<&Stored<Letter>>>::new();
-        for name in due {
-            let ours = fresh.iter().filter(|letter| letter.value.hold.batch == name);
-            let (ours, news): (Vec<_>, Vec<_>) =
-                ours.filter_map(|l| Some((*l, (l.value.finding.as_ref()?, l.value.hold.novelty)))).unzip();
-            for (letter, group) in ours.into_iter().zip(groups(&news)) {
-                alerts.entry((name, group)).or_default().push(letter);
+        for (name, waiting) in batches {
+            let (letters, held): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
+            for (letter, group) in letters.into_iter().zip(due(&held, batch == Some(name))) {
+                group.into_iter().for_each(|group| alerts.entry((name, group)).or_default().push(letter));
             }
         }
         let first_tries = alerts.iter().map(|((_, group), letters)| (letters, *group == Group::Digest));

@@ -73,6 +73,25 @@ async fn a_busy_state_holds_up_no_other_and_is_unchecked_after_an_interval() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_person_waits_five_minutes_for_a_busy_state_and_only_once() {
+    let (world, ask) = (estate(), |id: &str| vec![Job::run(id.into(), None)]);
+    let worker = world.worker("");
+    let missing = async |id| {
+        world.work_once(&worker).await;
+        world.work_once(&worker).await;
+        let progress = world.deployed("").run_progress(id).await.unwrap();
+        (progress.jobs.unwrap() - progress.done, progress.report.summary.unchecked)
+    };
+    world.get().lock("a", "dead", "OperationTypeApply");
+    world.get().jobs = ask("first");
+    assert_eq!(missing("first").await, (1, 0));
+    world.wait(Span::minutes(5));
+    assert_eq!(missing("first").await, (0, 1));
+    world.get().jobs = ask("second");
+    assert_eq!(missing("second").await, (0, 1));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_state_whose_locks_cannot_be_seen_is_unchecked_and_not_drifted() {
     let world = estate();
     drift_everywhere(&world);
