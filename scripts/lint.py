@@ -1,4 +1,4 @@
-"""Checks the Terraform module, its examples and the shell script."""
+"""Checks the Terraform module, its examples, the shell scripts and the workflows."""
 
 import shutil
 import subprocess
@@ -32,7 +32,9 @@ def validate(folder: Path) -> None:
 
 
 def main() -> None:
-    run("shellcheck", ".ci/run")
+    run("shellcheck", ".ci/run", "scripts/pack-release.sh")
+    workflows = [*tools.ROOT.glob(".github/workflows/*.yml"), tools.ROOT / "terraform/examples/ci/workflow.yml"]
+    run("actionlint", *(str(path.relative_to(tools.ROOT)) for path in workflows))
     run("terraform", "fmt", "-check", "-diff", "-recursive", "terraform", "tests", "scripts")
     tools.plugin_dir()
     with tempfile.TemporaryDirectory() as scratch:

@@ -16,10 +16,13 @@ def main(folder: Path) -> None:
     with step("Installing the CLI from the last commit"):
         shared = ["--debug", "--target", build.host(), "--target-dir", str(build.TARGET_DIR)]
         build.cargo("install", "--locked", "--git", tools.ROOT.as_uri(), "--root", str(folder), *shared, "tfwarden")
+    with step("Packing the release"):
+        assets = shutil.copytree(tools.ROOT / "terraform/dist", folder / "assets")
+        subprocess.run([tools.ROOT / "scripts/pack-release.sh", assets], check=True)
+        subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=assets, check=True)
     with Cloud(folder) as cloud:
-        with step("Applying a copy of the module, with the zips that it holds"):
-            module = shutil.copytree(tools.ROOT / "terraform", folder / "module")
-            deployment = Deployment(cloud, packaged=module).apply()
+        with step("Applying the module's archive, with the zips that it holds"):
+            deployment = Deployment(cloud, packaged=assets / "tfwarden-module.tar.gz").apply()
         for serial in (2, 1):
             state = json.dumps({"version": 4, "serial": serial, "lineage": "l"})
             cloud.client("s3").put_object(Bucket=deployment.bucket, Key="k", Body=state)

@@ -41,9 +41,7 @@ jobs:
         with:
           path: assets
           merge-multiple: true
-      - name: Pack the module with its zips
-        run: mkdir terraform/dist && cp assets/*.zip terraform/dist/ && tar -czf assets/tfwarden-module.tar.gz -C terraform .
-      - run: cd assets && sha256sum -- * > SHA256SUMS
+      - run: scripts/pack-release.sh assets
       - run: gh release create "$GITHUB_REF_NAME" --generate-notes assets/*
         env:
           GH_TOKEN: ${{ github.token }}

@@ -14,6 +14,7 @@ PINS: dict[str, str] = {
     "tofu": "opentofu==1.11.5",
     "tflint": "tflint==0.62.1",
     "shellcheck": "shellcheck==0.10.0",
+    "actionlint": "actionlint==1.7.12",
     "aws6": "terraform-provider-aws==6.46.0",
     "random": "terraform-provider-random==3.7.2",
     "terragrunt": "terragrunt==1.0.6",

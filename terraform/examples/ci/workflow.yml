@@ -18,7 +18,16 @@ jobs:
         with:
           role-to-assume: ${{ vars.NIGHTLY_ROLE_ARN }}
           aws-region: us-east-1
-      - run: cargo install --locked --git "${{ vars.TFWARDEN_REPOSITORY }}" tfwarden
+      - name: Install tfwarden
+        working-directory: ${{ runner.temp }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ vars.TFWARDEN_REPOSITORY }}
+          RELEASE: ${{ vars.TFWARDEN_RELEASE }}
+        run: |
+          gh release download "$RELEASE" --pattern tfwarden-linux-x86_64.tar.gz --pattern SHA256SUMS
+          sha256sum --check --ignore-missing SHA256SUMS
+          sudo tar -xzf tfwarden-linux-x86_64.tar.gz -C /usr/local/bin
       - run: terraform init -input=false
       - run: tfwarden drift "s3://${{ vars.STATE_BUCKET }}/production"
       - if: ${{ !cancelled() }}
