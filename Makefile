@@ -3,7 +3,7 @@ PYTHON := PYTHONPATH=scripts $(VENV)/bin/python
 HOST := $(shell rustc --print host-tuple)
 ARCH ?= x86_64
 
-.PHONY: help demo test test-multicloud test-release lint package bench sandbox sandbox-down
+.PHONY: help demo test test-production test-multicloud test-release lint package bench sandbox sandbox-down
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
@@ -13,12 +13,15 @@ demo: $(VENV)/ready ## Deploy to a local emulator, stage three incidents, and pr
 
 test: $(VENV)/ready ## Run the unit tests, then the end-to-end tests. K=pattern picks some of the latter
 	cargo test --locked --workspace --all-targets --target $(HOST) --quiet
-	$(PYTHON) -m pytest tests --ignore=tests/multicloud $(if $(K),-k '$(K)')
+	$(PYTHON) -m pytest tests --ignore=tests/multicloud --ignore=tests/production $(if $(K),-k '$(K)')
+
+test-production: $(VENV)/ready ## Test every option under OpenTofu in GovCloud, the alarms, and the report in Chromium
+	$(PYTHON) -m pytest tests/production $(if $(K),-k '$(K)')
 
 test-multicloud: $(VENV)/ready ## Test the Azure, GCS and local backends, Kubernetes and other providers
 	$(PYTHON) -m pytest tests/multicloud $(if $(K),-k '$(K)')
 
-lint: $(VENV)/ready ## Check formatting, lints and types in Rust, Terraform, Python and shell
+lint: $(VENV)/ready ## Check formatting, lints and types in Rust, Terraform, Python, shell and the workflows
 	cargo fmt --check
 	cargo clippy --locked --workspace --all-targets --target $(HOST) -- -D warnings
 	$(VENV)/bin/ruff format --check

@@ -34,9 +34,15 @@ def state(serial, count=6, lineage="l"):
     )
 
 
-def lock_record(hours_old, who="ci@runner", lock_id="dead"):
+def state_of(type_name, **attributes):
+    """A state of one AWS resource."""
+    resource = {"mode": "managed", "type": type_name, "name": "x", "provider": "provider.aws"}
+    return json.dumps({"version": 4, "resources": [resource | {"instances": [{"attributes": attributes}]}]})
+
+
+def lock_record(hours_old, who="ci@runner", lock_id="dead", operation="OperationTypeApply"):
     created = (datetime.now(UTC) - timedelta(hours=hours_old)).isoformat()
-    return json.dumps({"ID": lock_id, "Operation": "OperationTypeApply", "Who": who, "Created": created})
+    return json.dumps({"ID": lock_id, "Operation": operation, "Who": who, "Created": created})
 
 
 class Bucket:
@@ -45,7 +51,8 @@ class Bucket:
     def __init__(self, cloud, name):
         self.name, self.table = name, f"{name}-locks"
         self.s3, self.dynamodb = cloud.client("s3"), cloud.client("dynamodb")
-        self.s3.create_bucket(Bucket=name)
+        elsewhere = {"CreateBucketConfiguration": {"LocationConstraint": cloud.region}}
+        self.s3.create_bucket(Bucket=name, **({} if cloud.region == "us-east-1" else elsewhere))
         self.s3.put_bucket_versioning(Bucket=name, VersioningConfiguration={"Status": "Enabled"})
         self.dynamodb.create_table(
             TableName=self.table,

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 
+import jsonschema
 import pytest
 from botocore.exceptions import ClientError
 
@@ -11,7 +12,7 @@ from harness import tools
 from harness.cloud import wait_for
 from harness.deployment import tfwarden
 from harness.faults import Fault
-from harness.stack import Stack
+from harness.stack import PROVIDER, Stack
 from support import NOTES, kinds, lock_record, report, state
 
 
@@ -63,11 +64,9 @@ def test_each_bad_write_alerts_once_in_the_published_schema(deployment):
     assert ["was restored" in text for text in deployment.drain(filtered)] == [True]
     schema = json.loads((tools.ROOT / "docs/alert.schema.json").read_text())
     for alert in deployment.all_alerts():
-        assert set(schema["required"]) <= alert.keys() <= schema["properties"].keys()
-        assert all(
-            set(schema["$defs"]["finding"]["required"]) <= f.keys() <= schema["$defs"]["finding"]["properties"].keys()
-            for f in alert["findings"]
-        )
+        jsonschema.validate(alert, schema)
+        assert alert.keys() <= schema["properties"].keys()
+        assert all(f.keys() <= schema["$defs"]["finding"]["properties"].keys() for f in alert["findings"])
 
 
 def test_an_attached_bucket_is_watched_through_eventbridge_and_keeps_its_settings(deployment):
@@ -227,6 +226,14 @@ def test_the_reader_sees_settings_and_not_contents(deployment):
     assert dynamodb.describe_table(TableName="tfwarden-records")
     with pytest.raises(ClientError, match="AccessDenied"):
         dynamodb.scan(TableName="tfwarden-records")
+
+
+def test_missing_zips_are_named_with_their_cure(cloud, stack):
+    functions = {"package_dir": "nowhere/"}
+    module = {"module": {"m": {"source": str(tools.ROOT / "terraform"), "name": "acme", "functions": functions}}}
+    (stack.folder / "module.tf.json").write_text(json.dumps(module))
+    said = " ".join(stack.write(PROVIDER).init().attempt("plan").stderr.split())
+    assert "nowhere/notify-x86_64.zip is missing. Run `make package ARCH=x86_64`" in said
 
 
 def test_the_modules_variables_and_options(cloud, tmp_path):

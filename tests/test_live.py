@@ -10,7 +10,7 @@ from harness import tools
 from harness.deployment import tfwarden
 from harness.stack import PROVIDER, Stack
 from harness.trail import record
-from support import SSH, report
+from support import SSH, report, state_of
 
 GROUP = """
 resource "aws_vpc" "v" { cidr_block = "10.3.0.0/16" }
@@ -95,13 +95,7 @@ def test_a_sibling_in_another_state_counts_and_one_cause_in_many_states_is_one_a
     groups = [ec2.create_security_group(GroupName=name, Description=name, VpcId=vpc)["GroupId"] for name in "abcd"]
 
     def put(key, type_name, **attributes):
-        resource = {"mode": "managed", "type": type_name, "name": "x", "provider": "provider.aws"}
-        instances = [{"attributes": attributes | {"region": "us-east-1"}}]
-        s3.put_object(
-            Bucket=deployment.bucket,
-            Key=key,
-            Body=json.dumps({"version": 4, "resources": [resource | {"instances": instances}]}),
-        )
+        s3.put_object(Bucket=deployment.bucket, Key=key, Body=state_of(type_name, region="us-east-1", **attributes))
 
     for n, group in enumerate(groups):
         put(f"many/{n}", "aws_security_group", id=group, ingress=[])

@@ -18,7 +18,7 @@ from typing import Any
 import boto3
 from botocore.config import Config
 
-from . import environment
+from . import environment, partition
 from .faults import Fault
 from .tools import ROOT
 
@@ -64,12 +64,12 @@ def kill_all(roots: list[int]) -> None:
 
 
 class Cloud:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, region: str = environment.REGION) -> None:
         """`folder` holds the logs and all that the functions write."""
-        self.folder = folder
+        self.folder, self.region, self.partition = folder, region, partition.of_region(region)
         self.port, self.emulator_port = free_port(), free_port()
         self.endpoint = f"http://127.0.0.1:{self.port}"
-        self.env = environment.isolated(self.endpoint)
+        self.env = environment.isolated(self.endpoint) | {"AWS_REGION": region, "AWS_DEFAULT_REGION": region}
         self.processes: list[subprocess.Popen[bytes]] = []
 
     def start(self) -> None:
@@ -85,7 +85,8 @@ class Cloud:
             "TMPDIR": str(self.folder / "tmp"),
         }
         self.spawn("emulator", [sys.executable, "-m", "ministack"], settings)
-        self.spawn("relay", [sys.executable, "-m", "harness.relay", str(self.port), str(self.emulator_port)], {})
+        relay = [sys.executable, "-m", "harness.relay", str(self.port), str(self.emulator_port), self.partition]
+        self.spawn("relay", relay, {})
         wait_for("the emulator to start", lambda: is_listening(self.port) and is_listening(self.emulator_port))
 
     def spawn(self, name: str, command: list[str], extra: dict[str, str]) -> None:
@@ -119,13 +120,13 @@ class Cloud:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def client(self, service: str, region: str = environment.REGION, env: dict[str, str] | None = None) -> Any:
-        """Unless it has the keys in `env`, it goes past the relay, so that its calls are neither counted nor faulted."""
-        keys = env or self.env
+    def client(self, service: str, region: str = "", env: dict[str, str] | None = None) -> Any:
+        """Where it can, it goes past the relay, so that its calls are neither counted nor faulted."""
+        keys, relayed = env or self.env, env or self.partition != "aws"
         return boto3.client(
             service,
-            endpoint_url=self.endpoint if env else f"http://127.0.0.1:{self.emulator_port}",
-            region_name=region,
+            endpoint_url=self.endpoint if relayed else f"http://127.0.0.1:{self.emulator_port}",
+            region_name=region or self.region,
             aws_access_key_id=keys["AWS_ACCESS_KEY_ID"],
             aws_secret_access_key=keys["AWS_SECRET_ACCESS_KEY"],
             aws_session_token=keys.get("AWS_SESSION_TOKEN"),

@@ -30,7 +30,7 @@ class Deployment:
         tool: str = "terraform",
         packaged: Path | None = None,
     ) -> None:
-        """`packaged` is a copy of the module that holds its own zips."""
+        """`packaged` is a copy or an archive of the module, which holds its own zips or is told where they are."""
         self.cloud, self.name, self.profile, self.packaged = cloud, name, profile, packaged
         self.stack = Stack(cloud, cloud.folder / f"module-{name}", tool).write(PROVIDER)
         self.outputs: Json = {}
@@ -41,6 +41,7 @@ class Deployment:
         ssm = self.cloud.client("ssm")
         webhook = f"{self.cloud.endpoint}/_slack/canary-webhook-{self.name}"
         ssm.put_parameter(Name=f"/{self.name}/slack", Type="SecureString", Value=webhook, Overwrite=True)
+        parameter = ssm.get_parameter(Name=f"/{self.name}/slack")["Parameter"]
         settings, functions = variables.pop("settings", {}), variables.pop("functions", {})
         module = {
             "source": str(self.packaged or tools.ROOT / "terraform"),
@@ -49,7 +50,7 @@ class Deployment:
             "settings": settings
             | {
                 "drift": {"plugin_dir": str(tools.plugin_dir())} | settings.get("drift", {}),
-                "slack": [{"webhook": ssm.get_parameter(Name=f"/{self.name}/slack")["Parameter"]["ARN"]}],
+                "slack": [{"webhook": parameter["ARN"]}, *settings.get("slack", [])],
             },
             "functions": {
                 "architecture": build.HOST_ARCHITECTURE,

@@ -1,10 +1,11 @@
 """An HTTP relay in front of the emulator: it adds latency, counts calls, injects faults, and stands in for Slack.
 
-Run it as `python -m harness.relay PORT EMULATOR_PORT`. `POST /_relay` changes its settings and `GET /_relay` reports.
-Whatever host a request names, it goes to the emulator.
+Run it as `python -m harness.relay PORT EMULATOR_PORT PARTITION`. `POST /_relay` changes its settings and
+`GET /_relay` reports. Whatever host a request names, it goes to the emulator.
 """
 
 import asyncio
+import hashlib
 import json
 import re
 import sys
@@ -12,6 +13,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from . import partition
 from .faults import Fault, refusal
 
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
@@ -25,6 +27,15 @@ class Message:
 
     def header(self, name: str) -> str:
         return next((value for key, value in self.headers if key.lower() == name), "")
+
+    def move(self, old: str, new: str, with_body: bool) -> None:
+        """Rewrites its ARNs from one partition to another."""
+        self.line = partition.renamed(self.line, old, new)
+        self.headers = [(name, partition.renamed(value, old, new)) for name, value in self.headers]
+        if with_body and partition.arns_of(old).search(self.body.decode("latin-1")):
+            self.body = partition.renamed_body(self.body, self.header("content-type"), old, new)
+            self.headers = [one for one in self.headers if not one[0].lower().startswith(partition.CHECKSUMS)]
+            self.headers.append(("Content-Length", str(len(self.body))))
 
     def encoded(self) -> bytes:
         head = "".join(f"{name}: {value}\r\n" for name, value in self.headers if name.lower() != "expect")
@@ -65,6 +76,7 @@ def name_of(request: Message) -> str:
 @dataclass
 class Relay:
     emulator_port: int
+    partition: str
     # With no delay at all, the provider retries some calls that succeeded.
     delay: float = 0.01
     faults: list[Fault] = field(default_factory=list)
@@ -118,8 +130,23 @@ class Relay:
         if name == "slack:POST":
             self.slack.append({"path": path, "message": json.loads(request.body)})
             return response(200, "ok", {})
-        answer = await self.forward(request)
+        answer = await (self.forward(request) if self.partition == "aws" else self.forward_from_abroad(request, name))
         return None if fault and fault.kind == "lose_reply" else answer
+
+    async def forward_from_abroad(self, request: Message, name: str) -> Message:
+        with_body = not name.startswith("s3:") or bool(partition.BUCKET_SETTINGS.search(request.line))
+        # Alerts and records may quote an ARN that the emulator put in an event.
+        is_data = name.startswith(("sns:Publish", "dynamodb:PutItem", "sqs:SendMessage"))
+        text = request.line + (request.body.decode("latin-1") if with_body and not is_data else "")
+        if partition.arns_of("aws").search(text):
+            return response(*refusal("reject", name, request.header("content-type")))
+        # The body is about to differ from the one that was signed.
+        if not request.header("x-amz-content-sha256"):
+            request.headers.append(("x-amz-content-sha256", hashlib.sha256(request.body).hexdigest()))
+        request.move(self.partition, "aws", with_body)
+        answer = await self.forward(request)
+        answer.move("aws", self.partition, with_body)
+        return answer
 
     async def forward(self, request: Message) -> Message:
         now = asyncio.get_running_loop().time()
@@ -142,10 +169,10 @@ class Relay:
         return answer
 
 
-async def main(port: int, emulator_port: int) -> None:
-    server = await asyncio.start_server(Relay(emulator_port).serve, "127.0.0.1", port, backlog=1024, limit=1 << 20)
+async def main(port: int, relay: Relay) -> None:
+    server = await asyncio.start_server(relay.serve, "127.0.0.1", port, backlog=1024, limit=1 << 20)
     await server.serve_forever()
 
 
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1]), int(sys.argv[2])))
+    asyncio.run(main(int(sys.argv[1]), Relay(int(sys.argv[2]), sys.argv[3])))

@@ -31,7 +31,7 @@ class Stack:
     def init(self, *flags: str, **s3_backend: Any) -> "Stack":
         if s3_backend:
             # It never asks the account's id, which the backend does not need.
-            settings = {"region": environment.REGION, "use_path_style": True, "skip_requesting_account_id": True}
+            settings = {"region": self.cloud.region, "use_path_style": True, "skip_requesting_account_id": True}
             backend = {"terraform": {"backend": {"s3": settings | s3_backend}}}
             (self.folder / "backend.tf.json").write_text(json.dumps(backend))
         self.run("init", "-input=false", f"-plugin-dir={self.plugins()}", *flags)

@@ -55,6 +55,20 @@ run "every_option_in_another_partition" {
   }
 }
 
+run "a_name_is_enough" {
+  command = plan
+
+  assert {
+    condition     = aws_kms_key.state[0].enable_key_rotation && aws_dynamodb_table.locks[0].point_in_time_recovery[0].enabled
+    error_message = "The key must rotate, and the lock table must be recoverable."
+  }
+
+  assert {
+    condition     = aws_scheduler_schedule.this["drift-scan"].schedule_expression == "rate(360 minutes)"
+    error_message = "Scans must default to every 6 hours."
+  }
+}
+
 run "attaching_alone_touches_no_bucket" {
   command = plan
 
