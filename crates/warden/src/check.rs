@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use rules::digest::{self, Found};
 use rules::version::Track;
-use rules::{Actor, Finding, Kind, Location};
+use rules::{Actor, Finding, Kind, Location, Span};
 use serde::{Deserialize, Serialize};
 
 use crate::history::Walk;
@@ -17,6 +17,8 @@ use crate::{Deployed, Error, Result, Warden, all_done, together};
 /// More new versions than this at once are not worth replaying.
 const MAX_CATCH_UP: usize = 1000;
 const TRAIL: usize = 20;
+/// Once versioning is first turned on, S3 may list a version this long before it can read it. The sweep comes back for it.
+const NOT_YET_READABLE: Span = Span::minutes(15);
 
 /// What an event says about a write.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -63,7 +65,7 @@ impl Deployed {
             return Ok(Timestamp::MIN);
         };
         // An event is stamped a little after its version, whose time has whole seconds.
-        let at = rules::Span::seconds(2).before(event.map_or(self.now(), |time| time.min(self.now())));
+        let at = Span::seconds(2).before(event.map_or(self.now(), |time| time.min(self.now())));
         Ok(self.book.first(&key_of(scope), Attached { at }).await?.at)
     }
 
@@ -103,7 +105,11 @@ impl Deployed {
         // With nothing new, this may be a second attempt whose first got as far as the outbox.
         let mut news = steps.is_empty();
         for version in steps {
-            let (advance, _) = walk.step(&version, uncovered).await?;
+            let fetched = walk.fetch(&version).await?;
+            if matches!(fetched, Err(Error::NotFound(_))) && self.now() < NOT_YET_READABLE.after(version.modified) {
+                break;
+            }
+            let (advance, _) = walk.judge(&version, fetched, uncovered).await?;
             if version.modified >= news_from {
                 let about = |hint: &&Hint| {
                     hint.version.as_ref().map_or(hint.etag.as_ref() == Some(&version.etag), |id| *id == version.id)

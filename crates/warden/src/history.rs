@@ -49,7 +49,7 @@ pub(crate) async fn starts_like_a_state(backend: &dyn Backend, key: &str, versio
 
 impl Walk<'_> {
     /// `Err` of the inner result is a version that can't be fetched and never will be.
-    async fn fetch(&self, version: &Version) -> Result<Result<Content, Error>> {
+    pub async fn fetch(&self, version: &Version) -> Result<Result<Content, Error>> {
         let key = &self.state.key;
         let content = async {
             Ok(match version {
@@ -102,7 +102,17 @@ impl Walk<'_> {
     }
 
     pub async fn step(&mut self, version: &Version, uncovered: bool) -> Result<(Advance, Option<Marks>)> {
-        let content = match self.fetch(version).await? {
+        let fetched = self.fetch(version).await?;
+        self.judge(version, fetched, uncovered).await
+    }
+
+    pub async fn judge(
+        &mut self,
+        version: &Version,
+        fetched: Result<Content>,
+        uncovered: bool,
+    ) -> Result<(Advance, Option<Marks>)> {
+        let content = match fetched {
             Ok(content) => content,
             Err(error) => {
                 let message = format!("Version {} was not checked: {error}.", version.id);
