@@ -87,14 +87,16 @@ impl Config {
             Some(globs) => globs.matches_state(&state),
             None => route.channel == self.settings(&state).channel,
         };
-        wanted && finding.severity >= route.min_severity.unwrap_or(Severity::Info)
+        // Autoscalers and deploys make such drift all day, and a channel that heard of each would be muted.
+        let usual = if finding.is_drift() { Severity::Warning } else { Severity::Info };
+        wanted && finding.severity >= route.min_severity.unwrap_or(usual)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Limit, Span};
+    use crate::{Kind, Limit, Span};
 
     const TOML: &str = "[[backends]]\nurl = 's3://b/'\nexclude = '*.zip'\n[locks]\nwarn_after = '90m'\n\
         [[states]]\nmatch = '*'\nowner = 'all'\ndirectory = 'live/{folder}'\n\
@@ -131,6 +133,15 @@ mod tests {
         for text in ["[locks]\nwarn_afer = '1h'", r#"{"locks": {"warn_afer": "1h"}}"#] {
             let error = Config::parse(text.as_bytes()).unwrap_err();
             assert!(error.contains("warn_afer") && error.contains("warn_after") && !error.contains('\n'), "{error}");
+        }
+    }
+
+    #[test]
+    fn what_a_controller_changes_reaches_only_a_route_that_asks_for_it() {
+        let config = Config::parse(b"slack = [{webhook = 'a'}, {webhook = 'b', min_severity = 'info'}]").unwrap();
+        for (kind, reached) in [(Kind::DriftChanged, [false, true]), (Kind::SerialRegressed, [true, true])] {
+            let finding = Finding { kind, severity: Severity::Info, state: "s3://b/k".into(), ..Finding::default() };
+            assert_eq!([0, 1].map(|n| config.routes_to(&config.slack[n], &finding)), reached);
         }
     }
 
