@@ -245,7 +245,7 @@ impl Config {
         let config: Config = if text.trim_start().starts_with('{') {
             let mut value = serde_json::from_str(&text).map_err(|error| error.to_string())?;
             drop_nulls(&mut value);
-            serde_json::from_value(value).map_err(|error| error.to_string())?
+            serde_path_to_error::deserialize(value).map_err(|error| error.to_string())?
         } else {
             toml::from_str(&text).map_err(|error| {
                 let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();

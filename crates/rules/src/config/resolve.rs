@@ -129,6 +129,18 @@ mod tests {
     }
 
     #[test]
+    fn a_value_of_the_wrong_type_is_named_by_its_key() {
+        for (text, key) in [
+            (r#"{"drift": {"concurrency": "2"}}"#, "drift.concurrency"),
+            (r#"{"drift": {"shard_size": 1.5}}"#, "drift.shard_size"),
+            (r#"{"slack": [{"webhook": "a"}, {"webhook": true}]}"#, "slack[1].webhook"),
+        ] {
+            let error = Config::parse(text.as_bytes()).unwrap_err();
+            assert!(error.starts_with(key), "{error}");
+        }
+    }
+
+    #[test]
     fn a_misspelt_key_is_named_in_one_line() {
         for text in ["[locks]\nwarn_afer = '1h'", r#"{"locks": {"warn_afer": "1h"}}"#] {
             let error = Config::parse(text.as_bytes()).unwrap_err();
