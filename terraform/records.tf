@@ -18,6 +18,13 @@ resource "aws_dynamodb_table" "records" {
   deletion_protection_enabled = var.deletion_protection
   tags                        = var.tags
 
+  # A destroy would strip the state bucket of these before it failed at the bucket. This way it fails here first.
+  depends_on = [
+    aws_s3_bucket_policy.state,
+    aws_s3_bucket_versioning.state,
+    aws_s3_bucket_server_side_encryption_configuration.state,
+  ]
+
   attribute {
     name = "pk"
     type = "S"

@@ -9,12 +9,26 @@ resource "aws_kms_key" "state" {
   description         = "Terraform states in ${local.state_bucket}"
   enable_key_rotation = true
   tags                = var.tags
+
+  # Without its key, every version of every state is lost.
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = concat(
+      [{ Sid = "UseIam", Effect = "Allow", Principal = { AWS = "arn:${local.partition}:iam::${local.account}:root" }, Action = "kms:*", Resource = "*" }],
+      [for _ in range(var.deletion_protection ? 1 : 0) : {
+        Sid = "KeepKey", Effect = "Deny", Principal = { AWS = "*" }, Action = "kms:ScheduleKeyDeletion", Resource = "*"
+      }],
+    )
+  })
 }
 
 resource "aws_s3_bucket" "state" {
   count  = local.bucket_count
   bucket = local.state_bucket
   tags   = var.tags
+
+  # A bucket that still holds states can't be destroyed, and so keeps its key.
+  depends_on = [aws_kms_key.state]
 }
 
 resource "aws_s3_bucket_versioning" "state" {

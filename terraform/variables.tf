@@ -205,7 +205,7 @@ variable "functions" {
 }
 
 variable "deletion_protection" {
-  description = "Refuse to delete the state bucket and the tables. Turn it off and apply before a destroy."
+  description = "Refuse to delete the state bucket, its key and the tables. Turn it off and apply before a destroy."
   type        = bool
   default     = true
   nullable    = false

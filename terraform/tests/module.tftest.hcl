@@ -64,6 +64,11 @@ run "a_name_is_enough" {
   }
 
   assert {
+    condition     = contains(jsondecode(aws_kms_key.state[0].policy).Statement[*].Sid, "KeepKey")
+    error_message = "The key must be protected from deletion."
+  }
+
+  assert {
     condition     = aws_scheduler_schedule.this["drift-scan"].schedule_expression == "rate(360 minutes)"
     error_message = "Scans must default to every 6 hours."
   }
