@@ -123,9 +123,8 @@ def cost(rig: Rig) -> None:
         deployment.invoke("lock-reaper", {})
         deployment.invoke("state-check", {"job": "sweep"})
         chores = time.monotonic() - started
-    lines = prices.monthly(
-        scanning.seconds / states, {name: count / states for name, count in scanning.by_name.items()}, chores
-    )
+    calls, logs = {name: count / states for name, count in scanning.by_name.items()}, deployment.logs()
+    lines = prices.monthly(scanning.seconds / states, calls, chores, len(logs) / logs.count("START RequestId"))
     parts = ", ".join(f"{name} ${dollars:.2f}" for name, dollars in lines.items())
     rig.row("A month of 100 states of 100 resources", f"${sum(lines.values()):.2f}: {parts}", "$10")
 

@@ -1,26 +1,37 @@
 """A month's bill for 100 states of 100 resources, at list prices in us-east-1 on x86-64, with no free tier."""
 
-GB_SECOND = 0.0000166667
+GB_SECOND, DISK_GB_SECOND = 0.0000166667, 0.0000000309
 MILLION = 1e6
 STATES, RUNS, DAYS = 100, 4 * 30, 30
-SCANNERS, SCANNER_GB = 2, 2
+SCANNERS, SCANNER_GB, EXTRA_DISK_GB = 2, 2, 4
 
 
-def monthly(seconds_per_state: float, calls_per_state: dict[str, float], chore_seconds: float) -> dict[str, float]:
+def monthly(
+    seconds_per_state: float, calls_per_state: dict[str, float], chore_seconds: float, log_bytes: float
+) -> dict[str, float]:
+    """`log_bytes` is for one invocation."""
+
     def calls(*names: str) -> float:
         return sum(count for name, count in calls_per_state.items() if name.startswith(names)) * STATES * RUNS
 
     writes, reads = calls("dynamodb:Put", "dynamodb:Update", "dynamodb:Delete"), calls("dynamodb:Get", "dynamodb:Query")
+    scan_seconds = seconds_per_state * STATES * RUNS * SCANNERS
+    invocations = STATES * RUNS + (288 + 96 + 100 * 3) * DAYS
     return {
         # The cap on reads sets the pace, so a second scanner adds to the bill and not to the speed.
-        "scans": seconds_per_state * STATES * RUNS * SCANNERS * SCANNER_GB * GB_SECOND,
+        "scans": scan_seconds * (SCANNER_GB * GB_SECOND + EXTRA_DISK_GB * DISK_GB_SECOND),
         # Both schedules as if they ran every five minutes at 2 GB, and 100 state writes a day of 3 events and 2 s each.
         "other functions": (chore_seconds * 288 + 100 * 3 * 2) * DAYS * 2 * GB_SECOND,
         # Each sweep reads every cursor, and Lambda polls the queue about 650,000 times a month.
         "requests": writes * 0.625 / MILLION
         + (reads + 96 * DAYS * 50) * 0.125 / MILLION
         + calls("s3:") * 2 / MILLION
+        + invocations * 0.2 / MILLION
         + 0.65 * 0.4,
+        # 100 versions of 200 kB for each state, one provider's zip, and 50 MB in the tables with their backups.
+        "logs and storage": invocations * log_bytes / 1e9 * 0.53
+        + (STATES * 100 * 200e3 / 1e9 + 0.2) * 0.023
+        + 0.05 * 0.45,
         "six metrics and eight alarms": 6 * 0.30 + 8 * 0.10,
         "the key": 1.0,
     }
