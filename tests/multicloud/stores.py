@@ -16,7 +16,7 @@ AZURE_KEY = base64.b64encode(b"a key only for the emulator").decode()
 def relayed(cloud, port):
     """A relay of its own in front of another server, for injecting faults."""
     front = free_port()
-    cloud.spawn(f"relay-{front}", [sys.executable, "-m", "harness.relay", str(front), str(port)], {})
+    cloud.spawn(f"relay-{front}", [sys.executable, "-m", "harness.relay", str(front), str(port), cloud.partition], {})
     wait_for("the server", lambda: is_listening(front) and is_listening(port))
     return f"http://127.0.0.1:{front}"
 
