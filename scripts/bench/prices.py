@@ -4,6 +4,8 @@ GB_SECOND, DISK_GB_SECOND = 0.0000166667, 0.0000000309
 MILLION = 1e6
 STATES, RUNS, DAYS = 100, 4 * 30, 30
 SCANNERS, SCANNER_GB, EXTRA_DISK_GB = 2, 2, 4
+# Every 5 minutes, every 15 minutes, and 100 state writes of 3 events each.
+DAILY_LOCK_RUNS, DAILY_SWEEPS, DAILY_EVENTS = 288, 96, 100 * 3
 
 
 def monthly(
@@ -16,15 +18,15 @@ def monthly(
 
     writes, reads = calls("dynamodb:Put", "dynamodb:Update", "dynamodb:Delete"), calls("dynamodb:Get", "dynamodb:Query")
     scan_seconds = seconds_per_state * STATES * RUNS * SCANNERS
-    invocations = STATES * RUNS + (288 + 96 + 100 * 3) * DAYS
+    invocations = STATES * RUNS + (DAILY_LOCK_RUNS + DAILY_SWEEPS + DAILY_EVENTS) * DAYS
     return {
         # The cap on reads sets the pace, so a second scanner adds to the bill and not to the speed.
         "scans": scan_seconds * (SCANNER_GB * GB_SECOND + EXTRA_DISK_GB * DISK_GB_SECOND),
-        # Both schedules as if they ran every five minutes at 2 GB, and 100 state writes a day of 3 events and 2 s each.
-        "other functions": (chore_seconds * 288 + 100 * 3 * 2) * DAYS * 2 * GB_SECOND,
+        # Both schedules as if they ran every five minutes at 2 GB, and 2 s for each event.
+        "other functions": (chore_seconds * DAILY_LOCK_RUNS + DAILY_EVENTS * 2) * DAYS * 2 * GB_SECOND,
         # Each sweep reads every cursor, and Lambda polls the queue about 650,000 times a month.
         "requests": writes * 0.625 / MILLION
-        + (reads + 96 * DAYS * 50) * 0.125 / MILLION
+        + (reads + DAILY_SWEEPS * DAYS * 50) * 0.125 / MILLION
         + calls("s3:") * 2 / MILLION
         + invocations * 0.2 / MILLION
         + 0.65 * 0.4,
