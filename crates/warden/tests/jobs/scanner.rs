@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rules::drift::Reading;
+use rules::drift::{Cause, Reading};
 use serde_json::{Value, json};
 use tfstate::{Object, Schema, Type};
 use warden::drift::{Job, Worked, Worker};
@@ -22,7 +22,24 @@ impl World {
     }
 
     pub fn resize(&self, id: &str, size: u32) {
-        self.get().sizes.insert(id.into(), size);
+        self.change(id, json!({"size": size}));
+    }
+
+    /// Writes a state of resources, each an address and its attributes.
+    pub fn apply_all(&self, key: &str, resources: &[(&str, Value)]) {
+        let resource = |(address, attributes): &(&str, Value)| {
+            let ((type_name, name), mut attributes) = (address.split_once('.').unwrap(), attributes.clone());
+            attributes["region"] = "us-east-1".into();
+            json!({"mode": "managed", "type": type_name, "name": name, "provider": "provider.aws", "instances": [{"attributes": attributes}]})
+        };
+        let mut world = self.get();
+        let state = json!({"version": 4, "serial": world.written, "resources": resources.iter().map(resource).collect::<Vec<_>>()});
+        world.put(key, Some(&state.to_string()));
+    }
+
+    /// Sets how the cloud's object differs from what was applied.
+    pub fn change(&self, id: &str, attributes: Value) {
+        self.get().cloud.insert(id.into(), attributes);
     }
 
     pub fn worker(&self, config: &str) -> Worker {
@@ -59,8 +76,17 @@ impl Schemas for Provider {
     fn version(&self) -> &str {
         "6.46.0"
     }
-    fn resource(&self, _: &str) -> Option<Arc<Schema>> {
-        let root = Type::from_expression(&json!(["object", {"id": "string", "region": "string", "size": "number"}]))?;
+    fn resource(&self, type_name: &str) -> Option<Arc<Schema>> {
+        let mut fields = match type_name {
+            "aws_dynamodb_table" => json!({"read_capacity": "number", "tags": ["map", "string"]}),
+            "aws_db_instance" => json!({"publicly_accessible": "bool", "tags": ["map", "string"]}),
+            "aws_wafv2_ip_set" => json!({"addresses": ["set", "string"]}),
+            "aws_iam_role" => json!({"name": "string", "managed_policy_arns": ["set", "string"]}),
+            "aws_iam_role_policy_attachment" => json!({"role": "string", "policy_arn": "string"}),
+            _ => json!({"size": "number"}),
+        };
+        (fields["id"], fields["region"]) = ("string".into(), "string".into());
+        let root = Type::from_expression(&json!(["object", fields]))?;
         Some(Arc::new(Schema { version: 0, root }))
     }
     fn listable(&self) -> Vec<String> {
@@ -76,11 +102,19 @@ impl Providers for Provider {
     async fn warm(&self, _: &Target) {}
     async fn read(&self, _: &Target, object: &Object) -> Result<Reading, ReadFailure> {
         let (stored, mut live) = (object.attributes.value(), object.attributes.value());
-        live["size"] = self.0.get().sizes.get(&object.id().unwrap()).copied().unwrap_or(1).into();
+        let (world, id) = (self.0.get(), object.id().unwrap());
+        if let Some(text) = world.read_errors.get(&id) {
+            return Err(ReadFailure { cause: Cause::of_error(text), text: text.clone() });
+        }
+        match world.cloud.get(&id) {
+            Some(Value::Object(changed)) => live.as_object_mut().unwrap().extend(changed.clone()),
+            Some(_) => live = Value::Null,
+            None => {}
+        }
         Ok(Reading { stored, live })
     }
     async fn list(&self, _: &Target, _: &str) -> Result<Vec<Value>, ReadFailure> {
-        Ok(Vec::new())
+        Ok(self.0.get().queues.clone())
     }
 }
 

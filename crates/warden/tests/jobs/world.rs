@@ -11,7 +11,7 @@ use rules::alert::Alert;
 use rules::config::Config;
 use rules::lock::{Half, Mechanism};
 use rules::{Finding, Keyed, Location, Span};
-use serde_json::json;
+use serde_json::{Value, json};
 use tfstate::LockRecord;
 use warden::drift::Job;
 use warden::ports::*;
@@ -48,8 +48,12 @@ pub struct Inner {
     pub shelf: BTreeMap<String, Bytes>,
     /// Calls that keep failing, by the name of the method.
     pub broken: BTreeMap<&'static str, Error>,
-    /// The size that the cloud gives each queue, by id.
-    pub sizes: BTreeMap<String, u32>,
+    /// The attributes that the cloud has changed, by id. Null is a deleted object.
+    pub cloud: BTreeMap<String, Value>,
+    /// The error that a read gets, by id.
+    pub read_errors: BTreeMap<String, String>,
+    /// What a listing of queues finds.
+    pub queues: Vec<Value>,
 }
 
 #[derive(Clone)]
@@ -251,6 +255,12 @@ impl Backend for World {
             deleted.is_some()
         })
         .await
+    }
+    fn lock_table(&self) -> Option<&str> {
+        Some("t")
+    }
+    async fn digest(&self, key: &str) -> Result<Option<String>> {
+        self.call(|w| w.digests.get(key).cloned()).await
     }
     async fn set_digest(&self, key: &str, digest: Option<&str>) -> Result<()> {
         self.call(|w| drop(w.digests.insert(key.into(), digest.unwrap().into()))).await
