@@ -6,7 +6,7 @@ use futures::TryFutureExt;
 use lambda_runtime::{Diagnostic, LambdaEvent};
 use serde_json::{Value, json};
 use tracing_subscriber::prelude::*;
-use warden::{Deployed, Error, Result, Warden};
+use warden::{Deployed, Env, Error, Result};
 
 use crate::{Aws, S3Backends};
 
@@ -50,7 +50,7 @@ async fn deployment() -> Result<(Aws, Deployed)> {
     let location = location.map_err(|problem| Error::Invalid(format!("TFWARDEN_CONFIG: {problem}")))?;
     let aws = Aws::connect(None, None).await;
     let config = Arc::new(aws.config(&location).await?);
-    let deployed = aws.deployed(Warden::new(config.clone(), Arc::new(S3Backends::new(aws.clone(), config)))?)?;
+    let deployed = aws.deployed(Env::new(config.clone(), Arc::new(S3Backends::new(aws.clone(), config)))?)?;
     Ok((aws, deployed))
 }
 

@@ -22,8 +22,8 @@ use aws_smithy_http_client::tls::{self, rustls_provider::CryptoMode};
 use rules::config::Config;
 use rules::{Location, Scheme};
 use warden::ports::Backends;
-use warden::records::Book;
-use warden::{Deployed, Error, Result, Warden};
+use warden::records::Store;
+use warden::{Deployed, Env, Error, Result};
 
 pub use accounts::Sts;
 pub use s3::S3Backends;
@@ -93,15 +93,15 @@ impl Aws {
         config.map_err(|problem| Error::Invalid(format!("the configuration {location} can't be used: {problem}")))
     }
 
-    pub fn deployed(&self, warden: Warden) -> Result<Deployed> {
+    pub fn deployed(&self, env: Env) -> Result<Deployed> {
         let absent =
             || Error::Invalid("this needs a deployment; set TFWARDEN_CONFIG to the module's config_url output".into());
-        let deployment = warden.config.deployment.clone().ok_or_else(absent)?;
+        let deployment = env.config.deployment.clone().ok_or_else(absent)?;
         let sdk = self.in_region(&deployment.region);
         Ok(Deployed {
-            warden,
-            book: Book(Arc::new(records::Table::new(&sdk, &deployment.table))),
-            shelf: Arc::new(s3::Bucket::new(&sdk, &deployment.bucket, None)),
+            env,
+            book: Store(Arc::new(records::Table::new(&sdk, &deployment.table))),
+            blobs: Arc::new(s3::Bucket::new(&sdk, &deployment.bucket, None)),
             queue: Arc::new(messaging::WorkQueue::new(&sdk, &deployment.queue_url)),
             topic: Arc::new(messaging::Topics::new(&sdk, deployment)),
         })

@@ -9,7 +9,7 @@ use rules::alert::Alert;
 use rules::config::{Deployment, TextFormat};
 use warden::drift::Job;
 use warden::ports::{Queue, Topic};
-use warden::{Error, Result, together};
+use warden::{Error, Result, join_limited};
 
 use crate::error::failure;
 
@@ -77,6 +77,6 @@ impl WorkQueue {
 impl Queue for WorkQueue {
     async fn send(&self, jobs: &[Job], delay: Duration) -> Result<()> {
         let sends: Vec<_> = jobs.iter().map(|job| self.send_one(job, delay)).collect();
-        together(32, sends).await.into_iter().collect()
+        join_limited(32, sends).await.into_iter().collect()
     }
 }

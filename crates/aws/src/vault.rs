@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
 use serde_json::{Value, json};
-use warden::ports::Vault;
+use warden::ports::SecretSource;
 use warden::{Error, Result};
 
 use crate::Aws;
@@ -14,8 +14,8 @@ use crate::Aws;
 pub struct Secrets(pub Aws);
 
 #[async_trait]
-impl Vault for Secrets {
-    async fn reveal(&self, reference: &str) -> Result<String> {
+impl SecretSource for Secrets {
+    async fn fetch(&self, reference: &str) -> Result<String> {
         let unusable = |why: String| Error::Invalid(format!("the secret {reference} can't be read: {why}"));
         let value = match reference.splitn(5, ':').collect::<Vec<_>>()[..] {
             ["env", name] => std::env::var(name).map_err(|_| unusable("the variable is not set".into()))?,
@@ -71,7 +71,7 @@ impl Secrets {
         }
         let code = answer["__type"].as_str().unwrap_or("the answer holds no text value");
         let text = format!("could not call {target}: {code}");
-        let may_pass = status.is_server_error() || status.as_u16() == 429 || code.contains("Throttl");
-        Err(if may_pass { Error::Unavailable(text) } else { Error::Denied(text) })
+        let is_transient = status.is_server_error() || status.as_u16() == 429 || code.contains("Throttl");
+        Err(if is_transient { Error::Unavailable(text) } else { Error::Denied(text) })
     }
 }

@@ -12,8 +12,8 @@ use rules::{Globs, Location, Scheme};
 use tfplugin::{Installer, Pool};
 use tokio::sync::OnceCell;
 use warden::drift::Scanner;
-use warden::ports::{Backend, Backends, Vault};
-use warden::{Deployed, Warden};
+use warden::ports::{Backend, Backends, SecretSource};
+use warden::{Deployed, Env};
 
 use crate::args::{Cli, Plugins};
 
@@ -31,9 +31,9 @@ impl Connection {
 }
 
 #[async_trait]
-impl Vault for Connection {
-    async fn reveal(&self, reference: &str) -> warden::Result<String> {
-        aws::Secrets(self.aws().await.clone()).reveal(reference).await
+impl SecretSource for Connection {
+    async fn fetch(&self, reference: &str) -> warden::Result<String> {
+        aws::Secrets(self.aws().await.clone()).fetch(reference).await
     }
 }
 
@@ -143,18 +143,18 @@ impl App {
         self
     }
 
-    pub fn warden(&self) -> Result<Warden> {
+    pub fn env(&self) -> Result<Env> {
         let (config, connection) = (Arc::new(self.config.clone()), self.connection.clone());
-        let mut warden = Warden::new(
+        let mut env = Env::new(
             config.clone(),
             Arc::new(FileOrS3 { connection: connection.clone(), config, s3: OnceCell::new() }),
         )?;
-        clouds::add_to(&mut warden, Arc::new(connection), aws::http_client);
-        Ok(warden)
+        clouds::add_to(&mut env, Arc::new(connection), aws::http_client);
+        Ok(env)
     }
 
     pub async fn deployed(&self) -> Result<Deployed> {
-        Ok(self.connection.aws().await.deployed(self.warden()?)?)
+        Ok(self.connection.aws().await.deployed(self.env()?)?)
     }
 
     /// The deployment, if the configuration names one that watches this bucket.
@@ -183,20 +183,20 @@ impl App {
             folders,
             cache: cache_folder(),
             http,
-            shelf: None,
+            blobs: None,
             busy: Default::default(),
         })
     }
 
     pub async fn scanner(&self, plugins: &Plugins) -> Result<Scanner> {
-        let (warden, aws) = (self.warden()?, self.connection.aws().await);
+        let (env, aws) = (self.env()?, self.connection.aws().await);
         let accounts = Arc::new(aws::Sts::new(aws.clone(), None));
         let providers = Pool::new(
-            warden.config.clone(),
+            env.config.clone(),
             self.installer(plugins)?,
             accounts.clone(),
             Arc::new(self.connection.clone()),
         );
-        Ok(Scanner::new(warden, Arc::new(providers), accounts))
+        Ok(Scanner::new(env, Arc::new(providers), accounts))
     }
 }

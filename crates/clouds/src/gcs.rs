@@ -6,11 +6,11 @@ use http::Method;
 use jiff::Timestamp;
 use object_store::gcp::{GcpCredentialProvider, GoogleCloudStorageBuilder};
 use rules::Location;
-use rules::lock::{Half, Mechanism};
+use rules::lock::{LockPart, Mechanism};
 use serde::Deserialize;
 use tfstate::LockRecord;
 use warden::ports::{Backend, Body, Survey, Version};
-use warden::{Error, Result, together};
+use warden::{Error, Result, join_limited};
 
 use crate::rest::{Answer, encoded, query, send};
 use crate::{Listed, variable};
@@ -202,16 +202,16 @@ impl Backend for Bucket {
         let locked: Vec<_> =
             objects.iter().filter_map(|(key, _)| Some(format!("{}.tfstate", key.strip_suffix(".tflock")?))).collect();
         let reads: Vec<_> = locked.iter().map(|key| self.locks_on(key)).collect();
-        let halves = together(32, reads).await.into_iter().collect::<Result<Vec<_>>>()?.concat();
-        Ok(Survey { halves, last_writes: objects.into_iter().map(|(key, version)| (key, version.modified)).collect() })
+        let parts = join_limited(32, reads).await.into_iter().collect::<Result<Vec<_>>>()?.concat();
+        Ok(Survey { parts, last_writes: objects.into_iter().map(|(key, version)| (key, version.modified)).collect() })
     }
 
-    async fn locks_on(&self, key: &str) -> Result<Vec<Half>> {
-        let half = |Body { bytes, version, .. }| {
+    async fn locks_on(&self, key: &str) -> Result<Vec<LockPart>> {
+        let part = |Body { bytes, version, .. }| {
             // Terraform leaves the ID in the body unused, and force-unlock takes the generation.
             let record =
                 LockRecord::parse(&tfstate::text(&bytes)).map(|record| LockRecord { id: version.id.clone(), ..record });
-            Half {
+            LockPart {
                 key: key.into(),
                 mechanism: Mechanism::Lockfile,
                 token: version.id,
@@ -219,14 +219,14 @@ impl Backend for Bucket {
                 written: Some(version.modified),
             }
         };
-        Ok(self.read(&lock_key(key), None).await?.map(half).into_iter().collect())
+        Ok(self.read(&lock_key(key), None).await?.map(part).into_iter().collect())
     }
 
-    async fn acquire(&self, key: &str, record: &LockRecord, _like: &Body) -> Result<Option<Vec<Half>>> {
+    async fn acquire(&self, key: &str, record: &LockRecord, _like: &Body) -> Result<Option<Vec<LockPart>>> {
         let written =
             self.write(&lock_key(key), &Body { bytes: record.to_json().into(), ..Body::default() }, None).await?;
         Ok(written.map(|version| {
-            vec![Half {
+            vec![LockPart {
                 key: key.into(),
                 mechanism: Mechanism::Lockfile,
                 token: version.id,
@@ -236,9 +236,9 @@ impl Backend for Bucket {
         }))
     }
 
-    async fn release(&self, half: &Half) -> Result<bool> {
+    async fn release(&self, part: &LockPart) -> Result<bool> {
         let deleted = self
-            .call(Method::DELETE, Some(&lock_key(&half.key)), &[("ifGenerationMatch", &half.token)], None, Bytes::new())
+            .call(Method::DELETE, Some(&lock_key(&part.key)), &[("ifGenerationMatch", &part.token)], None, Bytes::new())
             .await?;
         Ok(deleted.found().is_some())
     }

@@ -14,23 +14,23 @@ use async_trait::async_trait;
 use rules::config::Config;
 use rules::{Location, Scheme};
 use tokio::sync::Mutex;
-use warden::ports::{Backend, Backends, Vault, Version};
-use warden::{Result, Warden};
+use warden::ports::{Backend, Backends, SecretSource, Version};
+use warden::{Env, Result};
 
 type Http = fn() -> Result<reqwest::Client>;
 
 struct Clouds {
     config: Arc<Config>,
     others: Arc<dyn Backends>,
-    vault: Arc<dyn Vault>,
+    secrets: Arc<dyn SecretSource>,
     http: Http,
     opened: Mutex<HashMap<Location, Arc<dyn Backend>>>,
 }
 
-/// Adds `az://` and `gs://` to what `warden` can open.
-pub fn add_to(warden: &mut Warden, vault: Arc<dyn Vault>, http: Http) {
-    let (config, others) = (warden.config.clone(), warden.backends.clone());
-    warden.backends = Arc::new(Clouds { config, others, vault, http, opened: Mutex::default() });
+/// Adds `az://` and `gs://` to what `env` can open.
+pub fn add_to(env: &mut Env, secrets: Arc<dyn SecretSource>, http: Http) {
+    let (config, others) = (env.config.clone(), env.backends.clone());
+    env.backends = Arc::new(Clouds { config, others, secrets, http, opened: Mutex::default() });
 }
 
 #[async_trait]
@@ -44,7 +44,7 @@ impl Backends for Clouds {
             return Ok(backend.clone());
         }
         let secret = match self.config.backend(location).and_then(|backend| backend.credentials.as_ref()) {
-            Some(reference) => Some(self.vault.reveal(reference).await?),
+            Some(reference) => Some(self.secrets.fetch(reference).await?),
             None => None,
         };
         let backend: Arc<dyn Backend> = match location.scheme {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
-use rules::lock::{Half, Mechanism};
+use rules::lock::{LockPart, Mechanism};
 use tfstate::LockRecord;
 use warden::ports::{Backend, Body, Survey, Version};
 use warden::{Error, Result};
@@ -78,11 +78,11 @@ fn walk(prefix: &str) -> Result<Vec<String>> {
     Ok(files)
 }
 
-fn lock_on(key: &str) -> Result<Option<Half>> {
+fn lock_on(key: &str) -> Result<Option<LockPart>> {
     let path = lock_path(key);
     let Some(version) = stat(&path, CURRENT)? else { return Ok(None) };
     let token = tfstate::text(&fs::read(&path).map_err(|error| failure(&path, &error))?).into_owned();
-    Ok(Some(Half {
+    Ok(Some(LockPart {
         key: key.into(),
         mechanism: Mechanism::Lockfile,
         record: LockRecord::parse(&token),
@@ -167,27 +167,27 @@ impl Backend for Files {
         };
         let mut survey = Survey::default();
         for key in keys {
-            survey.halves.extend(lock_on(&key)?);
+            survey.parts.extend(lock_on(&key)?);
             survey.last_writes.extend(self.head(&key).await?.map(|version| (key, version.modified)));
         }
         Ok(survey)
     }
 
-    async fn locks_on(&self, key: &str) -> Result<Vec<Half>> {
+    async fn locks_on(&self, key: &str) -> Result<Vec<LockPart>> {
         Ok(lock_on(key)?.into_iter().collect())
     }
 
     /// The record file locks nothing; `write` takes the real lock.
-    async fn acquire(&self, key: &str, _record: &LockRecord, _like: &Body) -> Result<Option<Vec<Half>>> {
+    async fn acquire(&self, key: &str, _record: &LockRecord, _like: &Body) -> Result<Option<Vec<LockPart>>> {
         Ok((self.head(key).await?.is_none() || hold(key)?.is_some()).then(Vec::new))
     }
 
-    async fn release(&self, half: &Half) -> Result<bool> {
-        let held = self.head(&half.key).await?.map(|_| hold(&half.key)).transpose()?;
-        if matches!(held, Some(None)) || lock_on(&half.key)?.is_none_or(|now| now.token != half.token) {
+    async fn release(&self, part: &LockPart) -> Result<bool> {
+        let held = self.head(&part.key).await?.map(|_| hold(&part.key)).transpose()?;
+        if matches!(held, Some(None)) || lock_on(&part.key)?.is_none_or(|now| now.token != part.token) {
             return Ok(false);
         }
-        let path = lock_path(&half.key);
+        let path = lock_path(&part.key);
         fs::remove_file(&path).map(|()| true).map_err(|error| failure(&path, &error))
     }
 }

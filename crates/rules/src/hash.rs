@@ -19,21 +19,21 @@ fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> [u8; 32] {
 
 /// Fingerprints values so that a password can't be guessed from what we store.
 #[derive(Clone)]
-pub struct Keyed {
+pub struct KeyedHasher {
     mac: Hmac<Sha256>,
     /// The key is stored, so a hash means the same in a later run.
     pub lasting: bool,
 }
 
-impl Keyed {
+impl KeyedHasher {
     pub fn new(key: &[u8; 32]) -> Self {
         let mut block = [0; 64];
         block[..32].copy_from_slice(key);
-        Keyed { mac: Hmac::new(&block.into()), lasting: true }
+        KeyedHasher { mac: Hmac::new(&block.into()), lasting: true }
     }
 
     pub fn for_one_run(key: &[u8; 32]) -> Self {
-        Keyed { lasting: false, ..Keyed::new(key) }
+        KeyedHasher { lasting: false, ..KeyedHasher::new(key) }
     }
 
     pub fn hash(&self, parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
@@ -48,6 +48,6 @@ mod tests {
     #[test]
     fn parts_do_not_run_together_and_keys_matter() {
         assert_ne!(short_hash(["ab", "c"]), short_hash(["a", "bc"]));
-        assert_ne!(Keyed::new(&[1; 32]).hash(["x"]), Keyed::new(&[2; 32]).hash(["x"]));
+        assert_ne!(KeyedHasher::new(&[1; 32]).hash(["x"]), KeyedHasher::new(&[2; 32]).hash(["x"]));
     }
 }

@@ -19,7 +19,7 @@ pub mod version;
 
 pub use finding::{Actor, Change, Finding, Kind, LockFacts, Outcome, Report, Severity, Status, Summary};
 pub use glob::Globs;
-pub use hash::{Keyed, short_hash};
+pub use hash::{KeyedHasher, short_hash};
 pub use location::{Location, Scheme};
 pub use span::{Limit, Span};
 

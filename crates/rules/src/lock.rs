@@ -19,7 +19,7 @@ pub enum Mechanism {
 
 /// One row or one object. Terraform takes two for a lock when both mechanisms are on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Half {
+pub struct LockPart {
     pub key: String,
     pub mechanism: Mechanism,
     /// What a delete is conditional on: the exact `Info`, or the ETag.
@@ -33,24 +33,25 @@ pub struct Half {
 pub struct Lock {
     pub state: Location,
     pub record: Option<LockRecord>,
-    pub halves: Vec<Half>,
+    #[serde(rename = "halves")]
+    pub parts: Vec<LockPart>,
     pub last_write: Option<Timestamp>,
 }
 
-/// Joins halves that have the same state and ID.
-pub fn pair(bucket: &Location, halves: Vec<Half>, last_write: impl Fn(&str) -> Option<Timestamp>) -> Vec<Lock> {
+/// Joins parts that have the same state and ID.
+pub fn pair(bucket: &Location, parts: Vec<LockPart>, last_write: impl Fn(&str) -> Option<Timestamp>) -> Vec<Lock> {
     let mut locks = BTreeMap::<(String, String), Lock>::new();
-    for half in halves {
-        let id = half.record.as_ref().map_or_else(|| half.token.clone(), |record| record.id.clone());
+    for part in parts {
+        let id = part.record.as_ref().map_or_else(|| part.token.clone(), |record| record.id.clone());
         let new = || Lock {
-            state: bucket.with_key(&half.key),
-            record: half.record.clone(),
-            halves: Vec::new(),
-            last_write: last_write(&half.key),
+            state: bucket.with_key(&part.key),
+            record: part.record.clone(),
+            parts: Vec::new(),
+            last_write: last_write(&part.key),
         };
-        locks.entry((half.key.clone(), id)).or_insert_with(new).halves.push(half);
+        locks.entry((part.key.clone(), id)).or_insert_with(new).parts.push(part);
     }
-    locks.values_mut().for_each(|lock| lock.halves.sort_by_key(|half| half.mechanism));
+    locks.values_mut().for_each(|lock| lock.parts.sort_by_key(|part| part.mechanism));
     locks.into_values().collect()
 }
 
@@ -117,19 +118,19 @@ pub enum Hold {
 impl Lock {
     /// Stable for as long as this holder has this lock.
     pub fn id(&self) -> String {
-        let holder = self.record.as_ref().map(|record| &record.id).or(self.halves.first().map(|half| &half.token));
+        let holder = self.record.as_ref().map(|record| &record.id).or(self.parts.first().map(|part| &part.token));
         short_hash([&self.state.to_string(), holder.unwrap_or(&String::new())])
     }
 
-    /// The latest `Created` of its halves, unless any is missing or in the future.
+    /// The latest `Created` of its parts, unless any is missing or in the future.
     fn created(&self, now: Timestamp) -> Option<Timestamp> {
-        let times = self.halves.iter().map(|half| half.record.as_ref()?.created_at().filter(|time| *time <= now));
+        let times = self.parts.iter().map(|part| part.record.as_ref()?.created_at().filter(|time| *time <= now));
         times.collect::<Option<Vec<_>>>()?.into_iter().max()
     }
 
     /// The latest sign of life. An old write to the state says nothing of a lock whose own age is unknown.
     pub fn idle_since(&self, history: History, now: Timestamp) -> Option<Timestamp> {
-        let written = self.halves.iter().filter_map(|half| half.written);
+        let written = self.parts.iter().filter_map(|part| part.written);
         let taken = written.chain(self.created(now)).chain(history.first_seen).max()?;
         Some(taken.max(self.last_write.unwrap_or(taken)))
     }
@@ -162,7 +163,7 @@ impl Lock {
     pub fn facts(&self, history: History, now: Timestamp) -> LockFacts {
         let record = self.record.clone().unwrap_or_default();
         let seconds = |time| Span::between(time, now).as_seconds();
-        let name = |half: &Half| format!("{:?}", half.mechanism).to_lowercase();
+        let name = |part: &LockPart| format!("{:?}", part.mechanism).to_lowercase();
         LockFacts {
             id: shortened(&record.id, 200),
             who: shortened(&record.who, 200),
@@ -170,7 +171,7 @@ impl Lock {
             created: record.created_at(),
             age_seconds: self.created(now).map(seconds),
             idle_seconds: self.idle_since(history, now).map(seconds),
-            mechanisms: self.halves.iter().map(name).collect(),
+            mechanisms: self.parts.iter().map(name).collect(),
         }
     }
 

@@ -16,8 +16,8 @@ pub enum Verdict {
     Report,
 }
 
-pub fn judge(may_pass: bool, since: Timestamp, now: Timestamp) -> Verdict {
-    if may_pass && now < PATIENCE.after(since) { Verdict::Retry } else { Verdict::Report }
+pub fn judge(is_transient: bool, since: Timestamp, now: Timestamp) -> Verdict {
+    if is_transient && now < PATIENCE.after(since) { Verdict::Retry } else { Verdict::Report }
 }
 
 pub fn finding(bucket: &Location, error: &str) -> Finding {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::drift::{links_of, names_of, service};
-use crate::{Actor, Keyed, shortened};
+use crate::{Actor, KeyedHasher, shortened};
 
 /// A write call. Its parameters live only in `names`, which is hashed before anything is stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,17 +22,17 @@ pub struct Call {
 }
 
 /// An ARN, a URL or a generated id means the same to any service. A name such as `app` is only that service's.
-pub fn handle(keyed: &Keyed, service: &str, name: &str) -> String {
+pub fn handle(hasher: &KeyedHasher, service: &str, name: &str) -> String {
     let generated =
         name.rsplit_once('-').is_some_and(|(_, id)| id.len() >= 8 && id.bytes().all(|b| b.is_ascii_hexdigit()));
     let universal = generated || name.starts_with("arn:") || name.contains("://");
-    keyed.hash([if universal { "" } else { service }, name])
+    hasher.hash([if universal { "" } else { service }, name])
 }
 
-/// The handles of an object and of the parents that it belongs to.
-pub fn handles(keyed: &Keyed, type_name: &str, attributes: &Value) -> BTreeSet<String> {
+/// The name hashes of an object and of the parents that it belongs to.
+pub fn name_hashes(hasher: &KeyedHasher, type_name: &str, attributes: &Value) -> BTreeSet<String> {
     let names = names_of(attributes).into_iter().chain(links_of(type_name, attributes));
-    names.map(|name| handle(keyed, service(type_name), name)).collect()
+    names.map(|name| handle(hasher, service(type_name), name)).collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,8 +3,8 @@
 
 use rules::config::Config;
 use rules::drift::place::places;
-use rules::drift::{Claims, Comparison, Context, Reading, Secrets, Siblings, claims_of};
-use rules::{Finding, Keyed, Location, Severity, Status};
+use rules::drift::{Comparison, Context, Reading, Secrets, SiblingItems, Siblings, sibling_items_of};
+use rules::{Finding, KeyedHasher, Location, Severity, Status};
 use serde_json::{Value, json};
 use tfstate::{Document, Field, Schema, State, Type};
 
@@ -54,27 +54,27 @@ struct Case<'a> {
 
 impl Case<'_> {
     fn finding(&self, type_name: &str, stored: Value, live: Value) -> Option<Finding> {
-        let (keyed, config, location) =
-            (Keyed::new(&[0; 32]), Config::parse(self.config.as_bytes()).unwrap(), Location::s3("b", "k"));
+        let (hasher, config, location) =
+            (KeyedHasher::new(&[0; 32]), Config::parse(self.config.as_bytes()).unwrap(), Location::s3("b", "k"));
         let state = parsed(&[(type_name, "", json!({"attributes": stored, "sensitive_attributes": self.marks}))]);
         let (object, schema) = (&state.objects[0], Schema { version: 0, root: infer("", &[&stored, &live]) });
         let claims = |of: &[(&str, Value)]| {
-            of.iter().flat_map(|(kind, value)| claims_of(kind, value, &keyed, "")).collect::<Claims>()
+            of.iter().flat_map(|(kind, value)| sibling_items_of(kind, value, &hasher, "")).collect::<SiblingItems>()
         };
         let siblings = Siblings {
-            keyed: &keyed,
+            hasher: &hasher,
             account: "",
             own: &claims(&self.siblings),
-            other_states: &Claims::new(),
+            other_states: &SiblingItems::new(),
             former: &claims(&self.former),
         };
         let reading = Reading { stored, live };
         let differences = Comparison { object, schema: &schema, reading: &reading, siblings: &siblings }.differences();
         let context =
-            Context { config: &config, state: &location, settings: &config.settings(&location), keyed: &keyed };
-        let (weighed, mut secrets) = (context.weigh(object, &reading.live, differences).0, Secrets::default());
+            Context { config: &config, state: &location, settings: &config.settings(&location), hasher: &hasher };
+        let (classified, mut secrets) = (context.classify(object, &reading.live, differences).0, Secrets::default());
         [&reading.stored, &reading.live].iter().for_each(|side| secrets.add(object, side, Some(&schema)));
-        (!weighed.is_empty()).then(|| context.drifted(object, &reading.live, "r", &weighed, &secrets).finding)
+        (!classified.is_empty()).then(|| context.drifted(object, &reading.live, "r", &classified, &secrets).finding)
     }
 }
 
@@ -216,8 +216,8 @@ fn a_place_comes_from_the_object_its_provider_or_the_configuration_and_is_otherw
 
 #[test]
 fn an_unmanaged_resource_named_after_a_secret_does_not_show_it() {
-    let (config, state, keyed) = (Config::default(), Location::s3("b", ""), Keyed::new(&[0; 32]));
-    let context = Context { config: &config, state: &state, settings: &config.settings(&state), keyed: &keyed };
+    let (config, state, hasher) = (Config::default(), Location::s3("b", ""), KeyedHasher::new(&[0; 32]));
+    let context = Context { config: &config, state: &state, settings: &config.settings(&state), hasher: &hasher };
     let mut secrets = Secrets::default();
     ["canary-one", "canary-two"].iter().for_each(|secret| secrets.add_text(secret));
     let found = ["/app/canary-one", "/app/canary-two"].map(|name| {

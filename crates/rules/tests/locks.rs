@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use rules::config::Config;
-use rules::lock::{Half, History, Hold, Lock, Mechanism, Policy, Verdict, pair};
+use rules::lock::{History, Hold, Lock, LockPart, Mechanism, Policy, Verdict, pair};
 use rules::{Location, Span};
 use tfstate::LockRecord;
 
@@ -14,18 +14,18 @@ fn ago(hours: i64) -> Option<Timestamp> {
     Some(Span::hours(hours).before(now()))
 }
 
-fn half(id: &str, operation: &str, created: Option<Timestamp>) -> Half {
+fn part(id: &str, operation: &str, created: Option<Timestamp>) -> LockPart {
     let record = LockRecord {
         id: id.into(),
         operation: operation.into(),
         created: created.map(|t| t.to_string()),
         ..Default::default()
     };
-    Half { key: "k".into(), mechanism: Mechanism::Dynamodb, token: id.into(), record: Some(record), written: None }
+    LockPart { key: "k".into(), mechanism: Mechanism::Dynamodb, token: id.into(), record: Some(record), written: None }
 }
 
-fn lock(half: Half) -> Lock {
-    pair(&Location::s3("b", ""), vec![half], |_| ago(500)).remove(0)
+fn lock(part: LockPart) -> Lock {
+    pair(&Location::s3("b", ""), vec![part], |_| ago(500)).remove(0)
 }
 
 fn verdict(config: &str, lock: &Lock, history: History) -> Verdict {
@@ -42,7 +42,7 @@ fn a_plan_expires_after_two_hours_and_anything_else_after_twelve() {
         [("OperationTypePlan", 2, true), ("OperationTypeInvalid", 11, false), ("state-mv", 12, true)]
     {
         assert_eq!(
-            verdict(MANAGED, &lock(half("a", operation, ago(hours))), warned) == Verdict::Expired,
+            verdict(MANAGED, &lock(part("a", operation, ago(hours))), warned) == Verdict::Expired,
             expired,
             "{operation}"
         );
@@ -51,10 +51,10 @@ fn a_plan_expires_after_two_hours_and_anything_else_after_twelve() {
 
 #[test]
 fn the_latest_sign_of_life_counts() {
-    let (old, warned) = (half("a", "OperationTypeApply", ago(99)), History { warned_at: ago(1), ..History::default() });
+    let (old, warned) = (part("a", "OperationTypeApply", ago(99)), History { warned_at: ago(1), ..History::default() });
     assert_eq!(verdict(MANAGED, &lock(old.clone()), warned), Verdict::Expired);
     for (lock, history) in [
-        (lock(Half { written: ago(0), ..old.clone() }), warned),
+        (lock(LockPart { written: ago(0), ..old.clone() }), warned),
         (Lock { last_write: ago(0), ..lock(old.clone()) }, warned),
         (lock(old), History { first_seen: ago(0), ..warned }),
     ] {
@@ -65,7 +65,7 @@ fn the_latest_sign_of_life_counts() {
 #[test]
 fn each_reason_to_hold_a_stale_lock_is_named() {
     let (old, history) =
-        (half("a", "OperationTypePlan", ago(99)), History { first_seen: ago(99), warned_at: ago(1), muted: false });
+        (part("a", "OperationTypePlan", ago(99)), History { first_seen: ago(99), warned_at: ago(1), muted: false });
     let never = format!("{MANAGED}[[states]]\nmatch = 'k'\nlocks.release_after = 'never'");
     assert_eq!(verdict("", &lock(old.clone()), history), Verdict::Stale(Hold::WarnOnly));
     assert_eq!(verdict(&never, &lock(old.clone()), history), Verdict::Stale(Hold::WarnOnly));
@@ -73,9 +73,9 @@ fn each_reason_to_hold_a_stale_lock_is_named() {
         verdict(MANAGED, &lock(old.clone()), History { warned_at: None, ..history }),
         Verdict::Stale(Hold::Until(_))
     ));
-    assert_eq!(verdict(MANAGED, &lock(Half { record: None, ..old }), history), Verdict::Unreadable);
+    assert_eq!(verdict(MANAGED, &lock(LockPart { record: None, ..old }), history), Verdict::Unreadable);
     for created in [None, ago(-1)] {
-        let timeless = lock(half("a", "OperationTypePlan", created));
+        let timeless = lock(part("a", "OperationTypePlan", created));
         assert_eq!(verdict(MANAGED, &timeless, history), Verdict::Stale(Hold::NoTime));
         let by_hand = Policy::by_hand(&Default::default(), Span::seconds(0), &timeless);
         assert_ne!(timeless.judge(by_hand, History::default(), now()), Verdict::Expired);
@@ -84,7 +84,7 @@ fn each_reason_to_hold_a_stale_lock_is_named() {
 
 #[test]
 fn halves_are_one_lock_only_if_they_share_an_id() {
-    let file = |id| Half { mechanism: Mechanism::Lockfile, ..half(id, "", ago(1)) };
-    let count = |other| pair(&Location::s3("b", ""), vec![half("a", "", ago(1)), file(other)], |_| None).len();
+    let file = |id| LockPart { mechanism: Mechanism::Lockfile, ..part(id, "", ago(1)) };
+    let count = |other| pair(&Location::s3("b", ""), vec![part("a", "", ago(1)), file(other)], |_| None).len();
     assert_eq!((count("a"), count("b")), (1, 2));
 }

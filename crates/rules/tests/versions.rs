@@ -1,7 +1,7 @@
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
 use rules::version::{Content, judge};
-use rules::{Keyed, Kind};
+use rules::{KeyedHasher, Kind};
 use serde_json::{Value, json};
 
 fn state(serial: u64, resources: impl IntoIterator<Item = (usize, usize)>) -> Value {
@@ -22,8 +22,8 @@ fn envelope(serial: u64, lineage: &str, length: usize) -> String {
 }
 
 fn kinds(old: &str, new: &str) -> Vec<Kind> {
-    let [old, new] = [old, new].map(|text| Content::of(text.as_bytes(), &Keyed::new(&[0; 32])));
-    judge(old.marks().unwrap(), old.state(), &new, &Default::default())
+    let [old, new] = [old, new].map(|text| Content::of(text.as_bytes(), &KeyedHasher::new(&[0; 32])));
+    judge(old.facts().unwrap(), old.state(), &new, &Default::default())
         .faults
         .iter()
         .map(|fault| fault.kind())

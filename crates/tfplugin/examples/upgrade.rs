@@ -15,7 +15,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         folders,
         cache: std::env::temp_dir(),
         http: None,
-        shelf: None,
+        blobs: None,
         busy: Default::default(),
     };
     for object in state.managed() {

@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use bytes::Bytes;
 use rules::config::Config;
-use warden::ports::{Plugin, Shelf};
+use warden::ports::{Blobs, Plugin};
 use warden::{Error, Result};
 
 use crate::registry::{self, Package};
@@ -33,7 +33,7 @@ pub struct Installer {
     /// With none, nothing is downloaded.
     pub http: Option<reqwest::Client>,
     /// Where a function keeps the zips that it has verified. Its disk is small and private, so it also tidies that.
-    pub shelf: Option<Arc<dyn Shelf>>,
+    pub blobs: Option<Arc<dyn Blobs>>,
     pub busy: tokio::sync::Mutex<()>,
 }
 
@@ -148,8 +148,8 @@ impl Installer {
             .unwrap_or(package.host)]);
         let name =
             format!("providers/{origin}/{}/{}_{}_{}.zip", plugin.source, package.version, package.os, package.arch);
-        if let Some(shelf) = &self.shelf
-            && let Some(zip) = shelf.get(&name).await?
+        if let Some(blobs) = &self.blobs
+            && let Some(zip) = blobs.get(&name).await?
         {
             return Ok(zip);
         }
@@ -159,15 +159,15 @@ impl Installer {
                 registry::from_registry(http, configured.registry.as_deref().unwrap_or(package.host), package).await?
             }
         };
-        if let Some(shelf) = &self.shelf {
-            shelf.put(&name, zip.clone()).await?;
+        if let Some(blobs) = &self.blobs {
+            blobs.put(&name, zip.clone()).await?;
         }
         Ok(zip)
     }
 
     /// Unpacks beside the final place and renames, so that a binary which exists is whole.
     async fn unpack(&self, zip: Bytes, home: PathBuf, name: &str) -> Result<PathBuf> {
-        let (cache, name, private) = (self.cache.clone(), name.to_string(), self.shelf.is_some());
+        let (cache, name, private) = (self.cache.clone(), name.to_string(), self.blobs.is_some());
         let work = move || -> io::Result<PathBuf> {
             tidy(&cache, &home, private);
             fs::create_dir_all(home.parent().unwrap_or(&cache))?;

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use tfstate::Object;
 use tokio::sync::{OnceCell, RwLock};
 use warden::Result;
-use warden::ports::{Accounts, Plugin, Providers, ReadFailure, Schemas, Target, Vault};
+use warden::ports::{Accounts, Plugin, Providers, ReadFailure, Schemas, SecretSource, Target};
 
 use crate::Installer;
 use crate::schemas::Catalogue;
@@ -53,7 +53,7 @@ pub struct Pool {
     config: Arc<Config>,
     installer: Installer,
     accounts: Arc<dyn Accounts>,
-    vault: Arc<dyn Vault>,
+    secret_source: Arc<dyn SecretSource>,
     catalogues: tokio::sync::Mutex<HashMap<Plugin, Attempt>>,
     /// The least recently used comes first.
     slots: Mutex<Vec<Arc<Slot>>>,
@@ -62,12 +62,17 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new(config: Arc<Config>, installer: Installer, accounts: Arc<dyn Accounts>, vault: Arc<dyn Vault>) -> Self {
+    pub fn new(
+        config: Arc<Config>,
+        installer: Installer,
+        accounts: Arc<dyn Accounts>,
+        secret_source: Arc<dyn SecretSource>,
+    ) -> Self {
         Pool {
             config,
             installer,
             accounts,
-            vault,
+            secret_source,
             catalogues: Default::default(),
             slots: Mutex::default(),
             company: RwLock::new(()),
@@ -141,7 +146,7 @@ impl Pool {
         let configured = self.config.providers.get(&target.plugin.source).cloned().unwrap_or_default();
         let (mut settings, mut secrets) = (configured.settings, Secrets::default());
         for (name, reference) in &configured.secrets {
-            let secret = self.vault.reveal(reference).await.map_err(failed)?;
+            let secret = self.secret_source.fetch(reference).await.map_err(failed)?;
             secrets.add_text(&secret);
             settings.insert(name.clone(), secret.into());
         }

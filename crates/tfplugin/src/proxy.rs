@@ -14,7 +14,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use prost::Message;
-use rules::drift::vouch::Respelt;
+use rules::drift::vouch::EmptyValues;
 use serde_json::{Value, json};
 use tfstate::codec;
 use tokio::net::{UnixListener, UnixStream};
@@ -51,7 +51,7 @@ pub trait Shortcut: Send + Sync {
     /// Whether any read might be skipped. If not, the provider is asked nothing on our account.
     async fn has_evidence(&self) -> bool;
     /// `None` if the read has to be made.
-    async fn skip(&self, question: Question<'_>) -> Option<Respelt>;
+    async fn skip(&self, question: Question<'_>) -> Option<EmptyValues>;
 }
 
 /// Dropping it ends every process that it started.
@@ -168,8 +168,8 @@ impl Connection {
             place: place.await.as_ref(),
             provider_version: self.catalogue.version(),
         };
-        let respelt = self.shortcut.skip(question).await?;
-        let state = DynamicValue::packed(codec::patched(&request.state?.msgpack, &schema.root, &respelt).ok()?);
+        let empty_values = self.shortcut.skip(question).await?;
+        let state = DynamicValue::packed(codec::patched(&request.state?.msgpack, &schema.root, &empty_values).ok()?);
         Some(wire::StateResponse {
             state,
             diagnostics: Vec::new(),

@@ -5,7 +5,7 @@ use rules::{Finding, Kind, Severity, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::ports::Expect;
-use crate::records::{Batch, Entry, Record, Stored};
+use crate::records::{Batch, FindingRecord, Record, Stored};
 use crate::{Deployed, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,11 +23,11 @@ impl Record for Mute {
 }
 
 impl Deployed {
-    pub async fn acknowledge(&self, entry: &Entry, silence: Silence) -> Result<()> {
+    pub async fn acknowledge(&self, entry: &FindingRecord, silence: Silence) -> Result<()> {
         self.book.set(&entry.episode_key(), &Ack(silence)).await
     }
 
-    pub async fn acknowledgement(&self, entry: &Entry) -> Result<Option<Silence>> {
+    pub async fn acknowledgement(&self, entry: &FindingRecord) -> Result<Option<Silence>> {
         Ok(self.book.value::<Ack>(&entry.episode_key()).await?.map(|ack| ack.0).filter(|ack| ack.is_active(self.now())))
     }
 
@@ -79,7 +79,7 @@ impl Deployed {
         Ok(())
     }
 
-    async fn remind(&self, stored: &Stored<Entry>, occasion: &str, batch: &Batch) -> Result<()> {
+    async fn remind(&self, stored: &Stored<FindingRecord>, occasion: &str, batch: &Batch) -> Result<()> {
         let entry = &stored.value;
         if entry.alerted {
             let finding = Finding { status: Status::Known, ..entry.finding.clone() };
@@ -87,7 +87,7 @@ impl Deployed {
         }
         self.post(&entry.letter_key(), entry.finding.clone(), batch).await?;
         self.book
-            .put(&stored.key, &Entry { alerted: true, ..entry.clone() }, Expect::Revision(&stored.revision))
+            .put(&stored.key, &FindingRecord { alerted: true, ..entry.clone() }, Expect::Revision(&stored.revision))
             .await
             .map(drop)
     }

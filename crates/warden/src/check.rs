@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use rules::digest::{self, Found};
-use rules::version::Track;
+use rules::version::VersionHistory;
 use rules::{Actor, Finding, Kind, Location, Span};
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,7 @@ use crate::history::Walk;
 use crate::outages::Lister;
 use crate::ports::{Backend, Expect, Version};
 use crate::records::{Batch, Record, key_of};
-use crate::{Deployed, Error, Result, Warden, all_done, together};
+use crate::{Deployed, Env, Error, Result, first_error, join_limited};
 
 /// More new versions than this at once are not worth replaying.
 const MAX_CATCH_UP: usize = 1000;
@@ -35,7 +35,7 @@ pub struct Cursor {
     pub trail: Vec<String>,
     pub modified: Timestamp,
     pub deleted: bool,
-    pub track: Track,
+    pub track: VersionHistory,
     pub checked: Timestamp,
 }
 
@@ -101,7 +101,7 @@ impl Deployed {
         };
         let (steps, uncovered) = unjudged(versions, cursor.as_ref(), news_from);
         let track = cursor.map(|cursor| cursor.track).unwrap_or_default();
-        let mut walk = Walk { warden: self, backend, state, track, last_state: None };
+        let mut walk = Walk { env: self, backend, state, track, last_state: None };
         // With nothing new, this may be a second attempt whose first got as far as the outbox.
         let mut news = steps.is_empty();
         for version in steps {
@@ -167,18 +167,18 @@ impl Deployed {
     pub async fn sweep_states(&self) -> Result<()> {
         let cursors: HashMap<_, _> =
             self.book.values::<Cursor>("").await?.into_iter().map(|c| (c.state.clone(), c)).collect();
-        let listings = together(4, self.buckets().map(|bucket| self.changed_states(bucket, &cursors))).await;
+        let listings = join_limited(4, self.buckets().map(|bucket| self.changed_states(bucket, &cursors))).await;
         let listings = self.settle_listings(Lister::Versions, listings).await?;
         let mut changed: Vec<_> = listings.iter().flatten().flatten().flatten().cloned().collect();
-        let checks = together(4, changed.iter().map(|state| self.check_state(state, &[]))).await;
+        let checks = join_limited(4, changed.iter().map(|state| self.check_state(state, &[]))).await;
         // The first sight of an old state is no reason to download it twice; `doctor` covers old digests.
         changed.retain(|state| cursors.contains_key(state));
         let mismatched = self.open_findings(None).await?.into_iter().map(|stored| stored.value.finding);
         changed.extend(
             mismatched.filter(|finding| finding.kind == Kind::DigestMismatch).filter_map(|f| f.state.parse().ok()),
         );
-        let digests = together(16, changed.iter().map(|state| self.check_digest(state))).await;
-        all_done(listings.into_iter().map(|listing| listing.map(drop)).chain(checks).chain(digests)).map(drop)
+        let digests = join_limited(16, changed.iter().map(|state| self.check_digest(state))).await;
+        first_error(listings.into_iter().map(|listing| listing.map(drop)).chain(checks).chain(digests)).map(drop)
     }
 
     async fn changed_states(&self, scope: &Location, cursors: &HashMap<Location, Cursor>) -> Result<Vec<Location>> {
@@ -223,7 +223,7 @@ fn unjudged(mut versions: Vec<Version>, cursor: Option<&Cursor>, news_from: Time
     }
 }
 
-impl Warden {
+impl Env {
     /// The digest and what it should describe, if they disagree right now.
     pub(crate) async fn digest_mismatch(
         &self,
@@ -244,7 +244,7 @@ impl Warden {
     ) -> Result<Option<Finding>> {
         let first = match self.digest_mismatch(backend, &state.key).await {
             Ok(Some(first)) => first,
-            Err(error) if error.may_pass() => return Err(error),
+            Err(error) if error.is_transient() => return Err(error),
             // A state that can't be read has been reported as such.
             _ => return Ok(None),
         };

@@ -8,7 +8,7 @@ use rules::{Finding, Kind, Location, Report, Severity, Status};
 use serde::Serialize;
 
 use crate::ports::{Accounts, Backend, Safeguard};
-use crate::{Result, Warden, all_done, together};
+use crate::{Env, Result, first_error, join_limited};
 
 #[derive(Debug, Serialize)]
 pub struct Checkup {
@@ -29,9 +29,9 @@ pub struct Locking {
     pub lockfile: bool,
 }
 
-impl Warden {
-    /// With `mend_as`, wrong digests are repaired under a lock in that name.
-    pub async fn doctor(&self, scope: &Location, mend_as: Option<&str>) -> Result<Checkup> {
+impl Env {
+    /// With `repair_as`, wrong digests are repaired under a lock in that name.
+    pub async fn doctor(&self, scope: &Location, repair_as: Option<&str>) -> Result<Checkup> {
         let backend = self.backend(scope).await?;
         let (safeguards, newest, digests, survey) = futures::try_join!(
             backend.safeguards(),
@@ -43,15 +43,16 @@ impl Warden {
         let mut findings: Vec<_> = safeguards.iter().filter_map(|guard| safeguard_finding(&url, guard)).collect();
         let digests: BTreeSet<_> =
             digests.into_iter().map(|(key, _)| key).filter(|key| scope.covers_key(key)).collect();
-        let examine =
-            async |key: &String| self.examine_digest(&*backend, &scope.with_key(key), *key == scope.key, mend_as).await;
-        let examined = all_done(together(16, digests.iter().map(&examine)).await)?;
+        let examine = async |key: &String| {
+            self.examine_digest(&*backend, &scope.with_key(key), *key == scope.key, repair_as).await
+        };
+        let examined = first_error(join_limited(16, digests.iter().map(&examine)).await)?;
         let wrong: BTreeSet<_> =
             digests.iter().zip(&examined).filter(|(_, finding)| finding.is_some()).map(|(key, _)| key).collect();
         findings.extend(examined.iter().flatten().cloned());
         let newest: BTreeMap<_, _> = newest.into_iter().collect();
         let held =
-            |key: &str, mechanism| survey.halves.iter().any(|half| half.key == key && half.mechanism == mechanism);
+            |key: &str, mechanism| survey.parts.iter().any(|part| part.key == key && part.mechanism == mechanism);
         let mut states = Vec::new();
         for (key, version) in newest.iter().filter(|(key, version)| !version.deleted && scope.covers_key(key)) {
             let lockfile = newest.get(&format!("{key}.tflock"));
@@ -80,10 +81,10 @@ impl Warden {
         backend: &dyn Backend,
         state: &Location,
         named: bool,
-        mend_as: Option<&str>,
+        repair_as: Option<&str>,
     ) -> Result<Option<Finding>> {
         let mut mismatch = match self.digest_mismatch(backend, &state.key).await {
-            Err(error) if !error.may_pass() => {
+            Err(error) if !error.is_transient() => {
                 return Ok(Some(Finding::unchecked(&state.to_string(), "digest", "unreadable", error.to_string())));
             }
             mismatch => mismatch?,
@@ -97,7 +98,7 @@ impl Warden {
         }
         let Some((stored, found, _)) = mismatch else { return Ok(None) };
         let finding = digest::finding(state, backend.lock_table().unwrap_or_default(), &stored, &found);
-        let Some(who) = mend_as.filter(|_| found.repair(named).is_some()) else { return Ok(Some(finding)) };
+        let Some(who) = repair_as.filter(|_| found.repair(named).is_some()) else { return Ok(Some(finding)) };
         let mend = async {
             // Only what is seen under the lock counts: the state may have been written since.
             match self.digest_mismatch(backend, &state.key).await?.map(|(_, found, _)| found.repair(named)) {
@@ -125,7 +126,7 @@ impl Warden {
         let named = self.config.states.iter().map(|rule| &rule.role).chain(aliased);
         let roles: BTreeSet<_> =
             named.chain(self.config.deployment.iter().map(|deployment| &deployment.reader_role)).flatten().collect();
-        let tried = together(8, roles.iter().map(|role| accounts.account(Some(role)))).await;
+        let tried = join_limited(8, roles.iter().map(|role| accounts.account(Some(role)))).await;
         let failed = roles.iter().zip(tried).filter_map(|(role, result)| Some((role, result.err()?)));
         let finding = |(role, error): (&&String, crate::Error)| Finding {
             next_steps: vec!["Check the role's trust policy.".into()],

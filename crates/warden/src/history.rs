@@ -1,13 +1,13 @@
 //! Walks a state's versions from old to new, judging each against the one before.
 
 use jiff::Timestamp;
-use rules::version::{Advance, Content, Known, Marks, Occasion, Track};
+use rules::version::{Advance, Content, Known, VersionContext, VersionFacts, VersionHistory};
 use rules::{Finding, Location, Report, Scheme};
 use serde::Serialize;
 use tfstate::{ParseError, State};
 
 use crate::ports::{Backend, Version};
-use crate::{Error, Result, Warden};
+use crate::{Env, Error, Result};
 
 /// Larger objects are downloaded only if they start like a state.
 const SNIFF_ABOVE: u64 = 1 << 20;
@@ -15,10 +15,10 @@ const SNIFF_ABOVE: u64 = 1 << 20;
 const LOOK_BACK: usize = 10;
 
 pub(crate) struct Walk<'a> {
-    pub warden: &'a Warden,
+    pub env: &'a Env,
     pub backend: &'a dyn Backend,
     pub state: &'a Location,
-    pub track: Track,
+    pub track: VersionHistory,
     /// The content of `track.last`, if it has been fetched.
     pub last_state: Option<State>,
 }
@@ -62,7 +62,7 @@ impl Walk<'_> {
                     let body = self.backend.read(key, Some(&version.id)).await?;
                     Content::of(
                         &body.ok_or_else(|| Error::NotFound("it no longer exists".into()))?.bytes,
-                        &self.warden.keyed,
+                        &self.env.hasher,
                     )
                 }
             })
@@ -75,18 +75,18 @@ impl Walk<'_> {
 
     async fn state_of(&self, known: &Known) -> Result<Option<State>> {
         match self.fetch(&Version { id: known.version.clone(), ..Version::default() }).await? {
-            Ok(Content::Readable(marks, state)) if marks.fingerprint == known.marks.fingerprint => Ok(state),
+            Ok(Content::Readable(facts, state)) if facts.fingerprint == known.facts.fingerprint => Ok(state),
             _ => Ok(None),
         }
     }
 
     /// A restore is known by its content: a writer could put anything in metadata.
     async fn restored(&self, content: &Content) -> Result<Option<String>> {
-        let Content::Readable(marks, state) = content else { return Ok(None) };
+        let Content::Readable(facts, state) = content else { return Ok(None) };
         for known in self.track.restorable() {
             let same = match state {
-                _ if known.marks.fingerprint == marks.fingerprint => true,
-                Some(state) if known.marks.resembles(marks) => {
+                _ if known.facts.fingerprint == facts.fingerprint => true,
+                Some(state) if known.facts.resembles(facts) => {
                     // A bad version that differed only in its serial is not undone by being written again.
                     let last = self.last_state.as_ref().filter(|_| self.track.last.as_ref() != Some(known));
                     let moved = last.is_none_or(|last| !last.same_content(state));
@@ -101,7 +101,7 @@ impl Walk<'_> {
         Ok(None)
     }
 
-    pub async fn step(&mut self, version: &Version, uncovered: bool) -> Result<(Advance, Option<Marks>)> {
+    pub async fn step(&mut self, version: &Version, uncovered: bool) -> Result<(Advance, Option<VersionFacts>)> {
         let fetched = self.fetch(version).await?;
         self.judge(version, fetched, uncovered).await
     }
@@ -111,7 +111,7 @@ impl Walk<'_> {
         version: &Version,
         fetched: Result<Content>,
         uncovered: bool,
-    ) -> Result<(Advance, Option<Marks>)> {
+    ) -> Result<(Advance, Option<VersionFacts>)> {
         let content = match fetched {
             Ok(content) => content,
             Err(error) => {
@@ -125,18 +125,23 @@ impl Walk<'_> {
             self.last_state = self.state_of(last).await?;
         }
         let restored = self.restored(&content).await?;
-        let fetchable = self.last_state.is_some() || self.track.last.as_ref().is_some_and(|last| last.marks.encrypted);
+        let fetchable = self.last_state.is_some() || self.track.last.as_ref().is_some_and(|last| last.facts.encrypted);
         let can_restore = fetchable && !uncovered && self.state.scheme != Scheme::File;
-        let occasion =
-            Occasion { config: &self.warden.config, state: self.state, version: &version.id, can_restore, uncovered };
+        let occasion = VersionContext {
+            config: &self.env.config,
+            state: self.state,
+            version: &version.id,
+            can_restore,
+            uncovered,
+        };
         let advance = self.track.advance(&occasion, self.last_state.as_ref(), &content, restored.as_deref());
-        let Content::Readable(marks, state) = content else { return Ok((advance, None)) };
+        let Content::Readable(facts, state) = content else { return Ok((advance, None)) };
         self.last_state = state;
-        Ok((advance, Some(marks)))
+        Ok((advance, Some(facts)))
     }
 }
 
-impl Warden {
+impl Env {
     /// The newest `limit` versions, newest first.
     pub async fn history(&self, state: &Location, limit: usize) -> Result<Vec<Row>> {
         let backend = self.backend(state).await?;
@@ -144,19 +149,20 @@ impl Warden {
         if versions.is_empty() {
             return Err(missing(state));
         }
-        let mut walk = Walk { warden: self, backend: &*backend, state, track: Track::default(), last_state: None };
+        let mut walk =
+            Walk { env: self, backend: &*backend, state, track: VersionHistory::default(), last_state: None };
         let mut rows = Vec::new();
         for version in versions.into_iter().rev() {
-            let (Advance { findings, undone, .. }, marks) = walk.step(&version, false).await?;
-            let verdict = match (&findings[..], &marks) {
+            let (Advance { findings, undone, .. }, facts) = walk.step(&version, false).await?;
+            let verdict = match (&findings[..], &facts) {
                 _ if !undone.is_empty() => "restored".into(),
                 ([], Some(_)) => "ok".into(),
                 ([], None) => if version.deleted { "deleted" } else { "no state" }.into(),
                 _ => findings.iter().map(|finding| finding.kind.to_string()).collect::<Vec<_>>().join(", "),
             };
             let Version { id, modified, size, .. } = version;
-            let (serial, Marks { terraform_version, managed, data, .. }) =
-                (marks.as_ref().map(|m| m.serial), marks.unwrap_or_default());
+            let (serial, VersionFacts { terraform_version, managed, data, .. }) =
+                (facts.as_ref().map(|m| m.serial), facts.unwrap_or_default());
             rows.push(Row { version: id, modified, size, serial, terraform_version, managed, data, verdict, findings });
         }
         rows.reverse();
@@ -190,17 +196,22 @@ impl Warden {
         (new, after): (&Location, Content),
     ) -> Result<Report> {
         let (old_name, new_name) = (old.to_string(), new.to_string());
-        let at =
-            |state, version| Occasion { config: &self.config, state, version, can_restore: false, uncovered: false };
+        let at = |state, version| VersionContext {
+            config: &self.config,
+            state,
+            version,
+            can_restore: false,
+            uncovered: false,
+        };
         let findings = match (before, &after) {
             (Content::Unreadable(error), _) if !error.is_our_limit() => return Err(no_state(old, &error)),
             (before @ Content::Unreadable(_), _) => at(old, &old_name).unreadable(&before).into_iter().collect(),
             (_, Content::Unreadable(error)) if error.is_our_limit() => {
                 at(new, &new_name).unreadable(&after).into_iter().collect()
             }
-            (Content::Readable(marks, state), _) => {
-                let judgement = rules::version::judge(&marks, state.as_ref(), &after, &self.config.checks);
-                at(new, &new_name).findings(&Known { version: old_name.clone(), marks }, &judgement)
+            (Content::Readable(facts, state), _) => {
+                let judgement = rules::version::judge(&facts, state.as_ref(), &after, &self.config.checks);
+                at(new, &new_name).findings(&Known { version: old_name.clone(), facts }, &judgement)
             }
             (_, Content::Unreadable(error)) => return Err(no_state(new, error)),
             _ => Vec::new(),

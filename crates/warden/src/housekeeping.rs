@@ -7,19 +7,19 @@ use crate::records::Record;
 use crate::{Deployed, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Pulse {
+pub struct LastRun {
     pub at: Timestamp,
 }
 
-impl Record for Pulse {
+impl Record for LastRun {
     const PARTITION: &'static str = "pulse";
 }
 
 impl Deployed {
-    pub async fn keep_house(&self, function: &str) -> Result<()> {
+    pub async fn send_due_alerts(&self, function: &str) -> Result<()> {
         let batch = self.batch("reminders".into()).await?;
         self.end_silences(&batch).await?;
         self.flush(Some(batch.name())).await?;
-        self.book.set(function, &Pulse { at: self.now() }).await
+        self.book.set(function, &LastRun { at: self.now() }).await
     }
 }

@@ -19,28 +19,28 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rules::config::Config;
-use rules::{Keyed, Location};
+use rules::{KeyedHasher, Location};
 
-use ports::{Backend, Backends, Queue, Shelf, Topic};
+use ports::{Backend, Backends, Blobs, Queue, Topic};
 pub use ports::{Error, Result};
-use records::Book;
+use records::Store;
 
 /// Calls to a store that one job has in flight.
 const PARALLEL_CALLS: usize = 32;
 
 /// What every job needs. On its own it serves the commands that work without a deployment.
 #[derive(Clone)]
-pub struct Warden {
+pub struct Env {
     pub config: Arc<Config>,
     pub backends: Arc<dyn Backends>,
     pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
-    pub keyed: Keyed,
+    pub hasher: KeyedHasher,
 }
 
-impl Warden {
+impl Env {
     /// Its fingerprints mean nothing once the process ends.
     pub fn new(config: Arc<Config>, backends: Arc<dyn Backends>) -> Result<Self> {
-        Ok(Warden { config, backends, clock: Arc::new(Timestamp::now), keyed: Keyed::for_one_run(&random()?) })
+        Ok(Env { config, backends, clock: Arc::new(Timestamp::now), hasher: KeyedHasher::for_one_run(&random()?) })
     }
 
     pub fn now(&self) -> Timestamp {
@@ -52,12 +52,12 @@ impl Warden {
     }
 }
 
-/// A warden with a memory and a voice.
+/// A env with a memory and a voice.
 #[derive(Clone)]
 pub struct Deployed {
-    pub warden: Warden,
-    pub book: Book,
-    pub shelf: Arc<dyn Shelf>,
+    pub env: Env,
+    pub book: Store,
+    pub blobs: Arc<dyn Blobs>,
     pub topic: Arc<dyn Topic>,
     pub queue: Arc<dyn Queue>,
 }
@@ -65,16 +65,16 @@ pub struct Deployed {
 impl Deployed {
     /// Switches to the deployment's own key, which jobs that store or compare fingerprints need.
     pub async fn with_stored_key(mut self) -> Result<Self> {
-        self.warden.keyed = self.book.key().await?;
+        self.env.hasher = self.book.key().await?;
         Ok(self)
     }
 }
 
 impl std::ops::Deref for Deployed {
-    type Target = Warden;
+    type Target = Env;
 
-    fn deref(&self) -> &Warden {
-        &self.warden
+    fn deref(&self) -> &Env {
+        &self.env
     }
 }
 
@@ -85,14 +85,14 @@ fn random<const N: usize>() -> Result<[u8; N]> {
 }
 
 /// The first error, once every item has had its turn.
-fn all_done<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
+fn first_error<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
     let results: Vec<_> = results.into_iter().collect();
     results.iter().filter_map(|result| result.as_ref().err()).for_each(|error| tracing::error!(%error));
     results.into_iter().collect()
 }
 
 /// Runs the futures a few at a time. The results keep their order.
-pub async fn together<F: Future>(width: usize, futures: impl IntoIterator<Item = F>) -> Vec<F::Output> {
+pub async fn join_limited<F: Future>(width: usize, futures: impl IntoIterator<Item = F>) -> Vec<F::Output> {
     let turns = tokio::sync::Semaphore::new(width);
     let mut waiting = Vec::new();
     for future in futures {

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use rules::lock::{Half, History, Lock, Policy, Verdict, pair};
+use rules::lock::{History, Lock, LockPart, Policy, Verdict, pair};
 use rules::{Finding, Location, LockFacts, Report, Span};
 use serde::Serialize;
 
 use crate::ports::Backend;
-use crate::{Result, Warden};
+use crate::{Env, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Release {
@@ -36,13 +36,13 @@ pub struct Row {
     pub released: bool,
 }
 
-impl Warden {
+impl Env {
     pub async fn survey_locks(&self, scope: &Location) -> Result<Vec<Lock>> {
         let mut survey = self.backend(scope).await?.survey_locks(&scope.key).await?;
         survey
-            .halves
-            .retain(|half| scope.covers_key(&half.key) && !self.config.settings(&scope.with_key(&half.key)).excluded);
-        Ok(pair(scope, survey.halves, |key| survey.last_writes.get(key).copied()))
+            .parts
+            .retain(|part| scope.covers_key(&part.key) && !self.config.settings(&scope.with_key(&part.key)).excluded);
+        Ok(pair(scope, survey.parts, |key| survey.last_writes.get(key).copied()))
     }
 
     pub fn verdict(&self, lock: &Lock, judge: Judge, history: History) -> Verdict {
@@ -68,8 +68,8 @@ impl Warden {
             return Ok(Release::NotOurs);
         }
         let mut outcomes = Vec::new();
-        for half in &lock.halves {
-            outcomes.push(release_half(&*backend, half).await?);
+        for part in &lock.parts {
+            outcomes.push(release_part(&*backend, part).await?);
         }
         Ok([Release::Unconfirmed, Release::Confirmed]
             .into_iter()
@@ -116,16 +116,16 @@ impl Warden {
 }
 
 /// The SDK's own retries would turn a lost reply into "someone else removed it", so they are made here.
-async fn release_half(backend: &dyn Backend, half: &Half) -> Result<Release> {
+async fn release_part(backend: &dyn Backend, part: &LockPart) -> Result<Release> {
     let mut lost_reply = None;
     for _ in 0..3 {
-        match backend.release(half).await {
+        match backend.release(part).await {
             Ok(true) => return Ok(Release::Confirmed),
             Ok(false) => return Ok(lost_reply.map_or(Release::NotOurs, |_| Release::Unconfirmed)),
-            Err(error) if error.may_pass() => lost_reply = Some(error),
+            Err(error) if error.is_transient() => lost_reply = Some(error),
             Err(error) => return Err(error),
         }
     }
-    let still_there = backend.locks_on(&half.key).await?.iter().any(|now| now.token == half.token);
+    let still_there = backend.locks_on(&part.key).await?.iter().any(|now| now.token == part.token);
     lost_reply.filter(|_| still_there).map_or(Ok(Release::Unconfirmed), Err)
 }

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::ports::Expect;
 use crate::records::{Record, unchanged};
-use crate::{Deployed, Error, Result, all_done, together};
+use crate::{Deployed, Error, Result, first_error, join_limited};
 
 /// Longer than the function's timeout.
 const CLAIM: Span = Span::seconds(55);
 
 #[async_trait]
-pub trait Chat: Send + Sync {
+pub trait Destination: Send + Sync {
     async fn post(&self, route: &SlackRoute, alert: &Alert) -> Result<()>;
 }
 
@@ -35,13 +35,13 @@ impl Record for Delivery {
 
 impl Deployed {
     /// Returns how many routes got it this time.
-    pub async fn notify(&self, chat: &dyn Chat, alert: &Alert) -> Result<usize> {
+    pub async fn notify(&self, chat: &dyn Destination, alert: &Alert) -> Result<usize> {
         let delivered =
-            all_done(together(4, self.config.slack.iter().map(|route| self.deliver(chat, route, alert))).await)?;
+            first_error(join_limited(4, self.config.slack.iter().map(|route| self.deliver(chat, route, alert))).await)?;
         Ok(delivered.into_iter().filter(|delivered| *delivered).count())
     }
 
-    async fn deliver(&self, chat: &dyn Chat, route: &SlackRoute, alert: &Alert) -> Result<bool> {
+    async fn deliver(&self, chat: &dyn Destination, route: &SlackRoute, alert: &Alert) -> Result<bool> {
         // Routes that share a webhook share a message.
         let sharing = || self.config.slack.iter().filter(|other| other.webhook == route.webhook);
         let is_first = sharing().next().is_some_and(|first| std::ptr::eq(first, route));

@@ -81,7 +81,7 @@ impl Deployed {
         if outage.failing.insert(lister) {
             self.book.put(&key_of(bucket), &outage, unchanged(known)).await?;
         }
-        if outage::judge(error.may_pass(), outage.since, self.now()) == Verdict::Retry {
+        if outage::judge(error.is_transient(), outage.since, self.now()) == Verdict::Retry {
             return Err(error);
         }
         tracing::error!(%error, %bucket, "not listed");

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use rules::Location;
 use rules::alert::Alert;
 use rules::drift::{Cause, Reading};
-use rules::lock::Half;
+use rules::lock::LockPart;
 use serde_json::Value;
 use tfstate::{LockRecord, Object, Schema};
 
@@ -34,7 +34,7 @@ pub enum Error {
 }
 
 impl Error {
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self, Error::Unavailable(_))
     }
 }
@@ -60,7 +60,7 @@ pub struct Body {
 
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
-    pub halves: Vec<Half>,
+    pub parts: Vec<LockPart>,
     pub last_writes: HashMap<String, Timestamp>,
 }
 
@@ -95,15 +95,15 @@ pub trait Backend: Send + Sync {
     async fn write(&self, key: &str, body: &Body, expected: Option<&Version>) -> Result<Option<Version>>;
 
     async fn survey_locks(&self, prefix: &str) -> Result<Survey>;
-    async fn locks_on(&self, key: &str) -> Result<Vec<Half>>;
+    async fn locks_on(&self, key: &str) -> Result<Vec<LockPart>>;
     /// When a lock file for this state was last taken or let go. `None` if there is no trace of one.
     async fn lockfile_seen(&self, _key: &str) -> Result<Option<Timestamp>> {
         Ok(None)
     }
     /// Takes every kind of lock that Terraform might. `None` if any is held, in which case none is kept.
-    async fn acquire(&self, key: &str, record: &LockRecord, like: &Body) -> Result<Option<Vec<Half>>>;
-    /// Deletes that very half, in one attempt. False if it has changed or gone.
-    async fn release(&self, half: &Half) -> Result<bool>;
+    async fn acquire(&self, key: &str, record: &LockRecord, like: &Body) -> Result<Option<Vec<LockPart>>>;
+    /// Deletes that very part, in one attempt. False if it has changed or gone.
+    async fn release(&self, part: &LockPart) -> Result<bool>;
 
     /// The table that holds locks and digests, where the backend has one.
     fn lock_table(&self) -> Option<&str> {
@@ -156,7 +156,7 @@ pub trait Records: Send + Sync {
 
 /// Our own bucket, for what is too large for the table.
 #[async_trait]
-pub trait Shelf: Send + Sync {
+pub trait Blobs: Send + Sync {
     async fn get(&self, name: &str) -> Result<Option<Bytes>>;
     async fn put(&self, name: &str, bytes: Bytes) -> Result<()>;
 }
@@ -173,8 +173,8 @@ pub trait Queue: Send + Sync {
 
 /// Secrets by reference: `env:NAME`, `file:PATH`, or the ARN of a secret or parameter.
 #[async_trait]
-pub trait Vault: Send + Sync {
-    async fn reveal(&self, reference: &str) -> Result<String>;
+pub trait SecretSource: Send + Sync {
+    async fn fetch(&self, reference: &str) -> Result<String>;
 }
 
 /// The cloud accounts that providers read. With no role, the reader's own.

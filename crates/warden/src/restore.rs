@@ -10,7 +10,7 @@ use tfstate::LockRecord;
 
 use crate::history::{missing, no_state};
 use crate::ports::{Backend, Body, Version};
-use crate::{Error, Result, Warden};
+use crate::{Env, Error, Result};
 
 #[derive(Debug, Serialize)]
 pub struct Restore {
@@ -30,15 +30,15 @@ pub struct Restore {
     replaces: Option<Version>,
 }
 
-impl Warden {
+impl Env {
     pub async fn plan_restore(&self, state: &Location, version: &str, expect: Option<&str>) -> Result<Restore> {
         let backend = self.backend(state).await?;
         let newest = backend.versions(&state.key, &[], 1).await?.pop().ok_or_else(|| missing(state))?;
         let unknown =
             || Error::NotFound(format!("{state} has no version {version} with content; tfwarden history lists them"));
         let mut body = backend.read(&state.key, Some(version)).await?.ok_or_else(unknown)?;
-        let (marks, wanted) = match Content::of(&body.bytes, &self.keyed) {
-            Content::Readable(marks, wanted) => (marks, wanted),
+        let (facts, wanted) = match Content::of(&body.bytes, &self.hasher) {
+            Content::Readable(facts, wanted) => (facts, wanted),
             Content::Unreadable(error) => {
                 return Err(no_state(&state.with_key(&format!("{} at {version}", state.key)), &error));
             }
@@ -52,7 +52,7 @@ impl Warden {
                 newest.id
             )));
         }
-        let content = current.as_ref().map_or(Content::Deleted, |current| Content::of(&current.bytes, &self.keyed));
+        let content = current.as_ref().map_or(Content::Deleted, |current| Content::of(&current.bytes, &self.hasher));
         let Movement { added, removed } = match (content.state(), &wanted) {
             (Some(current), Some(wanted)) => Movement::between(current, wanted),
             (None, Some(wanted)) => {
@@ -67,9 +67,9 @@ impl Warden {
         Ok(Restore {
             state: state.clone(),
             version: version.into(),
-            serial: marks.serial,
+            serial: facts.serial,
             current: newest.id.clone(),
-            current_serial: content.marks().map(|marks| marks.serial),
+            current_serial: content.facts().map(|facts| facts.serial),
             added,
             removed,
             already_current,
@@ -119,9 +119,9 @@ impl Warden {
             created: Some(self.now().to_string()),
             path: format!("{}/{}", state.bucket, state.key),
         };
-        let Some(halves) = backend.acquire(&state.key, &record, like).await? else {
+        let Some(parts) = backend.acquire(&state.key, &record, like).await? else {
             let holder =
-                backend.locks_on(&state.key).await?.into_iter().find_map(|half| half.record).unwrap_or_default();
+                backend.locks_on(&state.key).await?.into_iter().find_map(|part| part.record).unwrap_or_default();
             let unlock = steps::command(&["terraform", "force-unlock", &holder.id]);
             return Err(Error::Invalid(format!(
                 "{state} is locked by {} ({}); wait, or if that run is dead: {unlock}",
@@ -130,7 +130,7 @@ impl Warden {
             )));
         };
         let result = work.await;
-        let released = crate::all_done(crate::together(1, halves.iter().map(|half| backend.release(half))).await);
+        let released = crate::first_error(crate::join_limited(1, parts.iter().map(|part| backend.release(part))).await);
         let still_locked =
             |error| Error::Unavailable(format!("done, but the lock {} is still held: {error}", record.id));
         result.and_then(|value| released.map(|_| value).map_err(still_locked))

@@ -8,9 +8,9 @@ use rules::{Finding, Location, Status, Summary};
 use crate::alerts::Ack;
 use crate::check::Cursor;
 use crate::drift::{Change, LastScan, Unmatched};
-use crate::housekeeping::Pulse;
-use crate::reaper::Sighting;
-use crate::records::Entry;
+use crate::housekeeping::LastRun;
+use crate::reaper::SeenLock;
+use crate::records::FindingRecord;
 use crate::{Deployed, Result};
 
 impl Deployed {
@@ -19,11 +19,11 @@ impl Deployed {
         let (cursors, mut scans, entries, locks, acks, mutes, pulses, changes, unmatched) = futures::try_join!(
             book.values::<Cursor>(""),
             book.values::<LastScan>(""),
-            book.values::<Entry>(""),
-            book.values::<Sighting>(""),
+            book.values::<FindingRecord>(""),
+            book.values::<SeenLock>(""),
             book.list::<Ack>(""),
             self.active_mutes(),
-            book.list::<Pulse>(""),
+            book.list::<LastRun>(""),
             book.values::<Change>(""),
             book.values::<Unmatched>(""),
         )?;
@@ -40,7 +40,7 @@ impl Deployed {
             if let Some(last) = &cursor.track.last {
                 let row = StateRow {
                     last_check: Some(cursor.checked),
-                    serial: Some(last.marks.serial),
+                    serial: Some(last.facts.serial),
                     ..blank(&cursor.state)
                 };
                 states.insert(cursor.state.clone(), row);

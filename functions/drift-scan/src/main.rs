@@ -21,8 +21,8 @@ async fn main() -> Result<(), lambda_runtime::Error> {
 }
 
 async fn start(aws: aws::Aws, mut deployed: warden::Deployed) -> warden::Result<Worker> {
-    let vault = Arc::new(aws::Secrets(aws.clone()));
-    clouds::add_to(&mut deployed.warden, vault.clone(), aws::http_client);
+    let secrets = Arc::new(aws::Secrets(aws.clone()));
+    clouds::add_to(&mut deployed.env, secrets.clone(), aws::http_client);
     let deployed = deployed.with_stored_key().await?;
     let config = deployed.config.clone();
     // Providers never get this function's own credentials, which can read states and write our records.
@@ -35,10 +35,10 @@ async fn start(aws: aws::Aws, mut deployed: warden::Deployed) -> warden::Result<
         folders: config.drift.plugin_dir.iter().map(Into::into).collect(),
         cache: std::env::temp_dir().join("tfwarden"),
         http: Some(aws::http_client()?),
-        shelf: Some(deployed.shelf.clone()),
+        blobs: Some(deployed.blobs.clone()),
         busy: Default::default(),
     };
-    let providers = Arc::new(Pool::new(config, installer, accounts.clone(), vault));
+    let providers = Arc::new(Pool::new(config, installer, accounts.clone(), secrets));
     Ok(Worker::new(deployed, providers, accounts))
 }
 
@@ -97,7 +97,7 @@ async fn work(worker: &Worker, job: &Job, deadline: Option<Instant>) -> warden::
     let Worked { summary, ended_scheduled_run } = worker.work(job, deadline).await?;
     emit(&worker.deployed, &[("ResourcesChecked", summary.checked), ("ResourcesUnchecked", summary.unchecked)]);
     if ended_scheduled_run {
-        worker.deployed.keep_house("drift-scan").await?;
+        worker.deployed.send_due_alerts("drift-scan").await?;
         emit(&worker.deployed, &[("ScanRuns", 1)]);
     }
     Ok(())

@@ -13,14 +13,14 @@ async fn main() -> Result<(), lambda_runtime::Error> {
 }
 
 async fn start(aws: aws::Aws, mut deployed: Deployed) -> warden::Result<Deployed> {
-    clouds::add_to(&mut deployed.warden, Arc::new(aws::Secrets(aws)), aws::http_client);
+    clouds::add_to(&mut deployed.env, Arc::new(aws::Secrets(aws)), aws::http_client);
     Ok(deployed)
 }
 
 async fn handle(deployed: &Deployed, _: LambdaEvent<Value>) -> warden::Result<()> {
     let released = deployed.reap().await;
     // One bucket that can't be listed must not stop every waiting alert.
-    deployed.keep_house("lock-reaper").await?;
+    deployed.send_due_alerts("lock-reaper").await?;
     let released = released?;
     tracing::info!(released, "swept");
     emit(deployed, &[("LockSweeps", 1)]);

@@ -7,8 +7,8 @@ use reqwest::StatusCode;
 use rules::alert::Alert;
 use rules::config::SlackRoute;
 use tokio::time::{Instant, sleep};
-use warden::notify::Chat;
-use warden::ports::Vault;
+use warden::notify::Destination;
+use warden::ports::SecretSource;
 use warden::{Error, Result};
 
 /// A longer wait is left to Lambda's own retries.
@@ -16,19 +16,19 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Slack {
     http: reqwest::Client,
-    vault: aws::Secrets,
+    secrets: aws::Secrets,
 }
 
 impl Slack {
-    pub fn new(vault: aws::Secrets) -> Result<Self> {
-        Ok(Slack { http: aws::http_client()?, vault })
+    pub fn new(secrets: aws::Secrets) -> Result<Self> {
+        Ok(Slack { http: aws::http_client()?, secrets })
     }
 }
 
 #[async_trait]
-impl Chat for Slack {
+impl Destination for Slack {
     async fn post(&self, route: &SlackRoute, alert: &Alert) -> Result<()> {
-        let (url, give_up) = (self.vault.reveal(&route.webhook).await?, Instant::now() + PATIENCE);
+        let (url, give_up) = (self.secrets.fetch(&route.webhook).await?, Instant::now() + PATIENCE);
         let (mut message, mut plain, mut backoff) = (render::slack(alert), false, Duration::from_secs(1));
         loop {
             let (problem, wait) = match self.http.post(&url).json(&message).send().await {

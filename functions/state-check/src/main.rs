@@ -7,7 +7,7 @@ use std::sync::Arc;
 use aws::function::{emit, report_bad_event, serve};
 use lambda_runtime::LambdaEvent;
 use serde_json::Value;
-use warden::{Deployed, together};
+use warden::{Deployed, join_limited};
 
 use event::Event;
 
@@ -17,7 +17,7 @@ async fn main() -> Result<(), lambda_runtime::Error> {
 }
 
 async fn start(aws: aws::Aws, mut deployed: Deployed) -> warden::Result<Deployed> {
-    clouds::add_to(&mut deployed.warden, Arc::new(aws::Secrets(aws)), aws::http_client);
+    clouds::add_to(&mut deployed.env, Arc::new(aws::Secrets(aws)), aws::http_client);
     deployed.with_stored_key().await
 }
 
@@ -29,7 +29,7 @@ async fn handle(deployed: &Deployed, LambdaEvent { payload, .. }: LambdaEvent<Va
             Event::Bad(problem) => report_bad_event(deployed, problem),
             Event::Sweep => {
                 let swept = deployed.sweep_states().await;
-                results.push(deployed.keep_house("state-check").await);
+                results.push(deployed.send_due_alerts("state-check").await);
                 results.push(swept.map(|()| emit(deployed, &[("StateSweeps", 1)])));
             }
             Event::Write { states, hint } => {
@@ -41,6 +41,6 @@ async fn handle(deployed: &Deployed, LambdaEvent { payload, .. }: LambdaEvent<Va
         }
     }
     // Only now, since a mismatch has to be waited out and must not hold up the alerts.
-    results.extend(together(16, written.iter().map(|state| deployed.check_digest(state))).await);
+    results.extend(join_limited(16, written.iter().map(|state| deployed.check_digest(state))).await);
     results.into_iter().collect()
 }

@@ -1,14 +1,14 @@
-//! The two halves of a lock, a `.tflock` object and a DynamoDB row, and the digest rows in the same table.
+//! The two parts of a lock, a `.tflock` object and a DynamoDB row, and the digest rows in the same table.
 
 use std::collections::HashMap;
 
 use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
 use aws_sdk_dynamodb::types::AttributeValue;
-use rules::lock::{Half, Mechanism};
+use rules::lock::{LockPart, Mechanism};
 use tfstate::LockRecord;
 use warden::ports::{Backend, Body, Survey};
-use warden::{Error, Result, together};
+use warden::{Error, Result, join_limited};
 
 use super::Bucket;
 use crate::error::{failure, status};
@@ -67,16 +67,16 @@ impl LockTable {
         scan.into_paginator().items().send().try_collect().await.map_err(|error| failure(&self.doing("scan"), &error))
     }
 
-    fn half(&self, row: &Row) -> Option<Half> {
+    fn part(&self, row: &Row) -> Option<LockPart> {
         let key = text(row, "LockID")?.strip_prefix(&self.bucket_prefix).filter(|_| !row.contains_key("Digest"))?;
         let info = text(row, "Info").unwrap_or_default();
         let record = LockRecord::parse(info).filter(|_| info.len() as u64 <= MAX_RECORD_BYTES);
         let token = if record.is_some() { info.into() } else { rules::short_hash([info]) };
-        Some(Half { key: key.into(), mechanism: Mechanism::Dynamodb, token, record, written: None })
+        Some(LockPart { key: key.into(), mechanism: Mechanism::Dynamodb, token, record, written: None })
     }
 
-    pub async fn lock(&self, key: &str) -> Result<Option<Half>> {
-        Ok(self.row(key).await?.and_then(|row| self.half(&row)))
+    pub async fn lock(&self, key: &str) -> Result<Option<LockPart>> {
+        Ok(self.row(key).await?.and_then(|row| self.part(&row)))
     }
 
     pub async fn digest(&self, key: &str) -> Result<Option<String>> {
@@ -113,21 +113,21 @@ impl LockTable {
         }
     }
 
-    async fn take(&self, key: &str, info: &str) -> Result<Option<Half>> {
+    async fn take(&self, key: &str, info: &str) -> Result<Option<LockPart>> {
         let put = (self.dynamodb.put_item().table_name(&self.name).item("LockID", self.id(key)))
             .item("Info", AttributeValue::S(info.into()))
             .condition_expression("attribute_not_exists(LockID)");
         match put.send().await {
             Err(error) if !condition_failed(&error) => Err(failure(&self.doing("write to"), &error)),
             // Reading it back also covers a second attempt that failed against the first.
-            _ => Ok(self.lock(key).await?.filter(|half| half.token == info)),
+            _ => Ok(self.lock(key).await?.filter(|part| part.token == info)),
         }
     }
 
-    async fn release(&self, half: &Half) -> Result<bool> {
-        let delete = (self.dynamodb.delete_item().table_name(&self.name).key("LockID", self.id(&half.key)))
+    async fn release(&self, part: &LockPart) -> Result<bool> {
+        let delete = (self.dynamodb.delete_item().table_name(&self.name).key("LockID", self.id(&part.key)))
             .condition_expression("Info = :info")
-            .expression_attribute_values(":info", AttributeValue::S(half.token.clone()));
+            .expression_attribute_values(":info", AttributeValue::S(part.token.clone()));
         let once = aws_sdk_dynamodb::Config::builder().retry_config(RetryConfig::disabled());
         match delete.customize().config_override(once).send().await {
             Ok(_) => Ok(true),
@@ -138,9 +138,9 @@ impl LockTable {
 }
 
 impl Bucket {
-    pub(super) async fn lockfile(&self, key: &str) -> Result<Option<Half>> {
+    pub(super) async fn lockfile(&self, key: &str) -> Result<Option<LockPart>> {
         let body = self.fetch(&lockfile_key(key), None, None, MAX_RECORD_BYTES).await?;
-        Ok(body.map(|body| Half {
+        Ok(body.map(|body| LockPart {
             key: key.into(),
             mechanism: Mechanism::Lockfile,
             record: LockRecord::parse(&tfstate::text(&body.bytes)),
@@ -153,18 +153,18 @@ impl Bucket {
     pub(super) async fn survey(&self, prefix: &str) -> Result<Survey> {
         let rows = async {
             let Some(table) = &self.table else { return Ok(Vec::new()) };
-            Ok(table.rows(prefix, "attribute_not_exists").await?.iter().filter_map(|row| table.half(row)).collect())
+            Ok(table.rows(prefix, "attribute_not_exists").await?.iter().filter_map(|row| table.part(row)).collect())
         };
-        let (objects, mut halves) = futures::try_join!(self.list_objects(prefix), rows)?;
+        let (objects, mut parts) = futures::try_join!(self.list_objects(prefix), rows)?;
         let files: Vec<_> =
             objects.iter().filter_map(|(key, version)| Some((key.strip_suffix(SUFFIX)?, version))).collect();
         let reads: Vec<_> = files.iter().map(|(key, _)| self.lockfile(key)).collect();
-        for ((key, listed), read) in files.iter().zip(together(32, reads).await) {
+        for ((key, listed), read) in files.iter().zip(join_limited(32, reads).await) {
             let (token, written) = (listed.etag.clone(), Some(listed.modified));
             match read {
-                Ok(half) => halves.extend(half),
+                Ok(part) => parts.extend(part),
                 Err(error @ Error::Unavailable(_)) => return Err(error),
-                Err(_) => halves.push(Half {
+                Err(_) => parts.push(LockPart {
                     key: (*key).into(),
                     mechanism: Mechanism::Lockfile,
                     token,
@@ -173,15 +173,20 @@ impl Bucket {
                 }),
             }
         }
-        Ok(Survey { halves, last_writes: objects.into_iter().map(|(key, version)| (key, version.modified)).collect() })
+        Ok(Survey { parts, last_writes: objects.into_iter().map(|(key, version)| (key, version.modified)).collect() })
     }
 
     /// In Terraform's order: the file, then the row.
-    pub(super) async fn take_locks(&self, key: &str, record: &LockRecord, like: &Body) -> Result<Option<Vec<Half>>> {
+    pub(super) async fn take_locks(
+        &self,
+        key: &str,
+        record: &LockRecord,
+        like: &Body,
+    ) -> Result<Option<Vec<LockPart>>> {
         let info = record.to_json();
         let body = Body { bytes: info.clone().into(), encryption: like.encryption.clone(), ..Body::default() };
         let Some(written) = self.write(&lockfile_key(key), &body, None).await? else { return Ok(None) };
-        let file = Half {
+        let file = LockPart {
             key: key.into(),
             mechanism: Mechanism::Lockfile,
             token: written.etag,
@@ -191,26 +196,26 @@ impl Bucket {
         let Some(table) = &self.table else { return Ok(Some(vec![file])) };
         match table.take(key, &info).await {
             Ok(Some(row)) => Ok(Some(vec![file, row])),
-            refused => self.release_half(&file).await.and(refused.map(|_| None)),
+            refused => self.release_part(&file).await.and(refused.map(|_| None)),
         }
     }
 
-    pub(super) async fn release_half(&self, half: &Half) -> Result<bool> {
-        if half.mechanism == Mechanism::Dynamodb {
-            return if let Some(table) = &self.table { table.release(half).await } else { Ok(false) };
+    pub(super) async fn release_part(&self, part: &LockPart) -> Result<bool> {
+        if part.mechanism == Mechanism::Dynamodb {
+            return if let Some(table) = &self.table { table.release(part).await } else { Ok(false) };
         }
         // With no version id: deleting a version would uncover whatever lock lies beneath it.
         let delete = self
             .s3
             .delete_object()
             .bucket(&self.name)
-            .key(lockfile_key(&half.key))
-            .if_match(format!("\"{}\"", half.token));
+            .key(lockfile_key(&part.key))
+            .if_match(format!("\"{}\"", part.token));
         let once = aws_sdk_s3::Config::builder().retry_config(RetryConfig::disabled());
         match delete.customize().config_override(once).send().await {
             Ok(_) => Ok(true),
             Err(error) if matches!(status(&error), Some(404 | 409 | 412)) => Ok(false),
-            Err(error) => Err(failure(&self.doing("delete the lock file of", &half.key), &error)),
+            Err(error) => Err(failure(&self.doing("delete the lock file of", &part.key), &error)),
         }
     }
 }

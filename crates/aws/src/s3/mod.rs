@@ -16,10 +16,10 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use rules::Location;
 use rules::config::Config;
-use rules::lock::Half;
+use rules::lock::LockPart;
 use tfstate::LockRecord;
 use tokio::sync::Mutex;
-use warden::ports::{Backend, Backends, Body, Safeguard, Shelf, Survey, Version};
+use warden::ports::{Backend, Backends, Blobs, Body, Safeguard, Survey, Version};
 use warden::{Error, Result};
 
 use crate::Aws;
@@ -207,7 +207,7 @@ impl Backend for Bucket {
         self.survey(prefix).await
     }
 
-    async fn locks_on(&self, key: &str) -> Result<Vec<Half>> {
+    async fn locks_on(&self, key: &str) -> Result<Vec<LockPart>> {
         let row = async { if let Some(table) = &self.table { table.lock(key).await } else { Ok(None) } };
         let (file, row) = futures::try_join!(self.lockfile(key), row)?;
         Ok(file.into_iter().chain(row).collect())
@@ -218,12 +218,12 @@ impl Backend for Bucket {
         Ok(newest.map(|version| if version.deleted { version.modified } else { Timestamp::MAX }))
     }
 
-    async fn acquire(&self, key: &str, record: &LockRecord, like: &Body) -> Result<Option<Vec<Half>>> {
+    async fn acquire(&self, key: &str, record: &LockRecord, like: &Body) -> Result<Option<Vec<LockPart>>> {
         self.take_locks(key, record, like).await
     }
 
-    async fn release(&self, half: &Half) -> Result<bool> {
-        self.release_half(half).await
+    async fn release(&self, part: &LockPart) -> Result<bool> {
+        self.release_part(part).await
     }
 
     fn lock_table(&self) -> Option<&str> {
@@ -248,7 +248,7 @@ impl Backend for Bucket {
 }
 
 #[async_trait]
-impl Shelf for Bucket {
+impl Blobs for Bucket {
     async fn get(&self, name: &str) -> Result<Option<Bytes>> {
         Ok(self.read(name, None).await?.map(|body| body.bytes))
     }

@@ -16,7 +16,7 @@ where
     let (on, detail) = match read {
         Ok(true) => (Some(true), "on".into()),
         Err(error) if status(&error) != Some(404) => match failure("read the setting", &error) {
-            error if error.may_pass() => return Err(error),
+            error if error.is_transient() => return Err(error),
             error => (None, error.to_string()),
         },
         _ => (Some(false), format!("off, so {without}.")),

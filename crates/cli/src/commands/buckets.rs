@@ -44,7 +44,7 @@ async fn review(app: &App, bucket: &Location, judge: Judge, apply: bool) -> Resu
         Some(deployed) if !matches!(judge, Judge::Person(Some(_))) => deployed.lock_histories().await?,
         _ => HashMap::new(),
     };
-    let (report, rows) = app.warden()?.review_locks(bucket, judge, &known, apply).await?;
+    let (report, rows) = app.env()?.review_locks(bucket, judge, &known, apply).await?;
     let gap = if report.findings.is_empty() { "" } else { "\n" };
     let text = format!("{}{gap}{}", lock_rows(app, bucket, &rows), style().findings(&report.findings));
     Ok((report, rows, text))
@@ -68,11 +68,11 @@ pub async fn reap(app: &App, bucket: &Location, older_than: Option<Span>, apply:
 }
 
 pub async fn doctor(app: &App, Doctor { bucket, apply, test_alert, .. }: &Doctor) -> Result<Output> {
-    let (warden, deployed) = (app.warden()?, app.watching(bucket).await?);
+    let (env, deployed) = (app.env()?, app.watching(bucket).await?);
     if *test_alert && deployed.is_none() {
         bail!("a test alert needs a deployment that watches this bucket; set TFWARDEN_CONFIG");
     }
-    let mut checkup = warden.doctor(bucket, apply.then(who).as_deref()).await?;
+    let mut checkup = env.doctor(bucket, apply.then(who).as_deref()).await?;
     // The roles trust the scanner and not the caller, so a deployment tries them itself.
     let roles = match deployed {
         Some(deployed) => {
@@ -91,7 +91,7 @@ pub async fn doctor(app: &App, Doctor { bucket, apply, test_alert, .. }: &Doctor
             };
             submit(&deployed, &id, job, Some(Span::minutes(2))).await.unwrap_or_else(unanswered)
         }
-        None => warden.try_roles(&*app.scanner(&crate::args::Plugins { plugin_dir: Vec::new() }).await?.accounts).await,
+        None => env.try_roles(&*app.scanner(&crate::args::Plugins { plugin_dir: Vec::new() }).await?.accounts).await,
     };
     checkup.report.summary += roles.summary;
     checkup.report.findings.extend(roles.findings);
@@ -101,7 +101,7 @@ pub async fn doctor(app: &App, Doctor { bucket, apply, test_alert, .. }: &Doctor
         .iter()
         .map(|guard| [guard.name.into(), guard.on.map_or("unknown", |on| if on { "on" } else { "OFF" }).into()]);
     let states = checkup.states.iter().map(|state| [state.state.key.clone(), yes(state.dynamodb), yes(state.lockfile)]);
-    let readiness = match (warden.backend(bucket).await?.lock_table(), checkup.ready_to_leave_dynamodb) {
+    let readiness = match (env.backend(bucket).await?.lock_table(), checkup.ready_to_leave_dynamodb) {
         (None, _) => "No lock table was looked at. Add --lock-table to check digests.",
         (_, true) => "Ready to leave DynamoDB: no state depends on it alone.",
         (_, false) => "Not ready to leave DynamoDB: some states have not been seen with a lock file.",

@@ -65,9 +65,9 @@ pub async fn drift(app: &App, states: &[Location], plugins: &Plugins, unmanaged:
 pub async fn targets(mut app: App, state: Option<Location>, plugins: &Plugins) -> Result<Output> {
     let Project { state, lock_table } =
         state.map_or_else(Project::here, |state| Ok(Project { state, lock_table: None }))?;
-    let warden = app.with_table(&state, lock_table).warden()?;
+    let env = app.with_table(&state, lock_table).env()?;
     let body =
-        warden.backend(&state).await?.read(&state.key, None).await?.ok_or_else(|| warden::history::missing(&state))?;
+        env.backend(&state).await?.read(&state.key, None).await?.ok_or_else(|| warden::history::missing(&state))?;
     let Ok(Document::State(parsed)) = tfstate::parse(&body.bytes) else {
         bail!("{state} can't be read; tfwarden inspect says why")
     };

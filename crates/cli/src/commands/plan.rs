@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use jiff::Timestamp;
-use rules::drift::vouch::{Reader, Respelt, Trust, Voucher, fingerprint, tags_fit};
-use rules::{Keyed, Span};
+use rules::drift::vouch::{CleanRead, EmptyValues, Reader, Trust, fingerprint, tags_fit};
+use rules::{KeyedHasher, Span};
 use serde_json::Value;
 use tfplugin::proxy::{Proxy, Question, Shortcut};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::SetOnce;
-use warden::drift::Vouchers;
+use warden::drift::PlanCache;
 use warden::ports::Plugin;
 
 use crate::app::{App, cache_folder, data_folder};
@@ -24,8 +24,8 @@ const REATTACH: &str = "TF_REATTACH_PROVIDERS";
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(15);
 
 struct Evidence {
-    vouchers: Vouchers,
-    keyed: Keyed,
+    vouchers: PlanCache,
+    hasher: KeyedHasher,
     fed_age: Option<Span>,
 }
 
@@ -44,16 +44,17 @@ struct Index {
 }
 
 impl Index {
-    async fn vouched(&self, question: &Question<'_>) -> Option<&Voucher> {
-        let (Evidence { vouchers, keyed, fed_age }, (account, region)) =
+    async fn clean_read(&self, question: &Question<'_>) -> Option<&CleanRead> {
+        let (Evidence { vouchers, hasher, fed_age }, (account, region)) =
             (self.evidence.wait().await.as_ref().ok()?, question.place?);
-        let voucher = vouchers.objects.get(&fingerprint(keyed, question.type_name, question.stored))?;
+        let clean_read = vouchers.objects.get(&fingerprint(hasher, question.type_name, question.stored))?;
         let own_region =
             question.stored["region"].as_str().filter(|_| !question.provider_version.starts_with(['4', '5']));
         let reader =
             Reader { account, region: own_region.unwrap_or(region), provider_version: question.provider_version };
         let trust = Trust { now: Timestamp::now(), max_age: self.max_age, fed_age: *fed_age, feed: &vouchers.feed };
-        (trust.doubt(voucher, &reader).is_none() && tags_fit(question.settings, question.stored)).then_some(voucher)
+        (trust.doubt(clean_read, &reader).is_none() && tags_fit(question.settings, question.stored))
+            .then_some(clean_read)
     }
 }
 
@@ -63,13 +64,13 @@ impl Shortcut for Index {
         self.evidence.wait().await.is_ok()
     }
 
-    async fn skip(&self, question: Question<'_>) -> Option<Respelt> {
-        let voucher = self.vouched(&question).await;
+    async fn skip(&self, question: Question<'_>) -> Option<EmptyValues> {
+        let clean_read = self.clean_read(&question).await;
         let mut tally = self.tally.lock().unwrap_or_else(PoisonError::into_inner);
         tally.asked += 1;
-        tally.skipped += usize::from(voucher.is_some());
-        tally.oldest = tally.oldest.into_iter().chain(voucher.map(|voucher| voucher.began)).min();
-        voucher.map(|voucher| voucher.respelt.clone())
+        tally.skipped += usize::from(clean_read.is_some());
+        tally.oldest = tally.oldest.into_iter().chain(clean_read.map(|clean_read| clean_read.began)).min();
+        clean_read.map(|clean_read| clean_read.empty_values.clone())
     }
 }
 
@@ -77,8 +78,8 @@ async fn gather(mut app: App, trust_feed: bool) -> Result<Evidence> {
     let project = Project::here()?;
     app.load_config().await?;
     let deployed = app.deployed().await?;
-    let (vouchers, keyed) = futures::try_join!(deployed.vouchers(&project.state), deployed.book.key())?;
-    Ok(Evidence { vouchers, keyed, fed_age: trust_feed.then_some(app.config.drift.interval) })
+    let (vouchers, hasher) = futures::try_join!(deployed.vouchers(&project.state), deployed.book.key())?;
+    Ok(Evidence { vouchers, hasher, fed_age: trust_feed.then_some(app.config.drift.interval) })
 }
 
 async fn start_proxy(app: &App, arguments: &[String], index: Arc<Index>) -> Result<(String, Proxy)> {

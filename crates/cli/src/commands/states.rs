@@ -9,7 +9,7 @@ use rules::version::Content;
 use rules::{Location, Outcome, Report, Scheme, counted, steps};
 use serde_json::json;
 use tfstate::{Document, State};
-use warden::Warden;
+use warden::Env;
 use warden::history::{missing, no_state};
 
 use super::or_dash;
@@ -22,7 +22,7 @@ fn versioned(named: &Location) -> (Location, Option<&str>) {
     named.key.rsplit_once("?versionId=").map_or((named.clone(), None), |(key, id)| (named.with_key(key), Some(id)))
 }
 
-async fn fetch(warden: &Warden, named: &Location) -> Result<Bytes> {
+async fn fetch(env: &Env, named: &Location) -> Result<Bytes> {
     if is_stdin(named) {
         return stdin().await;
     }
@@ -30,11 +30,11 @@ async fn fetch(warden: &Warden, named: &Location) -> Result<Bytes> {
     if state.scheme == Scheme::File && std::path::Path::new(&state.key).is_dir() {
         bail!("{state} is a folder; name a state file in it");
     }
-    Ok(warden.backend(&state).await?.read(&state.key, version).await?.ok_or_else(|| missing(named))?.bytes)
+    Ok(env.backend(&state).await?.read(&state.key, version).await?.ok_or_else(|| missing(named))?.bytes)
 }
 
 pub async fn inspect(app: &App, named: &Location) -> Result<Output> {
-    let bytes = fetch(&app.warden()?, named).await?;
+    let bytes = fetch(&app.env()?, named).await?;
     let (mut facts, mut text) = match tfstate::parse(&bytes) {
         Err(error) if error.is_our_limit() => {
             let report = Report::on(
@@ -101,25 +101,25 @@ fn describe(state: &State) -> (serde_json::Value, String) {
 }
 
 pub async fn check(app: &App, state: &Location, new: Option<&Location>) -> Result<Output> {
-    let warden = app.warden()?;
+    let env = app.env()?;
     let content = async |named: &Location| {
-        let (bytes, keyed) = (fetch(&warden, named).await?, warden.keyed.clone());
-        anyhow::Ok(tokio::task::spawn_blocking(move || Content::of(&bytes, &keyed)))
+        let (bytes, hasher) = (fetch(&env, named).await?, env.hasher.clone());
+        anyhow::Ok(tokio::task::spawn_blocking(move || Content::of(&bytes, &hasher)))
     };
     let report = match new {
         Some(new) if is_stdin(state) && is_stdin(new) => bail!("only one of OLD and NEW can be standard input"),
         Some(new) => {
             let (before, after) = (content(state).await?, content(new).await?);
-            warden.check_pair((state, before.await?), (new, after.await?))?
+            env.check_pair((state, before.await?), (new, after.await?))?
         }
-        None if is_stdin(state) => warden.check_pair((state, Content::Empty), (state, content(state).await?.await?))?,
-        None => warden.check_latest(state).await?,
+        None if is_stdin(state) => env.check_pair((state, Content::Empty), (state, content(state).await?.await?))?,
+        None => env.check_latest(state).await?,
     };
     Output::new(&report, json!({}), told(&report))
 }
 
 pub async fn history(app: &App, state: &Location, limit: usize) -> Result<Output> {
-    let rows = app.warden()?.history(state, limit).await?;
+    let rows = app.env()?.history(state, limit).await?;
     let cells = rows.iter().map(|row| {
         let (serial, writer) = (or_dash(row.serial), or_dash(row.terraform_version.as_ref()));
         [
@@ -139,7 +139,7 @@ pub async fn history(app: &App, state: &Location, limit: usize) -> Result<Output
 
 pub async fn diff(app: &App, named: [&Location; 2], plugins: &Plugins) -> Result<Output> {
     let scanner = app.scanner(plugins).await?;
-    let load = async |named: &Location| match tfstate::parse(&fetch(&scanner.warden, named).await?) {
+    let load = async |named: &Location| match tfstate::parse(&fetch(&scanner.env, named).await?) {
         Ok(Document::State(state)) => Ok(state),
         Ok(Document::Empty) => bail!("{named} is empty, so there is nothing to compare"),
         Ok(Document::Encrypted(_)) => bail!("{named} is encrypted, so it can't be compared"),
@@ -148,7 +148,7 @@ pub async fn diff(app: &App, named: [&Location; 2], plugins: &Plugins) -> Result
     let (old, new) = (load(named[0]).await?, load(named[1]).await?);
     let (settings, mut schemas) = (app.config.settings(&versioned(named[1]).0), BTreeMap::new());
     for plugin in
-        new.objects.iter().filter_map(|object| scanner.warden.plugin_for(&settings, object)).collect::<BTreeSet<_>>()
+        new.objects.iter().filter_map(|object| scanner.env.plugin_for(&settings, object)).collect::<BTreeSet<_>>()
     {
         schemas.extend(scanner.providers.schemas(&plugin).await.ok().map(|found| (plugin.source, found)));
     }
@@ -177,7 +177,7 @@ pub async fn diff(app: &App, named: [&Location; 2], plugins: &Plugins) -> Result
 }
 
 pub async fn restore(app: &App, Restore { state, version, expect, apply, .. }: &Restore) -> Result<Output> {
-    let (warden, url) = (app.warden()?, state.to_string());
+    let (env, url) = (app.env()?, state.to_string());
     let table = app.config.backend(state).and_then(|backend| backend.lock_table.as_deref());
     let unsettled = table.is_none() && state.scheme == Scheme::S3;
     if *apply && unsettled {
@@ -185,7 +185,7 @@ pub async fn restore(app: &App, Restore { state, version, expect, apply, .. }: &
             "say which DynamoDB table locks this state with --lock-table TABLE, or that none does with --no-lock-table"
         );
     }
-    let plan = warden.plan_restore(state, version.trim(), expect.as_deref().map(str::trim)).await?;
+    let plan = env.plan_restore(state, version.trim(), expect.as_deref().map(str::trim)).await?;
     let mut lines = vec![format!(
         "{url}: version {} (serial {}) over {} (serial {})",
         plan.version,
@@ -201,7 +201,7 @@ pub async fn restore(app: &App, Restore { state, version, expect, apply, .. }: &
     );
     let mut extra = json!({"restore": plan, "applied": apply});
     if *apply {
-        let written = warden.restore(&plan, &who()).await?;
+        let written = env.restore(&plan, &who()).await?;
         lines.push(format!("Restored as version {written}. Run a plan before the next apply."));
         extra["new_version"] = written.into();
     } else {

@@ -14,7 +14,7 @@ use http::Method;
 use object_store::azure::AzureAuthorizer;
 use object_store::client::HttpRequestBody;
 use rules::Location;
-use rules::lock::{Half, Mechanism};
+use rules::lock::{LockPart, Mechanism};
 use tfstate::LockRecord;
 use tokio::sync::Mutex;
 use warden::ports::{Backend, Body, Survey, Version};
@@ -56,11 +56,11 @@ fn kept(answer: &Answer) -> HashMap<String, String> {
     headers.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into()))).collect()
 }
 
-fn lease(key: &str, status: Option<&str>, record: Option<&str>) -> Option<Half> {
+fn lease(key: &str, status: Option<&str>, record: Option<&str>) -> Option<LockPart> {
     let decoded = record.and_then(|record| base64::engine::general_purpose::STANDARD.decode(record).ok());
     let record = decoded.and_then(|json| LockRecord::parse(&tfstate::text(&json)));
     let token = record.as_ref().map(|record| record.id.clone()).unwrap_or_default();
-    (status == Some("locked")).then(|| Half {
+    (status == Some("locked")).then(|| LockPart {
         key: key.into(),
         mechanism: Mechanism::Lease,
         token,
@@ -229,22 +229,22 @@ impl Backend for Container {
 
     async fn survey_locks(&self, prefix: &str) -> Result<Survey> {
         let blobs = self.blobs(prefix, "metadata").await?;
-        let half = |blob: &Blob| {
+        let part = |blob: &Blob| {
             let record = blob.metadata.iter().find(|(name, _)| name.eq_ignore_ascii_case(RECORD));
             lease(&blob.name, blob.properties.lease.as_deref(), record.map(|(_, value)| value.as_str()))
         };
         let last_writes = blobs.iter().map(|blob| (blob.name.clone(), blob.version().modified)).collect();
-        Ok(Survey { halves: blobs.iter().filter_map(half).collect(), last_writes })
+        Ok(Survey { parts: blobs.iter().filter_map(part).collect(), last_writes })
     }
 
-    async fn locks_on(&self, key: &str) -> Result<Vec<Half>> {
-        let half =
+    async fn locks_on(&self, key: &str) -> Result<Vec<LockPart>> {
+        let part =
             |blob: Answer| lease(key, blob.header("x-ms-lease-status"), blob.header(&format!("{METADATA}{RECORD}")));
-        Ok(self.properties(key).await?.and_then(half).into_iter().collect())
+        Ok(self.properties(key).await?.and_then(part).into_iter().collect())
     }
 
     /// Writing a record would make a new version. Ours is a short lease instead, which frees itself if we are killed.
-    async fn acquire(&self, key: &str, record: &LockRecord, _like: &Body) -> Result<Option<Vec<Half>>> {
+    async fn acquire(&self, key: &str, record: &LockRecord, _like: &Body) -> Result<Option<Vec<LockPart>>> {
         let headers =
             [("x-ms-lease-action", "acquire"), ("x-ms-lease-duration", "60"), ("x-ms-proposed-lease-id", &record.id)];
         let answer = self.call(Method::PUT, key, &[("comp", "lease")], &headers, Bytes::new()).await?;
@@ -253,7 +253,7 @@ impl Backend for Container {
             300.. => return Ok(None),
             _ => self.held.lock().await.insert(key.into(), record.id.clone()),
         };
-        Ok(Some(vec![Half {
+        Ok(Some(vec![LockPart {
             key: key.into(),
             mechanism: Mechanism::Lease,
             token: record.id.clone(),
@@ -263,21 +263,21 @@ impl Backend for Container {
     }
 
     /// The lease goes first. Stopping in between leaves a record with no lease, which blocks nobody.
-    async fn release(&self, half: &Half) -> Result<bool> {
-        self.held.lock().await.remove(&half.key);
-        let Some(blob) = self.properties(&half.key).await? else { return Ok(false) };
+    async fn release(&self, part: &LockPart) -> Result<bool> {
+        self.held.lock().await.remove(&part.key);
+        let Some(blob) = self.properties(&part.key).await? else { return Ok(false) };
         let released = self
-            .put(&half.key, "lease", &[("x-ms-lease-action", "release"), ("x-ms-lease-id", &half.token)])
+            .put(&part.key, "lease", &[("x-ms-lease-action", "release"), ("x-ms-lease-id", &part.token)])
             .await?
             .is_some();
-        if released && half.record.is_some() {
+        if released && part.record.is_some() {
             let own = kept(&blob);
             let headers = own
                 .iter()
                 .map(|(name, value)| (name.as_str(), value.as_str()))
                 .chain(blob.header("etag").map(|etag| ("if-match", etag)));
             // It is refused if a new holder has come, whose record must stay.
-            _ = self.put(&half.key, "metadata", &headers.collect::<Vec<_>>()).await;
+            _ = self.put(&part.key, "metadata", &headers.collect::<Vec<_>>()).await;
         }
         Ok(released)
     }

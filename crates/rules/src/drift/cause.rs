@@ -69,7 +69,7 @@ impl Cause {
     }
 
     /// Causes that often pass by themselves are not worth an alert until they repeat.
-    pub fn may_pass(name: &str) -> bool {
+    pub fn is_transient(name: &str) -> bool {
         [Cause::Throttled, Cause::TimedOut].iter().any(|cause| cause.name() == name)
     }
 

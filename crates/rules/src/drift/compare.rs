@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use tfstate::{Attributes, Object, Schema, Step};
 
-use super::knowledge::Mirror;
-use super::mirror::{Siblings, Unexplained, exhaustive_attributes, mirror_of};
-use super::node::{Cursor, Known, Node, is_zero};
+use super::knowledge::InlineList;
+use super::mirror::{Siblings, Unexplained, exhaustive_attributes, inline_list_of};
+use super::node::{Known, Node, NodeBuilder, is_zero};
 use super::policy;
 
 /// One answer from a provider, decoded by its schema.
@@ -37,8 +37,8 @@ pub struct Difference {
     /// One element of a set came or went.
     pub(super) item: bool,
     pub(super) absorbed: bool,
-    /// The mirror in which this is an item that Terraform won't remove.
-    pub(super) extra_in: Option<&'static Mirror>,
+    /// The inline list in which this is an item that Terraform won't remove.
+    pub(super) extra_in: Option<&'static InlineList>,
 }
 
 impl Comparison<'_> {
@@ -60,29 +60,29 @@ impl Comparison<'_> {
             }
             let (known, marks) = context.get_or_insert_with(|| self.context());
             let Some(rest) = self.sides(name, known, marks) else { continue };
-            let (start, mirror) = (found.len(), mirror_of(self.object.type_name(), name));
+            let (start, list) = (found.len(), inline_list_of(self.object.type_name(), name));
             let at = Difference {
                 attribute: name.into(),
                 path: name.into(),
                 plain_path: name.into(),
                 ..Difference::default()
             };
-            match mirror.filter(|mirror| !mirror.key.exact.is_empty()) {
+            match list.filter(|list| !list.key.exact.is_empty()) {
                 Some(_) => at.items(&rest.stored, &rest.live, &mut found),
                 None => at.between(&rest.stored, &rest.live, &mut found),
             }
             for added in found[start..].iter_mut().filter(|d| d.item && matches!(d.before, Node::Null)) {
-                added.absorbed = rest.absorbed.contains(&added.after.essence().to_string());
-                added.extra_in = mirror.filter(|_| rest.beside_siblings);
+                added.absorbed = rest.absorbed.contains(&added.after.normalised().to_string());
+                added.extra_in = list.filter(|_| rest.beside_siblings);
             }
         }
         found
     }
 
     /// Whether a sibling that Terraform has destroyed might explain a difference.
-    pub fn lost_a_mirrored_item(&self) -> bool {
-        let mirrored = |difference: &Difference| mirror_of(self.object.type_name(), &difference.attribute).is_some();
-        self.differences().iter().any(|difference| mirrored(difference) && difference.after.essence().is_null())
+    pub fn lost_an_inline_item(&self) -> bool {
+        let inline = |difference: &Difference| inline_list_of(self.object.type_name(), &difference.attribute).is_some();
+        self.differences().iter().any(|difference| inline(difference) && difference.after.normalised().is_null())
     }
 
     /// The facts of one attribute, as stored and as read.
@@ -113,11 +113,11 @@ impl Comparison<'_> {
     }
 
     fn sides(&self, name: &str, known: &Known, marks: &[Vec<Step>]) -> Option<Unexplained> {
-        let cursor = Cursor::new(self.object.type_name(), known, marks);
-        let side = |object| cursor.field(&self.schema.root, name, &attribute(object, name));
+        let builder = NodeBuilder::new(self.object.type_name(), known, marks);
+        let side = |object| builder.field(&self.schema.root, name, &attribute(object, name));
         let (stored, live) = (side(&self.reading.stored)?, side(&self.reading.live)?);
-        Some(match mirror_of(self.object.type_name(), name) {
-            Some(mirror) => mirror.unexplained(&self.reading.stored, stored, live, self.siblings),
+        Some(match inline_list_of(self.object.type_name(), name) {
+            Some(list) => list.unexplained(&self.reading.stored, stored, live, self.siblings),
             None => Unexplained { stored, live, absorbed: BTreeSet::new(), beside_siblings: false },
         })
     }
@@ -139,7 +139,7 @@ pub(super) fn attribute(object: &Value, name: &str) -> Value {
 impl Difference {
     pub(super) fn between(&self, before: &Node, after: &Node, found: &mut Vec<Difference>) {
         use Node::{Document, List, Map, Null, Object, Set};
-        if before.essence() == after.essence() {
+        if before.normalised() == after.normalised() {
             return;
         }
         let all_blocks = |items: &[Node]| items.iter().all(|item| matches!(item, Object(_)));
@@ -200,8 +200,8 @@ impl Difference {
             name.map(tfstate::quote)
         };
         let mut came: Vec<_> =
-            new.iter().filter(|(essence, _)| !old.contains_key(*essence)).map(|(_, n)| (label(n), *n)).collect();
-        for (_, gone) in old.iter().filter(|(essence, _)| !new.contains_key(*essence)) {
+            new.iter().filter(|(normalised, _)| !old.contains_key(*normalised)).map(|(_, n)| (label(n), *n)).collect();
+        for (_, gone) in old.iter().filter(|(normalised, _)| !new.contains_key(*normalised)) {
             let name = label(gone);
             match name.as_ref().zip(came.iter().position(|(other, _)| *other == name)) {
                 Some((name, at)) => self.index(name).between(gone, came.remove(at).1, found),

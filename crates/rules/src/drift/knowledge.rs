@@ -73,7 +73,7 @@ pub struct MadeByAws {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Mirror {
+pub struct InlineList {
     pub parents: Names,
     pub attributes: Names,
     /// The fields that identify an item, where items are objects.
@@ -135,7 +135,7 @@ fn rows<T: DeserializeOwned>(text: &str) -> Vec<T> {
 }
 
 pub static TYPES: LazyLock<Types> = LazyLock::new(|| table(include_str!("knowledge/types.toml")));
-pub static MIRRORS: LazyLock<Vec<Mirror>> = LazyLock::new(|| rows(include_str!("knowledge/mirrors.toml")));
+pub static INLINE_LISTS: LazyLock<Vec<InlineList>> = LazyLock::new(|| rows(include_str!("knowledge/mirrors.toml")));
 pub static CHANGES: LazyLock<Vec<ChangeRule>> = LazyLock::new(|| rows(include_str!("knowledge/changes.toml")));
 
 pub fn has_remote_object(provider: &Provider) -> bool {
@@ -191,7 +191,7 @@ mod tests {
 
     #[test]
     fn the_built_in_tables_load() {
-        assert!(MIRRORS.iter().all(|mirror| !mirror.attributes.exact.is_empty()) && !CHANGES.is_empty());
+        assert!(INLINE_LISTS.iter().all(|list| !list.attributes.exact.is_empty()) && !CHANGES.is_empty());
         assert_eq!(
             [service("aws_route"), service("aws_route53_zone"), service("aws_cloudwatch_log_group")],
             ["ec2", "route53", "logs"]

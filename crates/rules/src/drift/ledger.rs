@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::compare::{Comparison, Difference};
-use crate::{Finding, Keyed, Kind, Status};
+use crate::{Finding, KeyedHasher, Kind, Status};
 
 const FACTS_KEPT: usize = 20;
 
@@ -16,11 +16,11 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub(super) fn of(difference: &Difference, keyed: &Keyed) -> Self {
+    pub(super) fn of(difference: &Difference, hasher: &KeyedHasher) -> Self {
         let [before, after] = difference.facts();
         // Of an item that went, only the item as a whole is sure to be absent: others may share its fields.
         let telling = |fact: &&String| !difference.item || fact.starts_with(&format!("{} has ", difference.plain_path));
-        let hashes = |facts: Vec<&String>| facts.into_iter().take(FACTS_KEPT).map(|fact| keyed.hash([fact])).collect();
+        let hashes = |facts: Vec<&String>| facts.into_iter().take(FACTS_KEPT).map(|fact| hasher.hash([fact])).collect();
         Evidence {
             attribute: difference.attribute.clone(),
             gained: hashes(after.difference(&before).filter(telling).collect()),
@@ -31,7 +31,7 @@ impl Evidence {
     /// Whether the change is in the state, and whether it is in the cloud.
     fn holds(&self, now: &Comparison) -> [bool; 2] {
         now.facts(&self.attribute).map(|facts| {
-            let hashes: Vec<_> = facts.iter().map(|fact| now.siblings.keyed.hash([fact])).collect();
+            let hashes: Vec<_> = facts.iter().map(|fact| now.siblings.hasher.hash([fact])).collect();
             let any = !self.gained.is_empty() || !self.lost.is_empty();
             let new_value_alone = !self.gained.is_empty() || !self.lost.iter().any(|fact| hashes.contains(fact));
             any && self.gained.iter().all(|fact| hashes.contains(fact)) && new_value_alone

@@ -1,17 +1,17 @@
 //! Explains, item by item, an attribute that shows what sibling resources have made.
 //!
-//! A sibling makes claims: "this parent has this item". Claims are keyed hashes, so they can be stored and shared
+//! A sibling makes claims: "this parent has this item". SiblingItems are keyed hashes, so they can be stored and shared
 //! between states.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::knowledge::{MIRRORS, Mirror, Sibling, TYPES};
+use super::knowledge::{INLINE_LISTS, InlineList, Sibling, TYPES};
 use super::node::{Node, is_zero, strings};
-use crate::Keyed;
+use crate::KeyedHasher;
 
-pub type Claims = HashSet<String>;
+pub type SiblingItems = HashSet<String>;
 
 const WHOLE: &str = "*";
 /// Claimed by every sibling, to show that the parent has some.
@@ -19,13 +19,13 @@ const ANY: &str = "";
 
 /// The claims that bear on one state.
 pub struct Siblings<'a> {
-    pub keyed: &'a Keyed,
+    pub hasher: &'a KeyedHasher,
     /// Names such as a role's are unique only within an account.
     pub account: &'a str,
-    pub own: &'a Claims,
-    pub other_states: &'a Claims,
+    pub own: &'a SiblingItems,
+    pub other_states: &'a SiblingItems,
     /// From earlier versions: Terraform has destroyed these siblings, and the parent's copy may still list them.
-    pub former: &'a Claims,
+    pub former: &'a SiblingItems,
 }
 
 /// The strings by which others may refer to an object.
@@ -39,8 +39,8 @@ pub fn names_of(attributes: &Value) -> BTreeSet<&str> {
         .collect()
 }
 
-fn roles_of(type_name: &str) -> impl Iterator<Item = (&'static Mirror, &'static Sibling)> {
-    let all = MIRRORS.iter().flat_map(|mirror| mirror.siblings.iter().map(move |sibling| (mirror, sibling)));
+fn roles_of(type_name: &str) -> impl Iterator<Item = (&'static InlineList, &'static Sibling)> {
+    let all = INLINE_LISTS.iter().flat_map(|list| list.siblings.iter().map(move |sibling| (list, sibling)));
     all.filter(move |(_, sibling)| sibling.types.has(type_name))
 }
 
@@ -48,8 +48,8 @@ pub fn is_sibling(type_name: &str) -> bool {
     roles_of(type_name).next().is_some()
 }
 
-pub fn has_mirrors(type_name: &str) -> bool {
-    MIRRORS.iter().any(|mirror| mirror.parents.has(type_name))
+pub fn has_inline_lists(type_name: &str) -> bool {
+    INLINE_LISTS.iter().any(|list| list.parents.has(type_name))
 }
 
 /// The names of the parents that a sibling belongs to.
@@ -57,24 +57,27 @@ pub fn links_of<'a>(type_name: &str, attributes: &'a Value) -> BTreeSet<&'a str>
     roles_of(type_name).flat_map(|(_, sibling)| sibling.links(attributes)).collect()
 }
 
-pub fn claims_of(type_name: &str, attributes: &Value, keyed: &Keyed, account: &str) -> Vec<String> {
+pub fn sibling_items_of(type_name: &str, attributes: &Value, hasher: &KeyedHasher, account: &str) -> Vec<String> {
     let mut claims = Vec::new();
-    for (mirror, sibling) in roles_of(type_name).filter(|(_, sibling)| has_values(attributes, &sibling.only)) {
+    for (list, sibling) in roles_of(type_name).filter(|(_, sibling)| has_values(attributes, &sibling.only)) {
         for parent in sibling.links(attributes) {
-            let keys = sibling.keys(mirror, attributes, parent).into_iter().chain([ANY.into()]);
-            claims.extend(keys.map(|key| mirror.claim(keyed, account, parent, &key)));
+            let keys = sibling.keys(list, attributes, parent).into_iter().chain([ANY.into()]);
+            claims.extend(keys.map(|key| list.claim(hasher, account, parent, &key)));
         }
     }
     claims
 }
 
-pub fn mirror_of(type_name: &str, attribute: &str) -> Option<&'static Mirror> {
-    MIRRORS.iter().find(|mirror| mirror.attributes.has(attribute) && mirror.parents.has(type_name))
+pub fn inline_list_of(type_name: &str, attribute: &str) -> Option<&'static InlineList> {
+    INLINE_LISTS.iter().find(|list| list.attributes.has(attribute) && list.parents.has(type_name))
 }
 
 /// The attributes that can hide an unexpected item even while the state and the cloud agree.
 pub fn exhaustive_attributes(type_name: &str) -> impl Iterator<Item = &'static String> {
-    MIRRORS.iter().filter(move |m| m.exhaustive && m.parents.has(type_name)).flat_map(|mirror| &mirror.attributes.exact)
+    INLINE_LISTS
+        .iter()
+        .filter(move |m| m.exhaustive && m.parents.has(type_name))
+        .flat_map(|list| &list.attributes.exact)
 }
 
 pub fn has_values(attributes: &Value, wanted: &BTreeMap<String, String>) -> bool {
@@ -103,7 +106,7 @@ impl Sibling {
         self.link.exact.iter().flat_map(|link| strings(&attributes[link])).collect()
     }
 
-    fn keys(&self, mirror: &Mirror, attributes: &Value, parent: &str) -> Vec<String> {
+    fn keys(&self, list: &InlineList, attributes: &Value, parent: &str) -> Vec<String> {
         match &self.value {
             Some(name) => strings(&attributes[name]).into_iter().map(String::from).collect(),
             None if self.item.is_empty() => vec![WHOLE.into()],
@@ -116,27 +119,27 @@ impl Sibling {
                     (field.clone(), node)
                 };
                 let item = Node::Object(self.item.iter().map(field).collect());
-                mirror.atoms(&item).iter().map(|atom| mirror.key_of(atom, parent)).collect()
+                list.atoms(&item).iter().map(|atom| list.key_of(atom, parent)).collect()
             }
         }
     }
 }
 
-/// A mirror attribute with all that siblings account for taken out of both sides.
+/// An inline list with all that siblings account for taken out of both sides.
 pub struct Unexplained {
     pub stored: Node,
     pub live: Node,
-    /// Unexpected items that an apply has already copied into the state, by their essence.
+    /// Unexpected items that an apply has already copied into the state, by their normalised value.
     pub absorbed: BTreeSet<String>,
     /// Terraform won't remove an extra item, because the attribute is not in the code.
     pub beside_siblings: bool,
 }
 
-impl Mirror {
-    fn claim(&self, keyed: &Keyed, account: &str, parent: &str, key: &str) -> String {
+impl InlineList {
+    fn claim(&self, hasher: &KeyedHasher, account: &str, parent: &str, key: &str) -> String {
         let group =
             [self.parents.exact.first(), self.attributes.exact.first()].map(|name| name.map_or("", String::as_str));
-        keyed.hash([account, group[0], group[1], parent, key])
+        hasher.hash([account, group[0], group[1], parent, key])
     }
 
     /// One item for each source that `item` lists.
@@ -145,7 +148,7 @@ impl Mirror {
         let (sources, common): (BTreeMap<_, _>, BTreeMap<_, _>) =
             fields.clone().into_iter().partition(|(name, _)| self.split.has(name));
         let mut atoms = Vec::new();
-        for (name, source) in sources.into_iter().filter(|(_, source)| !source.essence().is_null()) {
+        for (name, source) in sources.into_iter().filter(|(_, source)| !source.normalised().is_null()) {
             let each = match source {
                 Node::List(items) | Node::Set(items) => items.into_iter().map(|item| Node::Set(vec![item])).collect(),
                 single => vec![single],
@@ -178,17 +181,17 @@ impl Mirror {
 
     pub fn unexplained(&self, parent: &Value, stored: Node, live: Node, siblings: &Siblings) -> Unexplained {
         let (names, id) = (names_of(parent), parent["id"].as_str().unwrap_or_default());
-        let claimed_in = |sets: &[&Claims], key: &str| {
+        let claimed_in = |sets: &[&SiblingItems], key: &str| {
             sets.iter().any(|set| !set.is_empty())
                 && names
                     .iter()
-                    .map(|name| self.claim(siblings.keyed, siblings.account, name, key))
+                    .map(|name| self.claim(siblings.hasher, siblings.account, name, key))
                     .any(|claim| sets.iter().any(|set| set.contains(&claim)))
         };
         let claimed = |key: &str| claimed_in(&[siblings.own, siblings.other_states], key);
         let former = |key: &str| claimed_in(&[siblings.former], key);
         let mut rest = Unexplained { stored, live, absorbed: BTreeSet::new(), beside_siblings: claimed(ANY) };
-        if claimed(WHOLE) || (former(WHOLE) && rest.live.essence().is_null()) {
+        if claimed(WHOLE) || (former(WHOLE) && rest.live.normalised().is_null()) {
             (rest.stored, rest.live) = (Node::Null, Node::Null);
             return rest;
         }
@@ -205,17 +208,17 @@ impl Mirror {
             items.retain(|item| !claimed(&self.key_of(item, id)));
         }
         let live = rest.live.items();
-        rest.beside_siblings |= rest.stored.essence().is_null();
+        rest.beside_siblings |= rest.stored.normalised().is_null();
         match &mut rest.stored {
             Node::Set(items) => {
                 // A sibling's item in the parent's copy shows that the copy was refreshed, and is not what the code says.
                 let refreshed =
                     self.exhaustive && items.iter().any(|item| claimed_in(&[siblings.own], &self.key_of(item, id)));
                 let destroyed =
-                    |item: &Node| former(&self.key_of(item, id)) && !live.contains_key(&item.essence().to_string());
+                    |item: &Node| former(&self.key_of(item, id)) && !live.contains_key(&item.normalised().to_string());
                 items.retain(|item| !claimed(&self.key_of(item, id)) && !destroyed(item));
                 if refreshed {
-                    rest.absorbed = items.drain(..).map(|item| item.essence().to_string()).collect();
+                    rest.absorbed = items.drain(..).map(|item| item.normalised().to_string()).collect();
                 }
             }
             Node::Map(entries) => {

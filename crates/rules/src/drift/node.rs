@@ -49,7 +49,7 @@ impl Known {
 
 /// Where a builder stands within one resource.
 #[derive(Clone)]
-pub struct Cursor<'a> {
+pub struct NodeBuilder<'a> {
     type_name: &'a str,
 
     computed: bool,
@@ -60,14 +60,14 @@ pub struct Cursor<'a> {
     hidden: bool,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> NodeBuilder<'a> {
     pub fn new(type_name: &'a str, known: &'a Known, marks: &'a [Vec<Step>]) -> Self {
         let marks = marks.iter().map(Vec::as_slice).collect();
-        Cursor { type_name, computed: false, path: String::new(), known, marks, hidden: false }
+        NodeBuilder { type_name, computed: false, path: String::new(), known, marks, hidden: false }
     }
 
     pub fn with_computed(self) -> Self {
-        Cursor { computed: true, ..self }
+        NodeBuilder { computed: true, ..self }
     }
 
     /// A mark on one element covers them all, since the cloud may return them in another order.
@@ -79,7 +79,7 @@ impl<'a> Cursor<'a> {
             }
             (Some((_, rest)), _) => Some(rest),
         });
-        Cursor { known, marks: marks.collect(), path: self.path.clone(), ..*self }
+        NodeBuilder { known, marks: marks.collect(), path: self.path.clone(), ..*self }
     }
 
     /// One field of an object, or `None` if it plays no part in a comparison.
@@ -139,17 +139,17 @@ fn document(scalar: &Value) -> Option<Value> {
 
 impl Node {
     /// Equal for two spellings of one value. Null, empty, false and zero all give null.
-    pub fn essence(&self) -> Value {
+    pub fn normalised(&self) -> Value {
         let value = match self {
             Node::Null => Value::Null,
             Node::Scalar(value) | Node::Document(value) => value.clone(),
-            Node::Secret(inner) => inner.essence(),
-            Node::List(items) => items.iter().filter(|item| !item.is_empty_block()).map(Node::essence).collect(),
+            Node::Secret(inner) => inner.normalised(),
+            Node::List(items) => items.iter().filter(|item| !item.is_empty_block()).map(Node::normalised).collect(),
             Node::Set(_) => self.items().into_keys().collect(),
-            Node::Map(entries) => entries.iter().map(|(key, node)| (key.as_str(), node.essence())).collect(),
+            Node::Map(entries) => entries.iter().map(|(key, node)| (key.as_str(), node.normalised())).collect(),
             Node::Object(fields) => fields
                 .iter()
-                .map(|(name, node)| (name.as_str(), node.essence()))
+                .map(|(name, node)| (name.as_str(), node.normalised()))
                 .filter(|(_, v)| !v.is_null())
                 .collect(),
         };
@@ -157,15 +157,15 @@ impl Node {
     }
 
     fn is_empty_block(&self) -> bool {
-        matches!(self, Node::Object(_) | Node::Null) && self.essence().is_null()
+        matches!(self, Node::Object(_) | Node::Null) && self.normalised().is_null()
     }
 
-    /// The elements of a list or set, by their essence.
+    /// The elements of a list or set, by their normalised value.
     pub fn items(&self) -> BTreeMap<String, &Node> {
         let (Node::List(items) | Node::Set(items)) = self else { return BTreeMap::new() };
-        let keyed = items.iter().map(|item| (item.essence(), item));
-        keyed
-            .filter(|(essence, item)| !essence.is_null() || matches!(item, Node::Scalar(_)))
+        let hasher = items.iter().map(|item| (item.normalised(), item));
+        hasher
+            .filter(|(normalised, item)| !normalised.is_null() || matches!(item, Node::Scalar(_)))
             .map(|(e, item)| (e.to_string(), item))
             .collect()
     }
@@ -191,7 +191,7 @@ impl Node {
             Node::Object(fields) => {
                 let says_something = |(_, node): &(_, &Node)| match node {
                     Node::Scalar(value) => value != "",
-                    other => !other.essence().is_null(),
+                    other => !other.normalised().is_null(),
                 };
                 fields.iter().filter(says_something).map(entry).collect()
             }
@@ -207,8 +207,8 @@ impl Node {
             }
             Node::List(items) => items.iter().for_each(|item| item.facts(path, into)),
             Node::Set(_) => {
-                for (essence, item) in self.items() {
-                    into.insert(format!("{path} has {essence}"));
+                for (normalised, item) in self.items() {
+                    into.insert(format!("{path} has {normalised}"));
                     item.facts(path, into);
                 }
             }
@@ -216,7 +216,7 @@ impl Node {
                 entries.iter().for_each(|(name, node)| node.facts(&format!("{path}.{name}"), into));
             }
             _ => into.extend(
-                Some(self.essence()).filter(|value| !value.is_null()).map(|value| format!("{path} is {value}")),
+                Some(self.normalised()).filter(|value| !value.is_null()).map(|value| format!("{path} is {value}")),
             ),
         }
     }

@@ -10,7 +10,7 @@ use super::knowledge::TYPES;
 use crate::config::StateSettings;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Place {
+pub struct AccountRegion {
     pub role: Option<String>,
     /// `None` leaves it to the reader's default.
     pub region: Option<String>,
@@ -87,7 +87,7 @@ fn unanimous<'a>(values: impl IntoIterator<Item = &'a String>) -> Option<String>
 }
 
 /// One place for each of the state's objects, in their order.
-pub fn places(state: &State, settings: &StateSettings) -> Vec<Place> {
+pub fn places(state: &State, settings: &StateSettings) -> Vec<AccountRegion> {
     let is_aws = |object: &Object| object.provider.name == "aws";
     let own: Vec<_> = state.objects.iter().map(|o| if is_aws(o) { own_clues(o) } else { Found::default() }).collect();
     let mut by_provider = HashMap::<&str, [BTreeSet<String>; 2]>::new();
@@ -107,7 +107,7 @@ pub fn places(state: &State, settings: &StateSettings) -> Vec<Place> {
     let place = |(object, found): (&Object, Found)| {
         let Some([regions, accounts]) = by_provider.get(object.provider.address.as_str()).filter(|_| is_aws(object))
         else {
-            return Place::default();
+            return AccountRegion::default();
         };
         let alias = object.provider.alias.as_ref();
         let configured =
@@ -131,7 +131,7 @@ pub fn places(state: &State, settings: &StateSettings) -> Vec<Place> {
         // A bucket in another account is denied, and never missing.
         let account_known =
             account.is_some() || alias.is_none() || role.is_some() || object.type_name().starts_with("aws_s3_bucket");
-        Place {
+        AccountRegion {
             role: role.or_else(|| settings.role.clone()),
             guessed: !account_known || !(region_known || TYPES.global.has(object.type_name())),
             region: region.or_else(|| settings.region.clone()).or_else(|| regions.first().cloned()),

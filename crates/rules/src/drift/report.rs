@@ -11,18 +11,18 @@ use super::ledger::Evidence;
 use super::node::is_zero;
 use super::secrets::Secrets;
 use crate::config::{Config, StateSettings};
-use crate::{Change, Finding, Globs, Keyed, Kind, Location, Severity, Status, shortened, steps};
+use crate::{Change, Finding, Globs, KeyedHasher, Kind, Location, Severity, Status, shortened, steps};
 
 /// One state, and the rules that apply to it.
 pub struct Context<'a> {
     pub config: &'a Config,
     pub state: &'a Location,
     pub settings: &'a StateSettings,
-    pub keyed: &'a Keyed,
+    pub hasher: &'a KeyedHasher,
 }
 
 /// A difference that is worth reporting.
-pub struct Weighed {
+pub struct Classified {
     difference: Difference,
     severity: Severity,
     why: Option<&'static str>,
@@ -51,7 +51,7 @@ impl Context<'_> {
     }
 
     /// The differences that count, and how many more an ignore rule hid. `live` is null for a deletion.
-    pub fn weigh(&self, object: &Object, live: &Value, differences: Vec<Difference>) -> (Vec<Weighed>, usize) {
+    pub fn classify(&self, object: &Object, live: &Value, differences: Vec<Difference>) -> (Vec<Classified>, usize) {
         let (mut kept, mut ignored) = (Vec::new(), 0);
         for difference in differences {
             let resource = (object.type_name(), &*object.address());
@@ -85,7 +85,7 @@ impl Context<'_> {
             });
             match hidden {
                 true => ignored += 1,
-                false => kept.push(Weighed {
+                false => kept.push(Classified {
                     why: rule.filter(|_| overridden.is_none()).map(|r| r.why.as_str()),
                     severity,
                     difference,
@@ -100,22 +100,22 @@ impl Context<'_> {
         object: &Object,
         live: &Value,
         region: &str,
-        weighed: &[Weighed],
+        classified: &[Classified],
         secrets: &Secrets,
     ) -> Drifted {
         let address = object.address();
-        let change = |Weighed { difference, .. }: &Weighed| {
+        let change = |Classified { difference, .. }: &Classified| {
             let (before, after) = difference.shown();
             let (before, after) = (secrets.hide_in_value(&before), secrets.hide_in_value(&after));
             Change { path: secrets.hide_in_text(&difference.path), before, after }
         };
-        let changes: Vec<_> = weighed.iter().map(change).collect();
-        let worst = weighed.iter().rev().max_by_key(|weighed| weighed.severity);
+        let changes: Vec<_> = classified.iter().map(change).collect();
+        let worst = classified.iter().rev().max_by_key(|classified| classified.severity);
         let severity = worst.map_or(Severity::Warning, |worst| worst.severity);
         let why = worst.and_then(|worst| worst.why).map(|why| format!(" {why}.")).unwrap_or_default();
         let mut paths: Vec<_> = changes.iter().map(|change| change.path.as_str()).collect();
         paths.dedup();
-        let absorbed = weighed.iter().all(|weighed| weighed.difference.absorbed);
+        let absorbed = classified.iter().all(|classified| classified.difference.absorbed);
         let paths = shortened(&paths.join(", "), 200);
         let (kind, message) = match (live.is_null(), absorbed) {
             (true, _) => (Kind::DriftDeleted, format!("The provider reports that this no longer exists.{why}")),
@@ -129,13 +129,13 @@ impl Context<'_> {
         };
         // A second drift of a secret is news too, so what was masked counts by its keyed hash.
         let mut occurrence = vec![address.clone()];
-        for (change, Weighed { difference, .. }) in changes.iter().zip(weighed) {
+        for (change, Classified { difference, .. }) in changes.iter().zip(classified) {
             let after = difference.after.plain();
             let masked = secrets.hide_in_value(&difference.after.masked()) != after;
-            let value = match (masked, self.keyed.lasting) {
-                (true, true) => self.keyed.hash([after.to_string()]),
+            let value = match (masked, self.hasher.lasting) {
+                (true, true) => self.hasher.hash([after.to_string()]),
                 (true, false) => change.after.to_string(),
-                (false, _) => difference.after.essence().to_string(),
+                (false, _) => difference.after.normalised().to_string(),
             };
             // A controller changes its value all day. That is one finding, not one for each value.
             occurrence.extend([
@@ -146,14 +146,14 @@ impl Context<'_> {
         let occurrence: Vec<_> = occurrence.iter().map(String::as_str).collect();
         let finding = Finding {
             status: if absorbed { Status::Absorbed } else { Status::New },
-            next_steps: self.next_steps(&address, live, region, severity, weighed, secrets),
+            next_steps: self.next_steps(&address, live, region, severity, classified, secrets),
             address: Some(address),
             changes,
             ..Finding::new(kind, severity, &self.state.to_string(), &occurrence, message)
         };
         Drifted {
             finding,
-            evidence: weighed.iter().map(|weighed| Evidence::of(&weighed.difference, self.keyed)).collect(),
+            evidence: classified.iter().map(|classified| Evidence::of(&classified.difference, self.hasher)).collect(),
         }
     }
 
@@ -163,7 +163,7 @@ impl Context<'_> {
         live: &Value,
         region: &str,
         severity: Severity,
-        weighed: &[Weighed],
+        classified: &[Classified],
         secrets: &Secrets,
     ) -> Vec<String> {
         let target = format!("-target={address}");
@@ -176,13 +176,13 @@ impl Context<'_> {
             return create.into_iter().chain([forget]).collect();
         }
         let (extras, own): (Vec<_>, Vec<_>) =
-            weighed.iter().filter(|w| w.severity > Severity::Info).partition(|w| w.difference.extra_in.is_some());
+            classified.iter().filter(|w| w.severity > Severity::Info).partition(|w| w.difference.extra_in.is_some());
         if extras.is_empty() && own.is_empty() {
             return vec![step("To accept it, add it to ignore_changes and run", &refresh)];
         }
-        let removal = |extra: &&Weighed| {
+        let removal = |extra: &&Classified| {
             let (parent, item) = (secrets.hide_in_value(live), secrets.hide_in_value(&extra.difference.after.masked()));
-            let templates = extra.difference.extra_in.iter().flat_map(|mirror| &mirror.remove);
+            let templates = extra.difference.extra_in.iter().flat_map(|list| &list.remove);
             match templates.filter_map(|template| fill(template, &parent, &item, region)).next() {
                 Some(command) => format!("To revert it, remove the extra item: {command}"),
                 None => "To revert it, remove the extra item by hand; an apply won't.".into(),

@@ -7,7 +7,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use serde_json::Value;
 use tfstate::{Object, Schema, State, Step, Type};
 
-use super::node::{Cursor, Known, MASK, strings};
+use super::node::{Known, MASK, NodeBuilder, strings};
 
 /// Shorter secrets, such as a flag set to "on", are hidden only where they are a whole value or word.
 const DISTINCTIVE: usize = 6;
@@ -69,7 +69,7 @@ impl Secrets {
         let ty = schema.map_or(&Type::Dynamic, |schema| &schema.root);
         self.add_sensitive_fields(attributes, ty);
         let known = Known::default();
-        let node = Cursor::new(object.type_name(), &known, &[]).build(attributes, ty);
+        let node = NodeBuilder::new(object.type_name(), &known, &[]).build(attributes, ty);
         node.each_secret(&mut |value| self.suspected.add(value));
     }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tfstate::{Object, Schema, State, Type};
 
 use super::compare::{Difference, attribute};
-use super::node::{Cursor, Known, MASK, Node};
+use super::node::{Known, MASK, Node, NodeBuilder};
 use super::secrets::Secrets;
 use crate::Change;
 use crate::version::Movement;
@@ -104,18 +104,18 @@ fn differences(
 ) -> Vec<Difference> {
     let marks: Vec<_> = objects.iter().flat_map(|object| object.sensitive_paths()).collect();
     let known = Known::default();
-    let cursor = Cursor::new(objects[1].type_name(), &known, &marks);
-    let cursor = if environments { cursor } else { cursor.with_computed() };
+    let builder = NodeBuilder::new(objects[1].type_name(), &known, &marks);
+    let builder = if environments { builder } else { builder.with_computed() };
     let names: BTreeSet<_> = sides.iter().filter_map(Value::as_object).flat_map(|side| side.keys()).collect();
     let is_identity = |name: &str| environments && (["id", "arn"].contains(&name) || name == "owner_id");
     let mut found = Vec::new();
     for name in names.into_iter().filter(|name| *name != "tags_all" && !is_identity(name)) {
         let [before, after] = sides.each_ref().map(|side| match schema {
             Some(schema) if schema.root.field(name).is_some() => {
-                cursor.field(&schema.root, name, &attribute(side, name)).unwrap_or_default()
+                builder.field(&schema.root, name, &attribute(side, name)).unwrap_or_default()
             }
             // With no schema to say what is secret, even the keys of a map might be.
-            _ => Node::Secret(Box::new(cursor.build(&attribute(side, name), &Type::Dynamic))),
+            _ => Node::Secret(Box::new(builder.build(&attribute(side, name), &Type::Dynamic))),
         });
         Difference { path: name.clone(), plain_path: name.clone(), ..Difference::default() }
             .between(&before, &after, &mut found);

@@ -76,7 +76,7 @@ fn unique_names(attributes: &Value) -> BTreeSet<&str> {
     if unique.is_empty() { names_of(attributes) } else { unique }
 }
 
-/// A parent's mirror already reports an extra child, and every bucket "has" each of its settings.
+/// A parent's inline list already reports an extra child, and every bucket "has" each of its settings.
 pub fn is_part_of_another(type_name: &str) -> bool {
     let stands_alone = ["aws_instance", "aws_eip", "aws_lb", "aws_nat_gateway", "aws_autoscaling_group"];
     type_name.starts_with("aws_s3_bucket_")
@@ -102,7 +102,7 @@ impl Context<'_> {
         let whole_id = ["id", "arn", "name"].into_iter().find_map(text)?;
         let (id, label) = (secrets.hide_in_text(whole_id), secrets.hide_in_text(text("name").unwrap_or(whole_id)));
         // A plain hash of an id that holds a secret would let the secret be guessed.
-        let identity = if id != whole_id && self.keyed.lasting { self.keyed.hash([whole_id]) } else { id.clone() };
+        let identity = if id != whole_id && self.hasher.lasting { self.hasher.hash([whole_id]) } else { id.clone() };
         let word: String = label.chars().take(40).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
         let word = word.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
         let address = format!("{type_name}.{word}_{}", &short_hash([&identity, region])[..4]);

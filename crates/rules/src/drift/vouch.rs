@@ -9,33 +9,34 @@ use tfstate::Schema;
 
 use super::compare::Reading;
 use super::node::{is_zero, strings};
-use crate::{Keyed, Span};
+use crate::{KeyedHasher, Span};
 
 /// Attributes that a read spells differently, each as empty as before: `{}` for null, say.
-pub type Respelt = Map<String, Value>;
+pub type EmptyValues = Map<String, Value>;
 
 /// `Some` if the cloud held the stored object. Applying the result to it gives exactly what a real read would, so that
 /// the plan is the same. No rule or table plays a part.
-pub fn matched(schema: &Schema, Reading { stored, live }: &Reading) -> Option<Respelt> {
+pub fn matched(schema: &Schema, Reading { stored, live }: &Reading) -> Option<EmptyValues> {
     // The older provider SDK, whose `id` is optional, never reads a map back as null.
     let fills_in_maps = schema.root.field("id").is_some_and(|id| !id.read_only);
-    let mut respelt = Respelt::new();
+    let mut empty_values = EmptyValues::new();
     for (name, value) in live.as_object()?.iter().filter(|(name, value)| stored[name] != **value) {
         match name.as_str() {
-            _ if is_zero(value) && is_zero(&stored[name]) => drop(respelt.insert(name.clone(), value.clone())),
+            _ if is_zero(value) && is_zero(&stored[name]) => drop(empty_values.insert(name.clone(), value.clone())),
             // Our reader has no `default_tags`, so it finds those among the resource's own.
             "tags" if stored["tags_all"] == *value => {
-                respelt.extend((fills_in_maps && stored["tags"].is_null()).then(|| (name.clone(), Map::new().into())));
+                empty_values
+                    .extend((fills_in_maps && stored["tags"].is_null()).then(|| (name.clone(), Map::new().into())));
             }
             _ => return None,
         }
     }
-    Some(respelt)
+    Some(empty_values)
 }
 
 /// Names the very object that Terraform will ask the provider to read.
-pub fn fingerprint(keyed: &Keyed, type_name: &str, stored: &Value) -> String {
-    keyed.hash([type_name, &stored.to_string()])
+pub fn fingerprint(hasher: &KeyedHasher, type_name: &str, stored: &Value) -> String {
+    hasher.hash([type_name, &stored.to_string()])
 }
 
 /// A read sorts the cloud's tags by the provider's `default_tags` and `ignore_tags`. If those no longer fit the stored
@@ -54,15 +55,16 @@ pub fn tags_fit(provider: &Value, stored: &Value) -> bool {
 
 /// One object that a scan read and found as stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Voucher {
+pub struct CleanRead {
     pub began: Timestamp,
     pub account: String,
     pub region: String,
     pub service: String,
     pub provider_version: String,
-    /// Keyed hashes of its names and of its parents' names.
+    /// KeyedHasher hashes of its names and of its parents' names.
     pub names: Vec<String>,
-    pub respelt: Respelt,
+    #[serde(rename = "respelt")]
+    pub empty_values: EmptyValues,
 }
 
 /// What CloudTrail has said lately.
@@ -106,23 +108,23 @@ pub enum Doubt {
 }
 
 impl Trust<'_> {
-    pub fn doubt(&self, voucher: &Voucher, reader: &Reader) -> Option<Doubt> {
-        let since_read = |time: Option<&Timestamp>| time.is_some_and(|time| SETTLING.after(*time) >= voucher.began);
-        let global = ["iam", "route53", "cloudfront"].contains(&voucher.service.as_str());
-        let region = if global { "us-east-1" } else { &voucher.region };
-        let alive = self.feed.alive.get(&(voucher.account.clone(), region.into()));
-        let fed = alive.is_some_and(|(from, last)| *from <= voucher.began && HEARTBEAT_GAP.after(*last) >= self.now);
+    pub fn doubt(&self, clean_read: &CleanRead, reader: &Reader) -> Option<Doubt> {
+        let since_read = |time: Option<&Timestamp>| time.is_some_and(|time| SETTLING.after(*time) >= clean_read.began);
+        let global = ["iam", "route53", "cloudfront"].contains(&clean_read.service.as_str());
+        let region = if global { "us-east-1" } else { &clean_read.region };
+        let alive = self.feed.alive.get(&(clean_read.account.clone(), region.into()));
+        let fed = alive.is_some_and(|(from, last)| *from <= clean_read.began && HEARTBEAT_GAP.after(*last) >= self.now);
         let max_age = self.fed_age.filter(|_| fed).map_or(self.max_age, |age| age.max(self.max_age));
-        if voucher.provider_version != reader.provider_version {
+        if clean_read.provider_version != reader.provider_version {
             Some(Doubt::OtherProvider)
-        } else if voucher.account != reader.account || (!global && voucher.region != reader.region) {
+        } else if clean_read.account != reader.account || (!global && clean_read.region != reader.region) {
             Some(Doubt::OtherPlace)
-        } else if max_age.after(voucher.began) <= self.now || voucher.began > self.now {
+        } else if max_age.after(clean_read.began) <= self.now || clean_read.began > self.now {
             Some(Doubt::TooOld)
-        } else if voucher.names.iter().any(|name| since_read(self.feed.named.get(name))) {
+        } else if clean_read.names.iter().any(|name| since_read(self.feed.named.get(name))) {
             Some(Doubt::NamedSince)
         } else {
-            since_read(self.feed.unmatched.get(&(voucher.account.clone(), voucher.service.clone())))
+            since_read(self.feed.unmatched.get(&(clean_read.account.clone(), clean_read.service.clone())))
                 .then_some(Doubt::UnmatchedRecord)
         }
     }
@@ -135,19 +137,19 @@ mod tests {
     #[test]
     fn any_doubt_means_a_read() {
         let at = |minutes| Span::minutes(minutes).after(Timestamp::UNIX_EPOCH);
-        let voucher = Voucher {
+        let clean_read = CleanRead {
             began: at(100),
             account: "1".into(),
             region: "r".into(),
             service: "ec2".into(),
             provider_version: "6".into(),
             names: vec!["n".into()],
-            respelt: Respelt::new(),
+            empty_values: EmptyValues::new(),
         };
         let reader = Reader { account: "1", region: "r", provider_version: "6" };
         let doubt = |now, feed: &Feed, reader: &Reader| {
             Trust { now: at(now), max_age: Span::minutes(10), fed_age: Some(Span::hours(6)), feed }
-                .doubt(&voucher, reader)
+                .doubt(&clean_read, reader)
         };
         let quiet = Feed::default();
         let named = |minute| Feed { named: [("n".into(), at(minute))].into(), ..Feed::default() };

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use tfstate::{Mode, Object, ParseError, State};
 
-use super::{Content, Marks};
+use super::{Content, VersionFacts};
 use crate::config::Checks;
 use crate::{Kind, Severity};
 
@@ -63,7 +63,7 @@ pub struct Judgement {
 }
 
 /// `old_state` is absent where the older version is encrypted or can no longer be fetched.
-pub fn judge(old: &Marks, old_state: Option<&State>, after: &Content, checks: &Checks) -> Judgement {
+pub fn judge(old: &VersionFacts, old_state: Option<&State>, after: &Content, checks: &Checks) -> Judgement {
     let lost_whole = |fault| {
         let removed = old_state.iter().flat_map(|state| state.managed()).map(Object::address).collect();
         Judgement { faults: vec![fault], movement: Movement { added: Vec::new(), removed } }
@@ -100,7 +100,7 @@ pub fn judge(old: &Marks, old_state: Option<&State>, after: &Content, checks: &C
     Judgement { faults, movement }
 }
 
-fn downgrade(old: &Marks, new: &Marks) -> Option<Fault> {
+fn downgrade(old: &VersionFacts, new: &VersionFacts) -> Option<Fault> {
     fn release(version: &str) -> Option<(u64, u64)> {
         let mut numbers = version.trim_start_matches('v').split('.').map(str::parse);
         Some((numbers.next()?.ok()?, numbers.next()?.ok()?))

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use tfstate::{Document, ParseError, State};
 
 pub use judge::{Fault, Judgement, Movement, judge};
-pub use track::{Advance, Known, Track};
-pub use wording::Occasion;
+pub use track::{Advance, Known, VersionHistory};
+pub use wording::VersionContext;
 
-use crate::Keyed;
+use crate::KeyedHasher;
 
 /// What we remember of a version, so that the next can be judged even if this one is destroyed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Marks {
+pub struct VersionFacts {
     pub serial: u64,
     pub lineage: String,
     pub terraform_version: Option<String>,
@@ -39,23 +39,29 @@ pub enum Content {
     Empty,
     Unreadable(ParseError),
     /// With the state itself, unless it is encrypted.
-    Readable(Marks, Option<State>),
+    Readable(VersionFacts, Option<State>),
 }
 
 impl Content {
-    pub fn of(bytes: &[u8], keyed: &Keyed) -> Self {
+    pub fn of(bytes: &[u8], hasher: &KeyedHasher) -> Self {
         // MD5 only shortens the input; it is several times faster than SHA-256 on a large state.
-        let fingerprint = || keyed.hash([crate::digest::md5(bytes)]);
+        let fingerprint = || hasher.hash([crate::digest::md5(bytes)]);
         match tfstate::parse(bytes) {
             Err(error) => Content::Unreadable(error),
             Ok(Document::Empty) => Content::Empty,
             Ok(Document::Encrypted(tfstate::Envelope { serial, lineage, blank })) => {
-                let marks =
-                    Marks { serial, lineage, blank, encrypted: true, fingerprint: fingerprint(), ..Marks::default() };
-                Content::Readable(marks, None)
+                let facts = VersionFacts {
+                    serial,
+                    lineage,
+                    blank,
+                    encrypted: true,
+                    fingerprint: fingerprint(),
+                    ..VersionFacts::default()
+                };
+                Content::Readable(facts, None)
             }
             Ok(Document::State(state)) => {
-                let marks = Marks {
+                let facts = VersionFacts {
                     serial: state.serial,
                     lineage: state.lineage.clone(),
                     terraform_version: state.terraform_version.clone(),
@@ -67,14 +73,14 @@ impl Content {
                     compact: !bytes.trim_ascii().contains(&b'\n'),
                     fingerprint: fingerprint(),
                 };
-                Content::Readable(marks, Some(state))
+                Content::Readable(facts, Some(state))
             }
         }
     }
 
-    pub fn marks(&self) -> Option<&Marks> {
+    pub fn facts(&self) -> Option<&VersionFacts> {
         match self {
-            Content::Readable(marks, _) => Some(marks),
+            Content::Readable(facts, _) => Some(facts),
             _ => None,
         }
     }
@@ -87,9 +93,9 @@ impl Content {
     }
 }
 
-impl Marks {
+impl VersionFacts {
     /// Whether it is worth comparing the two versions' content.
-    pub fn resembles(&self, other: &Marks) -> bool {
+    pub fn resembles(&self, other: &VersionFacts) -> bool {
         !self.encrypted && (&self.lineage, self.managed, self.data) == (&other.lineage, other.managed, other.data)
     }
 }

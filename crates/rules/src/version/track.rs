@@ -3,14 +3,15 @@
 use serde::{Deserialize, Serialize};
 use tfstate::State;
 
-use super::{Content, Marks, Occasion, judge};
+use super::{Content, VersionContext, VersionFacts, judge};
 use crate::{Finding, Kind};
 
 /// A version that was readable.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Known {
     pub version: String,
-    pub marks: Marks,
+    #[serde(rename = "marks")]
+    pub facts: VersionFacts,
 }
 
 /// A version that a bad one replaced.
@@ -22,7 +23,7 @@ struct Incident {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Track {
+pub struct VersionHistory {
     /// The last readable version. The next is judged against it.
     pub last: Option<Known>,
     /// The unbroken run of bad versions that ends at the present one. An ordinary write ends the run, since going
@@ -43,7 +44,7 @@ pub struct Advance {
 
 const INCIDENTS_KEPT: usize = 8;
 
-impl Track {
+impl VersionHistory {
     /// The versions whose return would be a restore, oldest first.
     pub fn restorable(&self) -> impl Iterator<Item = &Known> {
         self.incidents.iter().map(|incident| &incident.before)
@@ -52,13 +53,13 @@ impl Track {
     /// Judges the next version. `restored` names the one among `restorable` that has the same content, if any.
     pub fn advance(
         &mut self,
-        at: &Occasion,
+        at: &VersionContext,
         last_state: Option<&State>,
         content: &Content,
         restored: Option<&str>,
     ) -> Advance {
         let mut advance = Advance::default();
-        let current = content.marks().map(|marks| Known { version: at.version.into(), marks: marks.clone() });
+        let current = content.facts().map(|facts| Known { version: at.version.into(), facts: facts.clone() });
         match self.last.clone().filter(|_| !self.retired) {
             _ if matches!(content, Content::Unreadable(error) if error.is_our_limit()) => {
                 advance.findings.extend(at.unreadable(content).filter(|_| self.last.is_some() || at.named_as_state()));
@@ -66,7 +67,7 @@ impl Track {
             }
             None => advance.findings.extend(at.unreadable(content).filter(|_| at.named_as_state())),
             Some(last) => {
-                let judgement = judge(&last.marks, last_state, content, &at.config.checks);
+                let judgement = judge(&last.facts, last_state, content, &at.config.checks);
                 let undone = self.incidents.iter().position(|incident| Some(&*incident.before.version) == restored);
                 let short_lived = at.config.settings(at.state).short_lived;
                 if let Some(first) = undone {
@@ -76,7 +77,7 @@ impl Track {
                     advance.undone = incidents.into_iter().flat_map(|incident| incident.findings).collect();
                 } else {
                     advance.findings = at.findings(&last, &judgement);
-                    let emptied = content.marks().is_some_and(|marks| marks.managed == Some(0));
+                    let emptied = content.facts().is_some_and(|facts| facts.managed == Some(0));
                     let harmless = judgement.faults.iter().all(|fault| short_lived && fault.is_teardown());
                     self.retired = harmless && matches!(content, Content::Deleted);
                     advance.torn_down = short_lived && harmless && (emptied || self.retired);
@@ -99,7 +100,7 @@ impl Track {
                     self.incidents.remove(1);
                 }
             }
-            None if content.marks().is_some_and(|marks| marks.fingerprint == before.marks.fingerprint) => {}
+            None if content.facts().is_some_and(|facts| facts.fingerprint == before.facts.fingerprint) => {}
             None => self.incidents.clear(),
         }
     }

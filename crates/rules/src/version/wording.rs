@@ -5,7 +5,7 @@ use crate::config::Config;
 use crate::{Finding, Kind, Location, Severity, counted, steps};
 
 /// The version being judged, and what is needed to word a finding about it.
-pub struct Occasion<'a> {
+pub struct VersionContext<'a> {
     pub config: &'a Config,
     pub state: &'a Location,
     pub version: &'a str,
@@ -15,7 +15,7 @@ pub struct Occasion<'a> {
     pub uncovered: bool,
 }
 
-impl Occasion<'_> {
+impl VersionContext<'_> {
     pub fn findings(&self, before: &Known, judgement: &Judgement) -> Vec<Finding> {
         let short_lived = self.config.settings(self.state).short_lived;
         let teardown = short_lived && judgement.faults.iter().all(Fault::is_teardown);
@@ -33,7 +33,7 @@ impl Occasion<'_> {
     }
 
     pub(super) fn restored(&self, kind: Kind, good: &Known, before: &Known) -> Finding {
-        let message = format!("The state was restored to version {} (serial {}).", good.version, good.marks.serial);
+        let message = format!("The state was restored to version {} (serial {}).", good.version, good.facts.serial);
         self.finding(kind, Severity::Info, before, message)
     }
 
@@ -82,7 +82,7 @@ impl Occasion<'_> {
 }
 
 fn describe(fault: &Fault, before: &Known) -> String {
-    let held = before.marks.managed.map_or("resources".into(), |count| counted(count, "managed resource"));
+    let held = before.facts.managed.map_or("resources".into(), |count| counted(count, "managed resource"));
     match fault {
         Fault::Corrupt(error) => format!("The state can't be read: {error}. The last good version had {held}."),
         Fault::Emptied => format!("The state is now zero bytes. It had {held}, which Terraform would create again."),

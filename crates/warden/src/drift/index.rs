@@ -7,17 +7,17 @@ use std::sync::Arc;
 
 use rules::Location;
 use rules::drift::place::account_of_arn;
-use rules::drift::{Cause, Claims};
-use rules::trail::handles;
+use rules::drift::{Cause, SiblingItems};
+use rules::trail::name_hashes;
 use serde::{Deserialize, Serialize};
 
 use super::jobs::{LastScan, Worker};
-use super::scan::stored_claims;
+use super::scan::stored_sibling_items;
 use super::scanner::Opened;
 use crate::outages::Lister;
 use crate::ports::Version;
-use crate::records::{key_of, shelve, unshelve};
-use crate::{Result, all_done, together};
+use crate::records::{key_of, load, save};
+use crate::{Result, first_error, join_limited};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Indexed {
@@ -25,10 +25,11 @@ pub(super) struct Indexed {
     role: Option<String>,
     pub is_state: bool,
     pub objects: usize,
-    pub claims: Claims,
+    pub claims: SiblingItems,
     /// The claims of siblings that have left this state since we first indexed it.
     pub former_claims: Vec<String>,
-    pub handles: HashSet<String>,
+    #[serde(rename = "handles")]
+    pub name_hashes: HashSet<String>,
 }
 
 pub(super) type Entries = BTreeMap<Location, Arc<Indexed>>;
@@ -56,7 +57,7 @@ impl Worker {
     /// Every watched state.
     pub(super) async fn index(&self) -> Result<Index> {
         let (deployed, mut cache) = (&self.deployed, self.index.lock().await);
-        let listings = together(4, deployed.buckets().map(|bucket| deployed.candidates(bucket))).await;
+        let listings = join_limited(4, deployed.buckets().map(|bucket| deployed.candidates(bucket))).await;
         let (mut index, mut candidates) = (Index::default(), Vec::new());
         for (bucket, listing) in deployed.buckets().zip(deployed.settle_listings(Lister::Scans, listings).await?) {
             match listing? {
@@ -65,7 +66,7 @@ impl Worker {
             }
         }
         let refresh = candidates.iter().map(|(state, version)| self.indexed(state, version, cache.get(state).cloned()));
-        let entries = all_done(together(8, refresh).await)?;
+        let entries = first_error(join_limited(8, refresh).await)?;
         let last_known = self.last_known(&index, &cache).await?;
         *cache = last_known.into_iter().chain(candidates.into_iter().map(|(state, _)| state).zip(entries)).collect();
         index.states = cache.clone();
@@ -82,9 +83,9 @@ impl Worker {
             scans.iter().map(|scan| &scan.state).filter(|state| index.is_unlisted(state)).collect();
         let recall = async |state: &Location| match cache.get(state) {
             Some(cached) => Ok((state.clone(), cached.clone())),
-            None => Ok((state.clone(), unshelve(&*self.deployed.shelf, &entry_name(state)).await?.unwrap_or_default())),
+            None => Ok((state.clone(), load(&*self.deployed.blobs, &entry_name(state)).await?.unwrap_or_default())),
         };
-        together(8, states.into_iter().map(&recall)).await.into_iter().collect()
+        join_limited(8, states.into_iter().map(&recall)).await.into_iter().collect()
     }
 
     async fn indexed(&self, state: &Location, version: &Version, cached: Option<Arc<Indexed>>) -> Result<Arc<Indexed>> {
@@ -93,7 +94,7 @@ impl Worker {
         if let Some(cached) = cached.filter(|cached| is_current(cached)) {
             return Ok(cached);
         }
-        let old = unshelve::<Indexed>(&*self.deployed.shelf, &name).await?.unwrap_or_default();
+        let old = load::<Indexed>(&*self.deployed.blobs, &name).await?.unwrap_or_default();
         if is_current(&old) {
             return Ok(Arc::new(old));
         }
@@ -113,12 +114,12 @@ impl Worker {
                     None => self.scanner.accounts.account(None).await?,
                 };
                 entry.objects = loaded.state.objects.len();
-                entry.claims = stored_claims(&self.deployed, &loaded.state, &account);
+                entry.claims = stored_sibling_items(&self.deployed, &loaded.state, &account);
                 let each = loaded
                     .state
                     .managed()
-                    .flat_map(|o| handles(&self.deployed.keyed, o.type_name(), &o.attributes.value()));
-                entry.handles = each.collect();
+                    .flat_map(|o| name_hashes(&self.deployed.hasher, o.type_name(), &o.attributes.value()));
+                entry.name_hashes = each.collect();
             }
             // It may be readable next time, with no new write, once someone has mended a permission.
             Some(Opened::Unscannable(finding)) if !finding.has_cause(Cause::Encrypted) => {
@@ -128,7 +129,7 @@ impl Worker {
         }
         let left = old.claims.into_iter().chain(old.former_claims).filter(|claim| !entry.claims.contains(claim));
         entry.former_claims = left.take(FORMER_CLAIMS_KEPT).collect();
-        shelve(&*self.deployed.shelf, &name, &entry).await?;
+        save(&*self.deployed.blobs, &name, &entry).await?;
         Ok(Arc::new(entry))
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::index::Entries;
-use super::live::Mention;
+use super::live::ApiCall;
 use super::pace::Quota;
 use super::runs::Since;
 use super::scan::{Scan, Verdicts};
@@ -46,7 +46,7 @@ pub enum Job {
     /// Reads only what CloudTrail records named.
     Look {
         state: Location,
-        mentions: Vec<Mention>,
+        mentions: Vec<ApiCall>,
         #[serde(default)]
         put_off: u32,
     },
@@ -106,7 +106,7 @@ pub struct Worker {
 impl Worker {
     pub fn new(deployed: Deployed, providers: Arc<dyn Providers>, accounts: Arc<dyn Accounts>) -> Self {
         let quota = Some(Quota::new(deployed.book.clone()));
-        let scanner = Scanner { quota, ..Scanner::new(deployed.warden.clone(), providers, accounts) };
+        let scanner = Scanner { quota, ..Scanner::new(deployed.env.clone(), providers, accounts) };
         Worker { deployed, scanner, index: Default::default() }
     }
 
@@ -186,7 +186,7 @@ impl Worker {
                     }
                     Ok(None) => return Ok(None),
                     // Without a look at its locks, an apply can't be told from drift.
-                    Err(error) if !error.may_pass() => {
+                    Err(error) if !error.is_transient() => {
                         let finding = whole_state(state, Cause::Unreadable, &error.to_string());
                         deployed.raise(finding, Vec::new(), batch).await?;
                         ONE_UNCHECKED
@@ -220,8 +220,8 @@ impl Worker {
             return Ok(None);
         }
         self.scanner.first_pass(scan, deadline).await;
-        if let Some(obstacle) = scan.obstacle.take_if(|obstacle| obstacle.may_pass()) {
-            return Err(obstacle);
+        if let Some(setup_error) = scan.setup_error.take_if(|setup_error| setup_error.is_transient()) {
+            return Err(setup_error);
         }
         let suspects = scan.suspects(&self.deployed, &scan.chosen);
         if !suspects.is_empty() {

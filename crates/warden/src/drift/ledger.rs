@@ -11,8 +11,8 @@ use super::jobs::Worker;
 use super::scan::{Outcome, Scan, Verdicts};
 use super::scanner::Opened;
 use crate::ports::Version;
-use crate::records::{Batch, Entry};
-use crate::{PARALLEL_CALLS, Result, all_done, together};
+use crate::records::{Batch, FindingRecord};
+use crate::{PARALLEL_CALLS, Result, first_error, join_limited};
 
 pub(super) type InShard<'a> = &'a (dyn Fn(&str) -> bool + Sync);
 
@@ -44,14 +44,15 @@ impl Worker {
                 .any(|open| open.alerted && open.finding.id == finding.id && open.finding.status == finding.status)
         };
         let news = current.into_iter().filter(|(finding, _)| !is_known(finding));
-        all_done(
-            together(PARALLEL_CALLS, news.map(|(finding, evidence)| deployed.raise(finding, evidence, batch))).await,
+        first_error(
+            join_limited(PARALLEL_CALLS, news.map(|(finding, evidence)| deployed.raise(finding, evidence, batch)))
+                .await,
         )?;
 
         let objects = scan.loaded.state.objects.iter().enumerate().filter(|(_, object)| object.is_current_managed());
         let positions: HashMap<_, _> = objects.map(|(index, object)| (object.address(), index)).collect();
         for stored in open.iter().filter(|stored| !ids.contains(&stored.value.finding.id)) {
-            let Entry { finding, evidence, .. } = &stored.value;
+            let FindingRecord { finding, evidence, .. } = &stored.value;
             let subject = finding.address.as_ref().or(finding.addresses.first());
             let position = subject.map(|address| positions.get(address).copied());
             let ours = subject.is_none_or(|address| match position.flatten() {
@@ -111,8 +112,9 @@ impl Worker {
         }
         let (strays, listing) = self.scanner.unmanaged(scope, &scans, all_readable).await?;
         let ids: HashSet<_> = strays.iter().map(|stray| stray.id.clone()).collect();
-        all_done(
-            together(PARALLEL_CALLS, strays.into_iter().map(|stray| deployed.raise(stray, Vec::new(), batch))).await,
+        first_error(
+            join_limited(PARALLEL_CALLS, strays.into_iter().map(|stray| deployed.raise(stray, Vec::new(), batch)))
+                .await,
         )?;
         let was_listed = |finding: &Finding| {
             let type_name =

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rules::drift::vouch::{HEARTBEAT_GAP, SETTLING};
 use rules::overview::Event;
-use rules::trail::{Call, handle, handles};
+use rules::trail::{Call, handle, name_hashes};
 use rules::{Actor, Location, Severity, Span, Summary, short_hash};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,7 +17,7 @@ use super::scan::Scan;
 use super::scanner::Opened;
 use crate::ports::Version;
 use crate::records::{Record, key_of, unchanged};
-use crate::{Deployed, PARALLEL_CALLS, Result, all_done, together};
+use crate::{Deployed, PARALLEL_CALLS, Result, first_error, join_limited};
 
 /// Time for an apply that holds no lock, or one in a sibling's state, to write its state.
 const AFTER_TERRAFORM: Duration = Duration::from_secs(180);
@@ -25,12 +25,13 @@ const FEED_MEMORY: Span = Span::hours(8 * 24);
 
 /// One write call, without its parameters.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mention {
+pub struct ApiCall {
     pub id: String,
     pub account: String,
     pub actor: Actor,
     /// Only those that some state has too.
-    pub handles: BTreeSet<String>,
+    #[serde(rename = "handles")]
+    pub name_hashes: BTreeSet<String>,
 }
 
 /// A call that named managed resources. It stays in the timeline even if the change was undone before any read.
@@ -78,9 +79,9 @@ impl Record for Unmatched {
 
 /// When a call last named the resource whose handle is the key.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Named(pub Timestamp);
+pub(super) struct LastCall(pub Timestamp);
 
-impl Record for Named {
+impl Record for LastCall {
     const PARTITION: &'static str = "named";
 
     fn expires(&self) -> Option<Timestamp> {
@@ -90,14 +91,14 @@ impl Record for Named {
 
 /// Records from one account and region have kept coming since `from`.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Alive {
+pub(super) struct FeedHealth {
     pub account: String,
     pub region: String,
     pub from: Timestamp,
     pub last: Timestamp,
 }
 
-impl Record for Alive {
+impl Record for FeedHealth {
     const PARTITION: &'static str = "alive";
 }
 
@@ -127,9 +128,9 @@ impl Deployed {
 
     async fn note_alive(&self, account: &str, region: &str) -> Result<()> {
         let now = self.now();
-        let beat = |known: Option<&Alive>| {
+        let beat = |known: Option<&FeedHealth>| {
             let from = known.filter(|known| HEARTBEAT_GAP.after(known.last) >= now).map_or(now, |known| known.from);
-            Alive { account: account.into(), region: region.into(), from, last: now }
+            FeedHealth { account: account.into(), region: region.into(), from, last: now }
         };
         self.update(&short_hash([account, region]), beat).await
     }
@@ -145,24 +146,25 @@ impl Worker {
             .filter_map(|r| Call::read(r, own_roles).ok())
             .map(|call| (short_hash([&call.id]), call))
             .collect();
-        let seen = all_done(together(PARALLEL_CALLS, calls.keys().map(|id| deployed.book.value::<Seen>(id))).await)?;
+        let seen =
+            first_error(join_limited(PARALLEL_CALLS, calls.keys().map(|id| deployed.book.value::<Seen>(id))).await)?;
         let calls: Vec<_> = calls.iter().zip(seen).filter(|(_, seen)| seen.is_none()).map(|(call, _)| call).collect();
         let index = if calls.is_empty() { Default::default() } else { self.index().await? };
-        let mut looks = BTreeMap::<(&Location, bool), Vec<Mention>>::new();
+        let mut looks = BTreeMap::<(&Location, bool), Vec<ApiCall>>::new();
         let mut unmatched = BTreeMap::<(&str, &str), u64>::new();
         for (id, call) in &calls {
             let named: BTreeSet<_> =
-                call.names.iter().map(|name| handle(&deployed.keyed, &call.service, name)).collect();
+                call.names.iter().map(|name| handle(&deployed.hasher, &call.service, name)).collect();
             let mut matched = false;
             for (state, entry) in &index.states {
-                let handles: BTreeSet<_> =
-                    named.iter().filter(|handle| entry.handles.contains(*handle)).cloned().collect();
-                if !handles.is_empty() {
-                    let mention = Mention {
+                let name_hashes: BTreeSet<_> =
+                    named.iter().filter(|handle| entry.name_hashes.contains(*handle)).cloned().collect();
+                if !name_hashes.is_empty() {
+                    let mention = ApiCall {
                         id: (*id).clone(),
                         account: call.account.clone(),
                         actor: call.actor.clone(),
-                        handles,
+                        name_hashes,
                     };
                     looks.entry((state, call.by_terraform)).or_default().push(mention);
                     matched = true;
@@ -174,8 +176,8 @@ impl Worker {
         }
         // Trust is withdrawn before anything slow happens.
         let (named, at): (BTreeSet<_>, _) =
-            (looks.values().flatten().flat_map(|mention| &mention.handles).collect(), Named(now));
-        all_done(together(PARALLEL_CALLS, named.iter().map(|handle| deployed.book.set(handle, &at))).await)?;
+            (looks.values().flatten().flat_map(|mention| &mention.name_hashes).collect(), LastCall(now));
+        first_error(join_limited(PARALLEL_CALLS, named.iter().map(|handle| deployed.book.set(handle, &at))).await)?;
         for ((account, service), count) in unmatched {
             let add = |known: Option<&Unmatched>| Unmatched {
                 account: account.into(),
@@ -185,26 +187,26 @@ impl Worker {
             };
             deployed.update(&short_hash([account, service]), add).await?;
         }
-        let follow = async |((state, by_terraform), mentions): (&(&Location, bool), &Vec<Mention>)| {
+        let follow = async |((state, by_terraform), mentions): (&(&Location, bool), &Vec<ApiCall>)| {
             if !by_terraform {
                 self.look(state, mentions, 0, deadline).await?;
             }
             let later = Job::Look { state: (*state).clone(), mentions: mentions.clone(), put_off: 0 };
             deployed.queue.send(&[later], if *by_terraform { AFTER_TERRAFORM } else { SETTLING.as_std() }).await
         };
-        all_done(together(4, looks.iter().map(&follow)).await)?;
+        first_error(join_limited(4, looks.iter().map(&follow)).await)?;
         let done = Seen(now);
-        all_done(together(PARALLEL_CALLS, calls.iter().map(|(id, _)| deployed.book.set(id, &done))).await)?;
+        first_error(join_limited(PARALLEL_CALLS, calls.iter().map(|(id, _)| deployed.book.set(id, &done))).await)?;
         let feeds: BTreeSet<_> =
             records.iter().filter_map(|r| r["recipientAccountId"].as_str().zip(r["awsRegion"].as_str())).collect();
-        all_done(together(4, feeds.iter().map(|(account, region)| deployed.note_alive(account, region))).await)
+        first_error(join_limited(4, feeds.iter().map(|(account, region)| deployed.note_alive(account, region))).await)
             .map(drop)
     }
 
     pub(super) async fn look(
         &self,
         state: &Location,
-        mentions: &[Mention],
+        mentions: &[ApiCall],
         put_off: u32,
         deadline: Option<Instant>,
     ) -> Result<Summary> {
@@ -213,16 +215,16 @@ impl Worker {
             return Ok(Summary::default());
         };
         let mut scan = Scan::new(deployed, *loaded, |_| false);
-        let mut named_by = BTreeMap::<String, Vec<&Mention>>::new();
+        let mut named_by = BTreeMap::<String, Vec<&ApiCall>>::new();
         for (index, object) in
             scan.loaded.state.objects.iter().enumerate().filter(|(_, object)| object.is_current_managed())
         {
-            let own = handles(&deployed.keyed, object.type_name(), &object.attributes.value());
-            let here = |mention: &&Mention| {
+            let own = name_hashes(&deployed.hasher, object.type_name(), &object.attributes.value());
+            let here = |mention: &&ApiCall| {
                 scan.places[index].account.as_ref().is_none_or(|account| *account == mention.account)
             };
             let naming: Vec<_> =
-                mentions.iter().filter(here).filter(|mention| !mention.handles.is_disjoint(&own)).collect();
+                mentions.iter().filter(here).filter(|mention| !mention.name_hashes.is_disjoint(&own)).collect();
             if !naming.is_empty() {
                 scan.chosen.push(index);
                 named_by.insert(object.address(), naming);

@@ -18,4 +18,4 @@ pub use live::{Change, Unmatched};
 pub use runs::RunProgress;
 pub use scan::Loaded;
 pub use scanner::{Progress, Scanner};
-pub use vouchers::Vouchers;
+pub use vouchers::PlanCache;

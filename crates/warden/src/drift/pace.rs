@@ -8,8 +8,8 @@ use rules::Span;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
-use crate::Warden;
-use crate::records::Book;
+use crate::Env;
+use crate::records::Store;
 
 const FEWEST: usize = 4;
 /// After this many failures in a row, a service's other reads fail at once for a while.
@@ -89,7 +89,7 @@ impl Pace {
 
 /// A cap on reads for each account and service, which all deployed scanners share through a counter in our table.
 pub struct Quota {
-    book: Book,
+    book: Store,
     /// For each account and service: the window, and how many reads of it this process has reserved and not used.
     reserved: tokio::sync::Mutex<HashMap<String, (i64, u32)>>,
 }
@@ -97,19 +97,19 @@ pub struct Quota {
 const WINDOW: i64 = 5;
 
 impl Quota {
-    pub fn new(book: Book) -> Self {
+    pub fn new(book: Store) -> Self {
         Quota { book, reserved: Default::default() }
     }
 
-    pub async fn wait(&self, warden: &Warden, account: &str, service: &str) -> crate::Result<()> {
-        let cap = rules::drift::reads_per_second(service, &warden.config.drift.reads_per_second)
-            .saturating_mul(WINDOW as u32);
+    pub async fn wait(&self, env: &Env, account: &str, service: &str) -> crate::Result<()> {
+        let cap =
+            rules::drift::reads_per_second(service, &env.config.drift.reads_per_second).saturating_mul(WINDOW as u32);
         // Reserving several reads at a time keeps the counter's cost low.
         let block = (cap / 4).max(1);
         let name = format!("{account}#{service}");
         loop {
             let mut reserved = self.reserved.lock().await;
-            let now = warden.now();
+            let now = env.now();
             let window = now.as_second() / WINDOW;
             let entry = reserved.entry(name.clone()).or_insert((window - 1, 0));
             let exhausted = *entry == (window, u32::MAX);

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rules::config::StateSettings;
-use rules::drift::place::{Place, places};
+use rules::drift::place::{AccountRegion, places};
 use rules::drift::{
-    Cause, Claims, Comparison, Context, Difference, Drifted, Reading, Secrets, Siblings, Weighed, claims_of,
-    has_remote_object, is_sibling, links_of, names_of,
+    Cause, Classified, Comparison, Context, Difference, Drifted, Reading, Secrets, SiblingItems, Siblings,
+    has_remote_object, is_sibling, links_of, names_of, sibling_items_of,
 };
 use rules::{Finding, Location, Summary};
 use tfstate::{Object, Schema, State};
 
-use crate::Warden;
+use crate::Env;
 use crate::ports::{Plugin, Schemas, Version};
 
 pub struct Loaded {
@@ -41,17 +41,17 @@ pub(super) enum Outcome {
 pub(super) struct Scan {
     pub loaded: Loaded,
     pub settings: StateSettings,
-    pub places: Vec<Place>,
+    pub places: Vec<AccountRegion>,
     pub outcomes: Vec<Outcome>,
     /// The objects that this scan answers for. Others are read only to explain these.
     pub chosen: Vec<usize>,
     pub account: String,
     pub schemas: BTreeMap<String, Arc<dyn Schemas>>,
-    pub claims: Claims,
-    pub other_claims: Arc<Claims>,
-    pub former_claims: Claims,
+    pub claims: SiblingItems,
+    pub other_claims: Arc<SiblingItems>,
+    pub former_claims: SiblingItems,
     /// Why nothing at all can be read, if that is so.
-    pub obstacle: Option<crate::Error>,
+    pub setup_error: Option<crate::Error>,
 }
 
 #[derive(Default)]
@@ -61,15 +61,15 @@ pub(super) struct Verdicts {
     pub unchecked: Vec<Finding>,
 }
 
-pub(super) fn stored_claims(warden: &Warden, state: &State, account: &str) -> Claims {
+pub(super) fn stored_sibling_items(env: &Env, state: &State, account: &str) -> SiblingItems {
     let siblings =
         state.objects.iter().filter(|o| o.resource.mode == tfstate::Mode::Managed && is_sibling(o.type_name()));
     siblings
-        .flat_map(|object| claims_of(object.type_name(), &object.attributes.value(), &warden.keyed, account))
+        .flat_map(|object| sibling_items_of(object.type_name(), &object.attributes.value(), &env.hasher, account))
         .collect()
 }
 
-impl Warden {
+impl Env {
     /// The provider that reads an object, if the operator has allowed it. A state can't choose what runs.
     pub fn plugin_for(&self, settings: &StateSettings, object: &Object) -> Option<Plugin> {
         let source = object.provider.source();
@@ -81,10 +81,10 @@ impl Warden {
 }
 
 impl Scan {
-    pub fn new(warden: &Warden, loaded: Loaded, choose: impl Fn(&Object) -> bool) -> Self {
-        let settings = warden.config.settings(&loaded.location);
+    pub fn new(env: &Env, loaded: Loaded, choose: impl Fn(&Object) -> bool) -> Self {
+        let settings = env.config.settings(&loaded.location);
         let objects = &loaded.state.objects;
-        let outcome = |object: &Object| match warden.plugin_for(&settings, object) {
+        let outcome = |object: &Object| match env.plugin_for(&settings, object) {
             _ if !object.is_current_managed() => Outcome::Skipped,
             Some(_) => Outcome::Unread,
             None if !has_remote_object(&object.provider) => Outcome::Skipped,
@@ -98,10 +98,10 @@ impl Scan {
             settings,
             account: String::new(),
             schemas: BTreeMap::new(),
-            claims: Claims::new(),
+            claims: SiblingItems::new(),
             other_claims: Arc::default(),
-            former_claims: Claims::new(),
-            obstacle: None,
+            former_claims: SiblingItems::new(),
+            setup_error: None,
         }
     }
 
@@ -113,25 +113,25 @@ impl Scan {
         self.chosen.iter().copied().filter(|index| matches!(self.outcomes[*index], Outcome::Unread)).collect()
     }
 
-    pub fn record(&mut self, warden: &Warden, index: usize, outcome: Outcome) {
+    pub fn record(&mut self, env: &Env, index: usize, outcome: Outcome) {
         if let Outcome::Read(read) = &outcome {
             // Upgraded values cover flat states. Live ones keep a sibling's own drift from showing on its parent too.
             for attributes in [&read.reading.stored, &read.reading.live] {
-                let claims = claims_of(self.object(index).type_name(), attributes, &warden.keyed, &self.account);
+                let claims = sibling_items_of(self.object(index).type_name(), attributes, &env.hasher, &self.account);
                 self.claims.extend(claims);
             }
         }
         self.outcomes[index] = outcome;
     }
 
-    pub fn context<'a>(&'a self, warden: &'a Warden) -> Context<'a> {
-        Context { config: &warden.config, state: &self.loaded.location, settings: &self.settings, keyed: &warden.keyed }
+    pub fn context<'a>(&'a self, env: &'a Env) -> Context<'a> {
+        Context { config: &env.config, state: &self.loaded.location, settings: &self.settings, hasher: &env.hasher }
     }
 
-    pub fn compare<T>(&self, warden: &Warden, index: usize, then: impl FnOnce(&Comparison) -> T) -> Option<T> {
+    pub fn compare<T>(&self, env: &Env, index: usize, then: impl FnOnce(&Comparison) -> T) -> Option<T> {
         let Outcome::Read(read) = &self.outcomes[index] else { return None };
         let (own, other_states, former) = (&self.claims, &*self.other_claims, &self.former_claims);
-        let siblings = Siblings { keyed: &warden.keyed, account: &self.account, own, other_states, former };
+        let siblings = Siblings { hasher: &env.hasher, account: &self.account, own, other_states, former };
         Some(then(&Comparison {
             object: self.object(index),
             schema: &read.schema,
@@ -140,19 +140,19 @@ impl Scan {
         }))
     }
 
-    fn weigh(&self, warden: &Warden, index: usize) -> (Vec<Weighed>, usize) {
-        let weigh = |comparison: &Comparison| {
+    fn classify(&self, env: &Env, index: usize) -> (Vec<Classified>, usize) {
+        let classify = |comparison: &Comparison| {
             let live = &comparison.reading.live;
             let differences =
                 if live.is_null() { vec![Difference::deletion(comparison.object)] } else { comparison.differences() };
-            self.context(warden).weigh(comparison.object, live, differences)
+            self.context(env).classify(comparison.object, live, differences)
         };
-        self.compare(warden, index, weigh).unwrap_or_default()
+        self.compare(env, index, classify).unwrap_or_default()
     }
 
     /// Those of `among` that look drifted.
-    pub fn suspects(&self, warden: &Warden, among: &[usize]) -> Vec<usize> {
-        among.iter().copied().filter(|index| !self.weigh(warden, *index).0.is_empty()).collect()
+    pub fn suspects(&self, env: &Env, among: &[usize]) -> Vec<usize> {
+        among.iter().copied().filter(|index| !self.classify(env, *index).0.is_empty()).collect()
     }
 
     /// The siblings of these objects, whether or not this scan answers for them.
@@ -186,8 +186,8 @@ impl Scan {
         secrets
     }
 
-    pub fn verdicts(&self, warden: &Warden) -> Verdicts {
-        let (context, secrets) = (self.context(warden), std::cell::LazyCell::new(|| self.secrets()));
+    pub fn verdicts(&self, env: &Env) -> Verdicts {
+        let (context, secrets) = (self.context(env), std::cell::LazyCell::new(|| self.secrets()));
         let mut verdicts = Verdicts::default();
         let mut not_allowed = BTreeMap::<&str, usize>::new();
         for &index in &self.chosen {
@@ -210,15 +210,15 @@ impl Scan {
                     }
                 }
                 Outcome::Read(read) => {
-                    let (weighed, ignored) = self.weigh(warden, index);
+                    let (classified, ignored) = self.classify(env, index);
                     summary.checked += 1;
                     summary.ignored += ignored;
-                    if !weighed.is_empty() {
+                    if !classified.is_empty() {
                         verdicts.drifted.push(context.drifted(
                             object,
                             &read.reading.live,
                             &read.region,
-                            &weighed,
+                            &classified,
                             &secrets,
                         ));
                     }

@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use rules::drift::place::tags_may_be_denied;
-use rules::drift::{Cause, Gone, Reading, gone_means, has_mirrors, service};
+use rules::drift::{Cause, Gone, Reading, gone_means, has_inline_lists, service};
 use rules::{Finding, Location};
 use tfstate::{Document, Object};
 use tokio::time::Instant;
 
 use super::pace::{Pace, Quota};
-use super::scan::{Loaded, Outcome, Read, Scan, stored_claims};
+use super::scan::{Loaded, Outcome, Read, Scan, stored_sibling_items};
 use crate::history::{missing, no_state};
 use crate::ports::{Accounts, Providers, ReadFailure, Target, Version};
-use crate::{Error, Result, Warden, together};
+use crate::{Env, Error, Result, join_limited};
 
 const ATTEMPTS: u32 = 3;
 /// AWS is eventually consistent, so the second read waits a moment.
@@ -29,7 +29,7 @@ pub trait Progress: Send + Sync {
 }
 
 pub struct Scanner {
-    pub warden: Warden,
+    pub env: Env,
     pub providers: Arc<dyn Providers>,
     pub accounts: Arc<dyn Accounts>,
     pub progress: Option<Arc<dyn Progress>>,
@@ -48,14 +48,14 @@ pub(super) enum Opened {
 type Failure = (Cause, String);
 
 impl Scanner {
-    pub fn new(warden: Warden, providers: Arc<dyn Providers>, accounts: Arc<dyn Accounts>) -> Self {
-        let pace = Pace::new(warden.config.drift.concurrency);
-        Scanner { warden, providers, accounts, progress: None, quota: None, pace }
+    pub fn new(env: Env, providers: Arc<dyn Providers>, accounts: Arc<dyn Accounts>) -> Self {
+        let pace = Pace::new(env.config.drift.concurrency);
+        Scanner { env, providers, accounts, progress: None, quota: None, pace }
     }
 
     pub(super) async fn open(&self, location: &Location) -> Result<Opened> {
         let body =
-            self.warden.backend(location).await?.read(&location.key, None).await?.ok_or_else(|| missing(location))?;
+            self.env.backend(location).await?.read(&location.key, None).await?.ok_or_else(|| missing(location))?;
         self.open_bytes(location, Some(body.version), &body.bytes)
     }
 
@@ -85,7 +85,7 @@ impl Scanner {
             "aws" => place.region.clone().unwrap_or_else(|| self.accounts.default_region()),
             _ => String::new(),
         };
-        Some(Target { plugin: self.warden.plugin_for(&scan.settings, object)?, role: place.role.clone(), region })
+        Some(Target { plugin: self.env.plugin_for(&scan.settings, object)?, role: place.role.clone(), region })
     }
 
     /// Finds the schemas and the account, and reads every chosen object once.
@@ -102,64 +102,61 @@ impl Scanner {
                 tokio::join!(self.providers.schemas(&plugin), account, self.providers.warm(&target));
             match schemas {
                 Ok(schemas) => drop(scan.schemas.insert(plugin.source, schemas)),
-                Err(error) => scan.obstacle = Some(error),
+                Err(error) => scan.setup_error = Some(error),
             }
             match account {
                 Ok(account) => scan.account = account.unwrap_or(std::mem::take(&mut scan.account)),
-                Err(error) if scan.settings.role.is_none() => scan.obstacle = Some(error),
+                Err(error) if scan.settings.role.is_none() => scan.setup_error = Some(error),
                 Err(_) => {}
             }
         }
-        scan.claims = stored_claims(&self.warden, &scan.loaded.state, &scan.account);
+        scan.claims = stored_sibling_items(&self.env, &scan.loaded.state, &scan.account);
         self.read_all(scan, unread, deadline).await;
     }
 
     /// Reads whatever still looks drifted a second time, with the siblings that might explain it. Returns what remains.
     pub(super) async fn confirm(&self, scan: &mut Scan, suspects: Vec<usize>, deadline: Option<Instant>) -> Vec<usize> {
-        let mut suspects = scan.suspects(&self.warden, &suspects);
-        if suspects
-            .iter()
-            .any(|index| scan.compare(&self.warden, *index, |now| now.lost_a_mirrored_item()) == Some(true))
-        {
+        let mut suspects = scan.suspects(&self.env, &suspects);
+        if suspects.iter().any(|index| scan.compare(&self.env, *index, |now| now.lost_an_inline_item()) == Some(true)) {
             self.recall_former_siblings(scan).await;
-            suspects = scan.suspects(&self.warden, &suspects);
+            suspects = scan.suspects(&self.env, &suspects);
         }
         if suspects.is_empty() {
             return suspects;
         }
         tokio::time::sleep(SECOND_LOOK).await;
         let parents: Vec<_> =
-            suspects.iter().copied().filter(|index| has_mirrors(scan.object(*index).type_name())).collect();
+            suspects.iter().copied().filter(|index| has_inline_lists(scan.object(*index).type_name())).collect();
         let unread =
             scan.siblings_of(&parents).into_iter().filter(|index| matches!(scan.outcomes[*index], Outcome::Unread));
         let again: BTreeSet<_> = unread.chain(suspects.iter().copied()).collect();
         self.read_all(scan, again.into_iter().collect(), deadline).await;
-        scan.suspects(&self.warden, &suspects)
+        scan.suspects(&self.env, &suspects)
     }
 
     /// Without history the difference is reported, so a failure here only costs precision.
     async fn recall_former_siblings(&self, scan: &mut Scan) {
         let (location, Some(_)) = (scan.loaded.location.clone(), &scan.loaded.version) else { return };
-        let Ok(backend) = self.warden.backend(&location).await else { return };
+        let Ok(backend) = self.env.backend(&location).await else { return };
         let versions = backend.versions(&location.key, &[], EARLIER_VERSIONS + 1).await.unwrap_or_default();
         let claims_in = async |version: &Version| match tfstate::parse(
             &backend.read(&location.key, Some(&version.id)).await.ok()??.bytes,
         ) {
-            Ok(Document::State(state)) => Some(stored_claims(&self.warden, &state, &scan.account)),
+            Ok(Document::State(state)) => Some(stored_sibling_items(&self.env, &state, &scan.account)),
             _ => None,
         };
         let earlier = versions.iter().skip(1).filter(|version| !version.deleted);
-        let found = together(4, earlier.map(&claims_in)).await;
+        let found = join_limited(4, earlier.map(&claims_in)).await;
         scan.former_claims.extend(found.into_iter().flatten().flatten().filter(|claim| !scan.claims.contains(claim)));
     }
 
     /// Whether the state is being applied, or has been written since it was loaded.
     pub(super) async fn is_busy(&self, loaded: &Loaded) -> Result<bool> {
         let (location, Some(version)) = (&loaded.location, &loaded.version) else { return Ok(false) };
-        let backend = self.warden.backend(location).await?;
+        let backend = self.env.backend(location).await?;
         // In this order, an apply that ends in between is seen by one or the other.
         let locks = backend.locks_on(&location.key).await?;
-        let applying = locks.iter().any(|half| half.record.as_ref().is_some_and(|record| !record.is_plan()));
+        let applying = locks.iter().any(|part| part.record.as_ref().is_some_and(|record| !record.is_plan()));
         Ok(applying || backend.head(&location.key).await?.is_none_or(|now| now.etag != version.etag))
     }
 
@@ -181,15 +178,16 @@ impl Scanner {
             )
         };
         // More are started than may read at once, so that those waiting for one service's quota hold up no other.
-        let width = self.warden.config.drift.concurrency.saturating_mul(4);
+        let width = self.env.config.drift.concurrency.saturating_mul(4);
         let outcomes: Vec<_> =
             futures::stream::iter(interleaved(shared, indexes)).map(read).buffer_unordered(width).collect().await;
-        outcomes.into_iter().for_each(|(index, outcome)| scan.record(&self.warden, index, outcome));
+        outcomes.into_iter().for_each(|(index, outcome)| scan.record(&self.env, index, outcome));
     }
 
     async fn read(&self, scan: &Scan, index: usize) -> Result<Read, Failure> {
         let (object, place) = (scan.object(index), &scan.places[index]);
-        let unavailable = || (Cause::ProviderFailed, scan.obstacle.as_ref().map(Error::to_string).unwrap_or_default());
+        let unavailable =
+            || (Cause::ProviderFailed, scan.setup_error.as_ref().map(Error::to_string).unwrap_or_default());
         let target = self.target(scan, index).ok_or_else(unavailable)?;
         let schemas = scan.schemas.get(&target.plugin.source).ok_or_else(unavailable)?;
         let (type_name, provider) = (object.type_name(), format!("{} {}", target.plugin.source, schemas.version()));
@@ -210,7 +208,7 @@ impl Scanner {
         if let Some(other) = place.account.as_ref().filter(|other| **other != account) {
             return Err((Cause::OtherAccount, format!("This is in account {other}, and the reader is in {account}.")));
         }
-        let began = self.warden.now();
+        let began = self.env.now();
         let reading =
             self.read_patiently(&target, &account, object).await.map_err(|failure| (failure.cause, failure.text))?;
         if reading.live.is_null() {
@@ -231,7 +229,7 @@ impl Scanner {
         loop {
             if let Some(quota) = self.quota.as_ref().filter(|_| !account.is_empty()) {
                 let unavailable = |error: Error| ReadFailure { cause: Cause::Throttled, text: error.to_string() };
-                quota.wait(&self.warden, account, service).await.map_err(unavailable)?;
+                quota.wait(&self.env, account, service).await.map_err(unavailable)?;
             }
             let turn = self.pace.turn().await;
             if self.pace.has_given_up(&name) {

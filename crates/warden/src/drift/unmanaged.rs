@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::scan::Scan;
 use super::scanner::{Scanner, whole_state};
 use crate::ports::Target;
-use crate::{Result, together};
+use crate::{Result, join_limited};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Listing {
@@ -45,7 +45,7 @@ impl Scanner {
                     places.entry((target.role.clone(), target.region.clone())).or_insert_with(|| target.clone());
                 // The default provider is newer than any that a state pins, and can list more.
                 place.plugin.version =
-                    self.warden.config.providers.get(&target.plugin.source).and_then(|p| p.version.clone());
+                    self.env.config.providers.get(&target.plugin.source).and_then(|p| p.version.clone());
             }
         }
         let mut listing =
@@ -62,14 +62,15 @@ impl Scanner {
                     .map(|name| (target, name)),
             );
         }
-        let lists = together(8, work.iter().map(|(target, type_name)| self.providers.list(target, type_name))).await;
+        let lists =
+            join_limited(8, work.iter().map(|(target, type_name)| self.providers.list(target, type_name))).await;
         for ((_, type_name), list) in work.iter().zip(&lists) {
             list.iter().flatten().for_each(|object| owned.add_listed(type_name, object));
         }
         let (mut findings, mut secrets) = (BTreeMap::new(), Secrets::default());
         scans.iter().for_each(|scan| scan.add_secrets(&mut secrets, &schemas));
-        let (config, keyed) = (&*self.warden.config, &self.warden.keyed);
-        let context = Context { config, state: scope, settings: &config.settings(scope), keyed };
+        let (config, hasher) = (&*self.env.config, &self.env.hasher);
+        let context = Context { config, state: scope, settings: &config.settings(scope), hasher };
         // Backwards, so that of two types which list one object, the first by name stands.
         for ((target, type_name), list) in work.iter().zip(lists).rev() {
             match list {

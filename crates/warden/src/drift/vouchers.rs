@@ -4,28 +4,28 @@ use std::collections::HashMap;
 
 use rules::Location;
 use rules::drift::service;
-use rules::drift::vouch::{Feed, Voucher, fingerprint, matched};
-use rules::trail::handles;
+use rules::drift::vouch::{CleanRead, Feed, fingerprint, matched};
+use rules::trail::name_hashes;
 use serde::{Deserialize, Serialize};
 
 use super::jobs::Worker;
-use super::live::{Alive, Named, Unmatched};
+use super::live::{FeedHealth, LastCall, Unmatched};
 use super::scan::{Outcome, Scan};
-use crate::records::{key_of, shelve, unshelve};
-use crate::{Deployed, Error, Result, all_done, together};
+use crate::records::{key_of, load, save};
+use crate::{Deployed, Error, Result, first_error, join_limited};
 
 #[derive(Serialize, Deserialize)]
 struct Shard {
     /// Of the state that was scanned.
     etag: String,
     shards: u32,
-    vouchers: HashMap<String, Voucher>,
+    vouchers: HashMap<String, CleanRead>,
 }
 
 #[derive(Default)]
-pub struct Vouchers {
+pub struct PlanCache {
     /// By the fingerprint of the stored object.
-    pub objects: HashMap<String, Voucher>,
+    pub objects: HashMap<String, CleanRead>,
     pub feed: Feed,
 }
 
@@ -35,42 +35,41 @@ fn shard_name(state: &Location, shard: u32) -> String {
 
 impl Worker {
     pub(super) async fn shelve_vouchers(&self, scan: &Scan, shard: u32, shards: u32) -> Result<()> {
-        let keyed = &self.deployed.keyed;
-        let voucher = |index: &usize| {
+        let hasher = &self.deployed.hasher;
+        let clean_read = |index: &usize| {
             let (Outcome::Read(read), object) = (&scan.outcomes[*index], scan.object(*index)) else { return None };
             let (type_name, stored) = (object.type_name(), &read.reading.stored);
-            let voucher = Voucher {
-                respelt: matched(&read.schema, &read.reading)?,
+            let clean_read = CleanRead {
+                empty_values: matched(&read.schema, &read.reading)?,
                 began: read.began,
                 account: read.account.clone(),
                 region: read.region.clone(),
                 service: service(type_name).into(),
                 provider_version: scan.schemas.get(&object.provider.source())?.version().into(),
-                names: handles(keyed, type_name, stored).into_iter().collect(),
+                names: name_hashes(hasher, type_name, stored).into_iter().collect(),
             };
-            Some((fingerprint(keyed, type_name, stored), voucher))
+            Some((fingerprint(hasher, type_name, stored), clean_read))
         };
         let etag = scan.loaded.version.as_ref().map(|version| version.etag.clone()).unwrap_or_default();
-        let vouchers = scan.chosen.iter().filter_map(voucher).collect();
-        shelve(&*self.deployed.shelf, &shard_name(&scan.loaded.location, shard), &Shard { etag, shards, vouchers })
-            .await
+        let vouchers = scan.chosen.iter().filter_map(clean_read).collect();
+        save(&*self.deployed.blobs, &shard_name(&scan.loaded.location, shard), &Shard { etag, shards, vouchers }).await
     }
 }
 
 impl Deployed {
     /// The vouchers for the state's current version.
-    pub async fn vouchers(&self, state: &Location) -> Result<Vouchers> {
-        let shard = async |shard| unshelve::<Shard>(&*self.shelf, &shard_name(state, shard)).await;
+    pub async fn vouchers(&self, state: &Location) -> Result<PlanCache> {
+        let shard = async |shard| load::<Shard>(&*self.blobs, &shard_name(state, shard)).await;
         let backend = self.backend(state).await?;
         let (head, first, named, unmatched, alive) = futures::try_join!(
             backend.head(&state.key),
             shard(0),
-            self.book.list::<Named>(""),
+            self.book.list::<LastCall>(""),
             self.book.values::<Unmatched>(""),
-            self.book.values::<Alive>(""),
+            self.book.values::<FeedHealth>(""),
         )?;
         let first = first.ok_or_else(|| Error::NotFound(format!("{state} has not been scanned")))?;
-        let rest = all_done(together(16, (1..first.shards).map(&shard)).await)?;
+        let rest = first_error(join_limited(16, (1..first.shards).map(&shard)).await)?;
         let shards = std::iter::once(first).chain(rest.into_iter().flatten());
         let current: Vec<_> =
             shards.filter(|shard| head.as_ref().is_some_and(|head| head.etag == shard.etag)).collect();
@@ -82,6 +81,6 @@ impl Deployed {
             unmatched: unmatched.into_iter().map(|calls| ((calls.account, calls.service), calls.last)).collect(),
             alive: alive.into_iter().map(|alive| ((alive.account, alive.region), (alive.from, alive.last))).collect(),
         };
-        Ok(Vouchers { objects: current.into_iter().flat_map(|shard| shard.vouchers).collect(), feed })
+        Ok(PlanCache { objects: current.into_iter().flat_map(|shard| shard.vouchers).collect(), feed })
     }
 }

@@ -13,7 +13,7 @@ use crate::{Deployed, Result};
 const KEPT: Span = Span::hours(30 * 24);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
+pub struct FindingRecord {
     pub finding: Finding,
     pub evidence: Vec<Evidence>,
     /// The same drift after a repair is a new episode, and is news again.
@@ -24,7 +24,7 @@ pub struct Entry {
     pub alerted: bool,
 }
 
-impl Record for Entry {
+impl Record for FindingRecord {
     const PARTITION: &'static str = "finding";
 
     /// A finding about one version has no later read to resolve it, so it also ages out.
@@ -33,7 +33,7 @@ impl Record for Entry {
     }
 }
 
-impl Entry {
+impl FindingRecord {
     pub fn key(&self) -> String {
         entry_key(&self.finding.state, &self.finding.id)
     }
@@ -53,16 +53,17 @@ fn entry_key(state: &str, id: &str) -> String {
 }
 
 impl Deployed {
-    pub async fn open_findings(&self, state: Option<&str>) -> Result<Vec<Stored<Entry>>> {
-        let mut entries = self.book.list::<Entry>(&state.map(|state| entry_key(state, "")).unwrap_or_default()).await?;
+    pub async fn open_findings(&self, state: Option<&str>) -> Result<Vec<Stored<FindingRecord>>> {
+        let mut entries =
+            self.book.list::<FindingRecord>(&state.map(|state| entry_key(state, "")).unwrap_or_default()).await?;
         entries.retain(|entry| entry.value.closed.is_none());
         Ok(entries)
     }
 
     /// Records a finding, and posts its alert if it is news. Running it twice changes nothing.
-    pub async fn raise(&self, finding: Finding, evidence: Vec<Evidence>, batch: &Batch) -> Result<Entry> {
+    pub async fn raise(&self, finding: Finding, evidence: Vec<Evidence>, batch: &Batch) -> Result<FindingRecord> {
         let finding = Finding { owner: self.config.owner_of(&finding), ..finding }.bounded();
-        let stored = self.book.get::<Entry>(&entry_key(&finding.state, &finding.id)).await?;
+        let stored = self.book.get::<FindingRecord>(&entry_key(&finding.state, &finding.id)).await?;
         let happens_once = finding.version.is_some() || matches!(finding.kind, Kind::LockReaped | Kind::TestAlert);
         let now = self.now();
         let mut entry = match stored.as_ref().map(|stored| stored.value.clone()) {
@@ -70,7 +71,7 @@ impl Deployed {
             Some(known) if known.closed.is_none() && known.alerted && known.finding.status == finding.status => {
                 return Ok(known);
             }
-            Some(known) if known.closed.is_none() => Entry {
+            Some(known) if known.closed.is_none() => FindingRecord {
                 finding: Finding { actor: finding.actor.or(known.finding.actor), ..finding },
                 alerted: false,
                 ..known
@@ -79,12 +80,12 @@ impl Deployed {
                 // Nothing is left to do about a release or a restore, so they go straight to the timeline.
                 let over = happens_once && (finding.version.is_none() || finding.severity == Severity::Info);
                 let episode = past.map_or(0, |past| past.episode + 1);
-                Entry { finding, evidence, episode, opened: now, closed: over.then_some(now), alerted: false }
+                FindingRecord { finding, evidence, episode, opened: now, closed: over.then_some(now), alerted: false }
             }
         };
         let first_sight = stored.as_ref().is_none_or(|stored| stored.value.closed.is_some());
-        let may_pass = first_sight && entry.finding.cause.as_deref().is_some_and(rules::drift::Cause::may_pass);
-        if !may_pass && !batch.mutes(&entry.finding.state) {
+        let is_transient = first_sight && entry.finding.cause.as_deref().is_some_and(rules::drift::Cause::is_transient);
+        if !is_transient && !batch.mutes(&entry.finding.state) {
             self.post(&entry.letter_key(), entry.finding.clone(), batch).await?;
             entry.alerted = true;
         }
@@ -93,8 +94,8 @@ impl Deployed {
     }
 
     /// Closes a finding. `last_word` is announced, if anyone was told of the finding and still wants to hear.
-    pub async fn close(&self, stored: &Stored<Entry>, last_word: Option<Finding>, batch: &Batch) -> Result<()> {
-        let mut entry = Entry { closed: Some(self.now()), ..stored.value.clone() };
+    pub async fn close(&self, stored: &Stored<FindingRecord>, last_word: Option<Finding>, batch: &Batch) -> Result<()> {
+        let mut entry = FindingRecord { closed: Some(self.now()), ..stored.value.clone() };
         entry.finding.status = Status::Resolved;
         if let Some(finding) = last_word {
             entry.finding = finding;

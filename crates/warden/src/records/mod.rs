@@ -6,14 +6,14 @@ mod outbox;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use rules::{Keyed, Location, short_hash};
+use rules::{KeyedHasher, Location, short_hash};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use findings::Entry;
+pub use findings::FindingRecord;
 pub use outbox::Batch;
 
-use crate::ports::{Expect, Item, Records, Shelf};
+use crate::ports::{Blobs, Expect, Item, Records};
 use crate::{Error, Result};
 
 pub const FORMAT: u32 = 1;
@@ -49,7 +49,7 @@ pub fn key_of(state: &Location) -> String {
 }
 
 #[derive(Clone)]
-pub struct Book(pub Arc<dyn Records>);
+pub struct Store(pub Arc<dyn Records>);
 
 #[derive(Serialize, Deserialize)]
 struct HashKey {
@@ -60,7 +60,7 @@ impl Record for HashKey {
     const PARTITION: &'static str = "key";
 }
 
-impl Book {
+impl Store {
     pub async fn get<T: Record>(&self, key: &str) -> Result<Option<Stored<T>>> {
         self.0.get(T::PARTITION, key).await?.map(open).transpose()
     }
@@ -109,8 +109,8 @@ impl Book {
         }
     }
 
-    pub async fn key(&self) -> Result<Keyed> {
-        Ok(Keyed::new(&self.first("hash", HashKey { bytes: crate::random()? }).await?.bytes))
+    pub async fn key(&self) -> Result<KeyedHasher> {
+        Ok(KeyedHasher::new(&self.first("hash", HashKey { bytes: crate::random()? }).await?.bytes))
     }
 }
 
@@ -131,17 +131,17 @@ fn decode<T: DeserializeOwned>(name: &str, format: u32, json: &[u8]) -> Result<T
 }
 
 #[derive(Serialize, Deserialize)]
-struct Shelved<T> {
+struct Saved<T> {
     format: u32,
     value: T,
 }
 
-pub async fn shelve(shelf: &dyn Shelf, name: &str, value: &impl Serialize) -> Result<()> {
-    shelf.put(name, json(&Shelved { format: FORMAT, value })?.into()).await
+pub async fn save(blobs: &dyn Blobs, name: &str, value: &impl Serialize) -> Result<()> {
+    blobs.put(name, json(&Saved { format: FORMAT, value })?.into()).await
 }
 
-pub async fn unshelve<T: DeserializeOwned>(shelf: &dyn Shelf, name: &str) -> Result<Option<T>> {
-    let Some(bytes) = shelf.get(name).await? else { return Ok(None) };
-    let Shelved::<Box<serde_json::value::RawValue>> { format, value } = decode(name, FORMAT, &bytes)?;
+pub async fn load<T: DeserializeOwned>(blobs: &dyn Blobs, name: &str) -> Result<Option<T>> {
+    let Some(bytes) = blobs.get(name).await? else { return Ok(None) };
+    let Saved::<Box<serde_json::value::RawValue>> { format, value } = decode(name, FORMAT, &bytes)?;
     decode(name, format, value.get().as_bytes()).map(Some)
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Record, Stored};
 use crate::ports::Expect;
-use crate::{Deployed, PARALLEL_CALLS, Result, all_done, together};
+use crate::{Deployed, PARALLEL_CALLS, Result, first_error, join_limited};
 
 const CLAIM: Span = Span::minutes(2);
 /// A sent letter stays this long, so that a job which runs again can't post it again.
@@ -122,7 +122,7 @@ impl Deployed {
         }
         let first_tries = alerts.iter().map(|((_, group), letters)| (letters, *group == Group::Digest));
         let sends = repeats.values().map(|letters| (letters, false)).chain(first_tries);
-        all_done(together(4, sends.map(|(letters, digest)| self.send(letters, digest))).await).map(drop)
+        first_error(join_limited(4, sends.map(|(letters, digest)| self.send(letters, digest))).await).map(drop)
     }
 
     /// Whoever claims the first letter sends the alert, so two senders never split one between them.
@@ -141,7 +141,7 @@ impl Deployed {
             Ok(revision.map(|revision| Stored { key: letter.key.clone(), revision, value }))
         };
         let Some(lead) = claim(lead).await? else { return Ok(()) };
-        let rest = all_done(together(PARALLEL_CALLS, rest.iter().map(|letter| claim(letter))).await)?;
+        let rest = first_error(join_limited(PARALLEL_CALLS, rest.iter().map(|letter| claim(letter))).await)?;
         let rest: Vec<_> = rest.into_iter().flatten().collect();
         let findings = std::iter::once(&lead).chain(&rest).filter_map(|letter| letter.value.finding.clone()).collect();
         let published = self.topic.publish(&Alert::new(id.clone(), self.now(), digest, findings)).await;
@@ -152,7 +152,7 @@ impl Deployed {
             };
             self.book.put(&letter.key, &value, Expect::Revision(&letter.revision)).await
         };
-        all_done(together(PARALLEL_CALLS, rest.iter().map(&settle)).await)?;
+        first_error(join_limited(PARALLEL_CALLS, rest.iter().map(&settle)).await)?;
         settle(&lead).await?;
         published
     }

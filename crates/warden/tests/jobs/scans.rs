@@ -120,7 +120,7 @@ async fn a_fault_at_any_call_of_a_run_loses_and_repeats_no_finding() {
             let past_the_end = !struck && world.get().calls < call;
             world.fail_at(None);
             world.wait(Span::minutes(15));
-            world.deployed("").keep_house("test").await.unwrap();
+            world.deployed("").send_due_alerts("test").await.unwrap();
             world.scheduled_scan("").await;
             let mut told: Vec<_> = world.alerted().into_iter().filter(|f| f.is_drift()).map(|f| f.state).collect();
             told.sort();

@@ -7,7 +7,7 @@ use rules::config::SlackRoute;
 use rules::{Kind, Span, Status};
 use serde_json::Value;
 use warden::drift::Job;
-use warden::notify::Chat;
+use warden::notify::Destination;
 use warden::ports::Item;
 
 use crate::world::{World, at, state};
@@ -36,7 +36,7 @@ async fn what_the_first_release_stored_keeps_its_ids_and_acknowledgements_and_re
     world.wait(Span::hours(3));
     deployed.check_state(&at("k"), &[]).await.unwrap();
     deployed.reap().await.unwrap();
-    deployed.keep_house("test").await.unwrap();
+    deployed.send_due_alerts("test").await.unwrap();
     assert_eq!(world.alerted(), []);
     let open: Vec<_> = deployed
         .overview()
@@ -60,7 +60,8 @@ async fn a_record_from_a_newer_release_is_refused_and_not_misread() {
 struct Scans {
     records: Vec<(String, String, Value)>,
     counters: BTreeMap<String, u32>,
-    shelf: Vec<(String, Value)>,
+    #[serde(rename = "shelf")]
+    blobs: Vec<(String, Value)>,
     jobs: Vec<Job>,
     alert: Alert,
 }
@@ -69,7 +70,7 @@ struct Scans {
 fn world_of_format_1_scans() -> (World, Alert) {
     let scans: Scans = serde_json::from_str(include_str!("format-1-scans.json")).unwrap();
     let world = world_with(scans.records);
-    world.get().shelf = scans.shelf.into_iter().map(|(name, json)| (name, json.to_string().into())).collect();
+    world.get().blobs = scans.blobs.into_iter().map(|(name, json)| (name, json.to_string().into())).collect();
     world.get().counters = scans.counters;
     world.get().jobs = scans.jobs;
     world.wait(Span::hours(6));
@@ -85,8 +86,8 @@ async fn a_run_that_the_first_release_began_is_finished_and_only_its_held_news_i
     let deployed = world.deployed("");
     assert_eq!(deployed.overview().await.unwrap().unmatched_records, 1);
     let vouchers = deployed.vouchers(&at("clean")).await.unwrap();
-    let voucher = vouchers.objects.values().next().unwrap();
-    assert!(vouchers.feed.named.contains_key(&voucher.names[0]) && vouchers.feed.alive.len() == 1);
+    let clean_read = vouchers.objects.values().next().unwrap();
+    assert!(vouchers.feed.named.contains_key(&clean_read.names[0]) && vouchers.feed.alive.len() == 1);
 
     world.work_once(&world.worker("")).await;
     let progress = deployed.run_progress("asked").await.unwrap();
@@ -111,7 +112,7 @@ async fn the_first_releases_evidence_still_tells_absorbed_drift_from_resolved() 
 struct Listening;
 
 #[async_trait::async_trait]
-impl Chat for Listening {
+impl Destination for Listening {
     async fn post(&self, _: &SlackRoute, _: &Alert) -> warden::Result<()> {
         Ok(())
     }

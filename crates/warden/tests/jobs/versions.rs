@@ -57,7 +57,7 @@ async fn any_order_repetition_or_loss_of_events_ends_in_the_same_findings_each_a
         world.fail_at(None);
         deployed.sweep_states().await.unwrap();
         world.wait(Span::minutes(5));
-        deployed.keep_house("test").await.unwrap();
+        deployed.send_due_alerts("test").await.unwrap();
         assert_eq!(ids(&world), ids(&after("", &versions).await), "seed {seed}");
         findings += ids(&world).len();
     }
@@ -142,11 +142,11 @@ async fn a_mute_and_an_acknowledgement_each_end_with_what_is_still_open() {
     world.get().put("k", None);
     deployed.check_state(&at("k"), &[]).await.unwrap();
     for expected in [vec![Status::New], vec![Status::New, Status::Known]] {
-        deployed.keep_house("test").await.unwrap();
+        deployed.send_due_alerts("test").await.unwrap();
         assert_eq!(world.alerted().len(), expected.len() - 1);
         world.wait(Span::hours(1));
         for _ in 0..2 {
-            deployed.keep_house("test").await.unwrap();
+            deployed.send_due_alerts("test").await.unwrap();
         }
         assert_eq!(world.alerted().iter().map(|finding| finding.status).collect::<Vec<_>>(), expected);
         deployed.acknowledge(&deployed.open_findings(None).await.unwrap()[0].value, silence("id")).await.unwrap();

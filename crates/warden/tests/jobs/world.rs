@@ -9,14 +9,14 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use rules::alert::Alert;
 use rules::config::Config;
-use rules::lock::{Half, Mechanism};
-use rules::{Finding, Keyed, Location, Span};
+use rules::lock::{LockPart, Mechanism};
+use rules::{Finding, KeyedHasher, Location, Span};
 use serde_json::{Value, json};
 use tfstate::LockRecord;
 use warden::drift::Job;
 use warden::ports::*;
-use warden::records::Book;
-use warden::{Deployed, Warden};
+use warden::records::Store;
+use warden::{Deployed, Env};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -31,7 +31,7 @@ pub struct Inner {
     pub now: Timestamp,
     /// Oldest first.
     pub objects: BTreeMap<String, Vec<Body>>,
-    pub locks: Vec<Half>,
+    pub locks: Vec<LockPart>,
     pub digests: BTreeMap<String, String>,
     pub records: BTreeMap<(String, String), Item>,
     pub alerts: Vec<Alert>,
@@ -42,10 +42,10 @@ pub struct Inner {
     /// A new holder takes the lock just before each delete arrives.
     pub usurper: bool,
     pub unconditional_deletes: bool,
-    pub deleted_locks: Vec<Half>,
+    pub deleted_locks: Vec<LockPart>,
     pub written: usize,
     pub counters: BTreeMap<String, u32>,
-    pub shelf: BTreeMap<String, Bytes>,
+    pub blobs: BTreeMap<String, Bytes>,
     /// Calls that keep failing, by the name of the method.
     pub broken: BTreeMap<&'static str, Error>,
     /// The attributes that the cloud has changed, by id. Null is a deleted object.
@@ -90,9 +90,9 @@ impl Inner {
             created: Some(self.now.to_string()),
             ..LockRecord::default()
         };
-        self.locks.retain(|half| half.key != key);
+        self.locks.retain(|part| part.key != key);
         for mechanism in [Mechanism::Lockfile, Mechanism::Dynamodb] {
-            self.locks.push(Half {
+            self.locks.push(LockPart {
                 key: key.into(),
                 mechanism,
                 token: id.into(),
@@ -133,13 +133,13 @@ impl World {
         )
         .unwrap();
         let (world, clock) = (Arc::new(self.clone()), self.clone());
-        let warden = Warden {
+        let env = Env {
             config: config.into(),
             backends: world.clone(),
             clock: Arc::new(move || clock.get().now),
-            keyed: Keyed::new(&[7; 32]),
+            hasher: KeyedHasher::new(&[7; 32]),
         };
-        Deployed { warden, book: Book(world.clone()), shelf: world.clone(), topic: world.clone(), queue: world }
+        Deployed { env, book: Store(world.clone()), blobs: world.clone(), topic: world.clone(), queue: world }
     }
 
     /// As `notify` sees them: an alert that is repeated under its id counts once.
@@ -227,28 +227,28 @@ impl Backend for World {
     async fn survey_locks(&self, prefix: &str) -> Result<Survey> {
         self.unless_broken("locks")?;
         let last_writes = self.list(prefix).await?.into_iter().map(|(key, version)| (key, version.modified)).collect();
-        self.call(|w| Survey { halves: w.locks.clone(), last_writes }).await
+        self.call(|w| Survey { parts: w.locks.clone(), last_writes }).await
     }
-    async fn locks_on(&self, key: &str) -> Result<Vec<Half>> {
+    async fn locks_on(&self, key: &str) -> Result<Vec<LockPart>> {
         self.unless_broken("locks")?;
-        self.call(|w| w.locks.iter().filter(|half| half.key == key).cloned().collect()).await
+        self.call(|w| w.locks.iter().filter(|part| part.key == key).cloned().collect()).await
     }
 
-    async fn acquire(&self, key: &str, record: &LockRecord, _: &Body) -> Result<Option<Vec<Half>>> {
+    async fn acquire(&self, key: &str, record: &LockRecord, _: &Body) -> Result<Option<Vec<LockPart>>> {
         self.call(|w| {
-            w.locks.iter().all(|half| half.key != key).then(|| w.lock(key, &record.id, &record.operation))?;
+            w.locks.iter().all(|part| part.key != key).then(|| w.lock(key, &record.id, &record.operation))?;
             Some(w.locks.clone())
         })
         .await
     }
-    async fn release(&self, half: &Half) -> Result<bool> {
+    async fn release(&self, part: &LockPart) -> Result<bool> {
         self.call(|w| {
             if w.usurper {
-                w.lock(&half.key, "live", "OperationTypeApply");
+                w.lock(&part.key, "live", "OperationTypeApply");
             }
-            let is_it = |now: &Half| {
-                (&now.key, now.mechanism) == (&half.key, half.mechanism)
-                    && (now.token == half.token || w.unconditional_deletes)
+            let is_it = |now: &LockPart| {
+                (&now.key, now.mechanism) == (&part.key, part.mechanism)
+                    && (now.token == part.token || w.unconditional_deletes)
             };
             let deleted = w.locks.iter().position(is_it).map(|at| w.locks.remove(at));
             w.deleted_locks.extend(deleted.clone());
@@ -309,12 +309,12 @@ impl Records for World {
 }
 
 #[async_trait]
-impl Shelf for World {
+impl Blobs for World {
     async fn get(&self, name: &str) -> Result<Option<Bytes>> {
-        self.call(|w| w.shelf.get(name).cloned()).await
+        self.call(|w| w.blobs.get(name).cloned()).await
     }
     async fn put(&self, name: &str, bytes: Bytes) -> Result<()> {
-        self.call(|w| drop(w.shelf.insert(name.into(), bytes))).await
+        self.call(|w| drop(w.blobs.insert(name.into(), bytes))).await
     }
 }
 
