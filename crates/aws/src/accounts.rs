@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
+use secrecy::SecretString;
 use tokio::sync::Mutex;
 use warden::ports::Accounts;
 use warden::{Error, Result};
@@ -34,7 +35,7 @@ pub struct Sts {
 }
 
 impl Aws {
-    pub(crate) async fn credentials(&self) -> Result<Credentials> {
+    async fn credentials(&self) -> Result<Credentials> {
         let provider =
             self.0.credentials_provider().ok_or_else(|| Error::Denied("there are no AWS credentials".into()))?;
         provider.provide_credentials().await.map_err(|error| no_credentials(&error))
@@ -73,7 +74,7 @@ impl Sts {
             assumed.credentials.ok_or_else(|| Error::Unavailable(format!("STS gave no credentials for {role}")))?;
         let expiry = SystemTime::try_from(keys.expiration).ok();
         Ok(Identity {
-            account: rules::drift::place::account_of_arn(role).unwrap_or_default().into(),
+            account: rules::arn::account_of_arn(role).unwrap_or_default().into(),
             credentials: Credentials::new(
                 keys.access_key_id,
                 keys.secret_access_key,
@@ -95,7 +96,7 @@ impl Accounts for Sts {
         Ok(self.identity(role).await?.account)
     }
 
-    async fn environment(&self, role: Option<&str>) -> Result<Vec<(String, String)>> {
+    async fn environment(&self, role: Option<&str>) -> Result<Vec<(String, SecretString)>> {
         let keys = self.identity(role).await?.credentials;
         let variables = [
             ("AWS_ACCESS_KEY_ID", Some(keys.access_key_id())),

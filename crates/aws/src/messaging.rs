@@ -1,5 +1,6 @@
 //! The alert topics and the work queue.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -7,15 +8,12 @@ use aws_config::SdkConfig;
 use aws_sdk_sns::types::MessageAttributeValue;
 use rules::alert::Alert;
 use rules::config::{Deployment, TextFormat};
-use warden::drift::Job;
+use serde_json::json;
 use warden::ports::{Queue, Topic};
-use warden::{Error, Result, join_limited};
+use warden::worker::Job;
+use warden::{Result, first_error, join_limited};
 
-use crate::error::failure;
-
-fn invalid(error: impl std::fmt::Display) -> Error {
-    Error::Invalid(error.to_string())
-}
+use crate::error::{failure, invalid};
 
 pub(crate) struct Topics {
     sns: aws_sdk_sns::Client,
@@ -31,13 +29,17 @@ impl Topics {
         let attribute = |kind: &str, value: String| {
             MessageAttributeValue::builder().data_type(kind).string_value(value).build().map_err(invalid)
         };
-        let kinds: std::collections::BTreeSet<_> = alert.findings.iter().map(|finding| finding.kind).collect();
+        let kinds: BTreeSet<_> = alert.findings.iter().map(|finding| finding.kind).collect();
+        let statuses: BTreeSet<_> = alert.findings.iter().map(|finding| finding.status).collect();
+        let reach = alert.findings.iter().map(|finding| finding.reach()).max().unwrap_or(alert.severity);
         // SNS refuses the whole message if an attribute holds an emoji.
         let owners: Vec<_> = alert.owners.iter().map(|owner| owner.replace(|c| c > '\u{d7ff}', "")).collect();
         let publish = (self.sns.publish().topic_arn(topic).subject(render::subject(alert)).message(message))
             .message_attributes("severity", attribute("String", alert.severity.to_string())?)
-            .message_attributes("owner", attribute("String.Array", serde_json::to_string(&owners).map_err(invalid)?)?)
-            .message_attributes("kind", attribute("String.Array", serde_json::to_string(&kinds).map_err(invalid)?)?);
+            .message_attributes("finding_severity", attribute("String", reach.to_string())?)
+            .message_attributes("status", attribute("String.Array", json!(statuses).to_string())?)
+            .message_attributes("owner", attribute("String.Array", json!(owners).to_string())?)
+            .message_attributes("kind", attribute("String.Array", json!(kinds).to_string())?);
         publish.send().await.map(drop).map_err(|error| failure(&format!("publish to {topic}"), &error))
     }
 }
@@ -77,6 +79,6 @@ impl WorkQueue {
 impl Queue for WorkQueue {
     async fn send(&self, jobs: &[Job], delay: Duration) -> Result<()> {
         let sends: Vec<_> = jobs.iter().map(|job| self.send_one(job, delay)).collect();
-        join_limited(32, sends).await.into_iter().collect()
+        first_error(join_limited(32, sends).await).map(drop)
     }
 }

@@ -1,62 +1,19 @@
-//! Wires the adapters to the jobs. Nothing touches AWS until a command needs it.
+//! Wires the adapters to the jobs.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use async_trait::async_trait;
-use aws::{Aws, S3Backends};
 use bytes::Bytes;
 use rules::config::{self, Config};
 use rules::{Globs, Location, Scheme};
 use tfplugin::{Installer, Pool};
-use tokio::sync::OnceCell;
-use warden::drift::Scanner;
-use warden::ports::{Backend, Backends, SecretSource};
+use warden::drift::{Reader, Scanner};
+use warden::ports::StateWriter;
 use warden::{Deployed, Env};
 
 use crate::args::{Cli, Plugins};
-
-#[derive(Clone, Default)]
-struct Connection {
-    profile: Option<String>,
-    region: Option<String>,
-    aws: Arc<OnceCell<Aws>>,
-}
-
-impl Connection {
-    async fn aws(&self) -> &Aws {
-        self.aws.get_or_init(|| Aws::connect(self.profile.as_deref(), self.region.as_deref())).await
-    }
-}
-
-#[async_trait]
-impl SecretSource for Connection {
-    async fn fetch(&self, reference: &str) -> warden::Result<String> {
-        aws::Secrets(self.aws().await.clone()).fetch(reference).await
-    }
-}
-
-struct FileOrS3 {
-    connection: Connection,
-    config: Arc<Config>,
-    s3: OnceCell<S3Backends>,
-}
-
-#[async_trait]
-impl Backends for FileOrS3 {
-    async fn open(&self, location: &Location) -> warden::Result<Arc<dyn Backend>> {
-        match location.scheme {
-            Scheme::File => Ok(Arc::new(local::Files)),
-            _ => {
-                let s3 = self.s3.get_or_init(|| async {
-                    S3Backends::new(self.connection.aws().await.clone(), self.config.clone())
-                });
-                s3.await.open(location).await
-            }
-        }
-    }
-}
+use crate::backends::{Adapters, Connection};
 
 #[derive(Clone)]
 pub struct App {
@@ -98,8 +55,7 @@ pub fn data_folder() -> PathBuf {
 
 impl App {
     pub fn new(cli: &Cli) -> Self {
-        let connection =
-            Connection { profile: cli.profile.clone(), region: cli.region.clone(), ..Connection::default() };
+        let connection = Connection::new(cli.profile.clone(), cli.region.clone());
         App {
             config: Config::default(),
             config_location: cli.config.clone().filter(|text| !text.is_empty()),
@@ -109,12 +65,8 @@ impl App {
 
     pub async fn load_config(&mut self) -> Result<()> {
         if let Some(text) = &self.config_location {
-            self.config = self
-                .connection
-                .aws()
-                .await
-                .config(&text.parse().map_err(|problem| anyhow!("--config: {problem}"))?)
-                .await?;
+            let location = text.parse().map_err(|problem| anyhow!("--config: {problem}"))?;
+            self.config = aws::read_config(self.connection.aws().await, &location).await?;
         }
         Ok(())
     }
@@ -144,17 +96,18 @@ impl App {
     }
 
     pub fn env(&self) -> Result<Env> {
-        let (config, connection) = (Arc::new(self.config.clone()), self.connection.clone());
-        let mut env = Env::new(
-            config.clone(),
-            Arc::new(FileOrS3 { connection: connection.clone(), config, s3: OnceCell::new() }),
-        )?;
-        clouds::add_to(&mut env, Arc::new(connection), aws::http_client);
-        Ok(env)
+        let config = Arc::new(self.config.clone());
+        Ok(Env::new(config.clone(), Arc::new(Adapters::new(&self.connection, config).router()))?)
+    }
+
+    /// For the commands that change a state or a digest.
+    pub async fn writer(&self, location: &Location) -> Result<Arc<dyn StateWriter>> {
+        Ok(Adapters::new(&self.connection, Arc::new(self.config.clone())).writer(location).await?)
     }
 
     pub async fn deployed(&self) -> Result<Deployed> {
-        Ok(self.connection.aws().await.deployed(self.env()?)?)
+        let aws = self.connection.aws().await;
+        Ok(aws::deployed(aws, self.env()?, aws::store(aws, &self.config)?)?)
     }
 
     /// The deployment, if the configuration names one that watches this bucket.
@@ -197,6 +150,6 @@ impl App {
             accounts.clone(),
             Arc::new(self.connection.clone()),
         );
-        Ok(Scanner::new(env, Arc::new(providers), accounts))
+        Ok(Scanner { reader: Reader::new(env.clone(), Arc::new(providers), accounts), env, progress: None })
     }
 }

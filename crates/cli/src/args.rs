@@ -67,7 +67,7 @@ pub enum Command {
     },
     /// Put an earlier version back
     Restore(Restore),
-    /// Check a bucket's settings, digests and locking, and mend digests
+    /// Check a bucket's settings, digests and locking, and repair digests
     Doctor(Doctor),
     /// List the locks, and what will happen to each
     Locks {
@@ -120,7 +120,7 @@ pub enum Command {
         #[arg(long, short, default_value = "tfwarden-report.html")]
         output: PathBuf,
     },
-    /// Quiet open findings, by id or by filter
+    /// Quiet open findings, by id or by filter. An acknowledged lock is not released
     Ack(Ack),
     /// Quiet states for a while, and keep their locks. --for 0 ends a mute
     Mute {
@@ -185,7 +185,7 @@ pub struct Doctor {
     pub bucket: Location,
     #[command(flatten)]
     pub table: LockTable,
-    /// Mend wrong digests. Without this, nothing is changed
+    /// Repair wrong digests. Without this, nothing is changed
     #[arg(long)]
     pub apply: bool,
     /// Have the deployment send a test alert

@@ -2,7 +2,9 @@
 
 mod app;
 mod args;
+mod backends;
 mod commands;
+mod log;
 mod output;
 mod project;
 
@@ -13,13 +15,14 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use app::App;
 use args::{Cli, Command};
-use commands::{buckets, deployment, drift, plan, states};
+use commands::{buckets, deployment, drift, plan, scan, states};
 use output::Output;
 
 fn main() -> ExitCode {
+    log::start();
     let code = match Cli::try_parse() {
         Ok(cli) => execute(cli).unwrap_or_else(|error| {
-            eprintln!("tfwarden: {}", render::clean(&format!("{error:#}")));
+            log::say(&format!("{error:#}"));
             1
         }),
         // Clap's own code for a usage error is 2, which here means findings.
@@ -101,7 +104,7 @@ async fn dispatch(mut app: App, command: Command) -> anyhow::Result<Output> {
             drift::drift(&app, &states, &plugins, unmanaged).await
         }
         Command::Targets { state, plugins } => drift::targets(app, state, &plugins).await,
-        Command::Scan { state, wait, timeout } => deployment::scan(&app, state, wait.then_some(timeout)).await,
+        Command::Scan { state, wait, timeout } => scan::scan(&app, state, wait.then_some(timeout)).await,
         Command::Status => deployment::status(&app).await,
         Command::Report { output } => deployment::report(&app, &output).await,
         Command::Ack(ack) => deployment::ack(&app, &ack).await,

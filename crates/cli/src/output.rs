@@ -22,8 +22,13 @@ pub fn style() -> Style {
     Style { colour: std::io::stdout().is_terminal() && !refused }
 }
 
+/// A table cell.
+pub fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or("-".into(), |value| value.to_string())
+}
+
 /// The findings, and a line that sums them up.
-pub fn told(report: &Report) -> String {
+pub fn findings_and_summary(report: &Report) -> String {
     style().findings(&report.findings) + &style().summary(report.summary, &report.findings)
 }
 

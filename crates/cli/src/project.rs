@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use hcl_edit::structure::{Block, Body};
 use rules::Location;
 use serde_json::Value;
 
@@ -74,8 +75,27 @@ impl Project {
 
 /// Each provider's full source and version, from the dependency lock file.
 pub fn locked_providers() -> Vec<(String, String)> {
-    let text = read(".terraform.lock.hcl").unwrap_or_default();
-    let quoted = |line: &str, word: &str| Some(line.trim().strip_prefix(word)?.split('"').nth(1)?.to_string());
-    let sources = text.lines().filter_map(|line| quoted(line, "provider"));
-    sources.zip(text.lines().filter_map(|line| quoted(line, "version"))).collect()
+    providers_in(&read(".terraform.lock.hcl").unwrap_or_default())
+}
+
+/// A file that can't be parsed locks nothing, and Terraform itself will say what is wrong with it.
+fn providers_in(lock_file: &str) -> Vec<(String, String)> {
+    let locked = |block: &Block| {
+        let version = block.body.get_attribute("version")?.value.as_str()?;
+        Some((block.labels.first()?.as_str().into(), version.into()))
+    };
+    lock_file.parse::<Body>().unwrap_or_default().get_blocks("provider").filter_map(locked).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_belongs_to_its_own_block() {
+        let text = "/*\nprovider \"old\" {\n*/\nprovider \"a\" {\n}\nprovider \"b\" { version = \"6.1.0\" }\n";
+        for text in [text.into(), text.replace('\n', "\r\n")] {
+            assert_eq!(providers_in(&text), [("b".into(), "6.1.0".into())]);
+        }
+    }
 }

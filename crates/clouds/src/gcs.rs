@@ -7,13 +7,14 @@ use jiff::Timestamp;
 use object_store::gcp::{GcpCredentialProvider, GoogleCloudStorageBuilder};
 use rules::Location;
 use rules::lock::{LockPart, Mechanism};
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use tfstate::LockRecord;
-use warden::ports::{Backend, Body, Survey, Version};
+use warden::ports::{Body, Locks, StateWriter, States, Survey, Version};
 use warden::{Error, Result, join_limited};
 
-use crate::rest::{Answer, encoded, query, send};
-use crate::{Listed, variable};
+use crate::rest::{Answer, encoded, query, send, variable};
+use crate::versions::{Listed, newest, versions_of};
 
 pub struct Bucket {
     http: reqwest::Client,
@@ -64,9 +65,12 @@ fn parsed<T: serde::de::DeserializeOwned>(answer: Answer) -> Result<Option<T>> {
 
 impl Bucket {
     /// `secret` is a service account's key. Without one, the variables that Terraform reads come before Google's defaults.
-    pub fn new(http: reqwest::Client, root: Location, secret: Option<String>) -> Result<Self> {
+    pub fn new(http: reqwest::Client, root: Location, secret: Option<SecretString>) -> Result<Self> {
         let mut builder = GoogleCloudStorageBuilder::from_env().with_bucket_name(&root.bucket);
-        if let Some(key) = secret.or_else(|| variable(&["GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS"])) {
+        if let Some(key) =
+            secret.or_else(|| variable(&["GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS"]).map(Into::into))
+        {
+            let key = key.expose_secret();
             builder = if key.trim_start().starts_with('{') {
                 builder.with_service_account_key(key)
             } else {
@@ -164,17 +168,17 @@ impl Bucket {
 }
 
 #[async_trait]
-impl Backend for Bucket {
+impl States for Bucket {
     async fn list(&self, prefix: &str) -> Result<Vec<(String, Version)>> {
-        Ok(crate::newest(self.listing(prefix, false).await?))
+        Ok(newest(self.listing(prefix, false).await?))
     }
 
     async fn list_newest(&self, prefix: &str) -> Result<Vec<(String, Version)>> {
-        Ok(crate::newest(self.listing(prefix, true).await?))
+        Ok(newest(self.listing(prefix, true).await?))
     }
 
     async fn versions(&self, key: &str, until: &[String], limit: usize) -> Result<Vec<Version>> {
-        Ok(crate::versions_of(self.listing(key, true).await?, key, until, limit))
+        Ok(versions_of(self.listing(key, true).await?, key, until, limit))
     }
 
     async fn head(&self, key: &str) -> Result<Option<Version>> {
@@ -188,16 +192,11 @@ impl Backend for Bucket {
     async fn peek(&self, key: &str, version: Option<&str>) -> Result<Bytes> {
         Ok(self.fetch(key, version, Some("bytes=0-4095")).await?.unwrap_or_default().bytes)
     }
+}
 
-    async fn write(&self, key: &str, body: &Body, expected: Option<&Version>) -> Result<Option<Version>> {
-        let (over, kms_key) =
-            (expected.map_or("0", |version| &version.id), body.encryption.get("key").map_or("", String::as_str));
-        let parameters = [("uploadType", "media"), ("name", key), ("ifGenerationMatch", over), ("kmsKeyName", kms_key)];
-        Ok(parsed::<Object>(self.call(Method::POST, None, &parameters, None, body.bytes.clone()).await?)?
-            .map(|object| object.version()))
-    }
-
-    async fn survey_locks(&self, prefix: &str) -> Result<Survey> {
+#[async_trait]
+impl Locks for Bucket {
+    async fn survey(&self, prefix: &str) -> Result<Survey> {
         let objects = self.list(prefix.strip_suffix(".tfstate").unwrap_or(prefix)).await?;
         let locked: Vec<_> =
             objects.iter().filter_map(|(key, _)| Some(format!("{}.tfstate", key.strip_suffix(".tflock")?))).collect();
@@ -222,6 +221,16 @@ impl Backend for Bucket {
         Ok(self.read(&lock_key(key), None).await?.map(part).into_iter().collect())
     }
 
+    async fn release(&self, part: &LockPart) -> Result<bool> {
+        let deleted = self
+            .call(Method::DELETE, Some(&lock_key(&part.key)), &[("ifGenerationMatch", &part.token)], None, Bytes::new())
+            .await?;
+        Ok(deleted.found().is_some())
+    }
+}
+
+#[async_trait]
+impl StateWriter for Bucket {
     async fn acquire(&self, key: &str, record: &LockRecord, _like: &Body) -> Result<Option<Vec<LockPart>>> {
         let written =
             self.write(&lock_key(key), &Body { bytes: record.to_json().into(), ..Body::default() }, None).await?;
@@ -236,10 +245,11 @@ impl Backend for Bucket {
         }))
     }
 
-    async fn release(&self, part: &LockPart) -> Result<bool> {
-        let deleted = self
-            .call(Method::DELETE, Some(&lock_key(&part.key)), &[("ifGenerationMatch", &part.token)], None, Bytes::new())
-            .await?;
-        Ok(deleted.found().is_some())
+    async fn write(&self, key: &str, body: &Body, expected: Option<&Version>) -> Result<Option<Version>> {
+        let (over, kms_key) =
+            (expected.map_or("0", |version| &version.id), body.encryption.get("key").map_or("", String::as_str));
+        let parameters = [("uploadType", "media"), ("name", key), ("ifGenerationMatch", over), ("kmsKeyName", kms_key)];
+        Ok(parsed::<Object>(self.call(Method::POST, None, &parameters, None, body.bytes.clone()).await?)?
+            .map(|object| object.version()))
     }
 }

@@ -23,6 +23,11 @@ impl Answer {
     }
 }
 
+/// The first of these environment variables that is set.
+pub fn variable(names: &[&str]) -> Option<String> {
+    names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+}
+
 pub fn encoded(text: &str) -> String {
     const RESERVED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     utf8_percent_encode(text, RESERVED).to_string()

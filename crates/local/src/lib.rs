@@ -3,13 +3,15 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
+use rules::Location;
 use rules::lock::{LockPart, Mechanism};
 use tfstate::LockRecord;
-use warden::ports::{Backend, Body, Survey, Version};
+use warden::ports::{Backend, Backends, Body, Locks, StateWriter, States, Survey, Version};
 use warden::{Error, Result};
 
 const CURRENT: &str = "current";
@@ -70,7 +72,7 @@ fn walk(prefix: &str) -> Result<Vec<String>> {
         match entry {
             Ok(entry) => files.extend(entry.path().to_str().map(String::from)),
             Err(error) if error.depth() == 0 => {
-                return Err(warden::history::missing(&prefix.parse().map_err(Error::Invalid)?));
+                return Err(warden::states::missing(&prefix.parse().map_err(Error::Invalid)?));
             }
             Err(error) => return Err(Error::Denied(error.to_string())),
         }
@@ -99,7 +101,14 @@ fn hold(key: &str) -> Result<Option<File>> {
 }
 
 #[async_trait]
-impl Backend for Files {
+impl Backends for Files {
+    async fn open(&self, _: &Location) -> Result<Backend> {
+        Ok(Backend::without_digests(Arc::new(Files)))
+    }
+}
+
+#[async_trait]
+impl States for Files {
     async fn list(&self, prefix: &str) -> Result<Vec<(String, Version)>> {
         let states = walk(prefix)?.into_iter().filter(|key| key.ends_with(".tfstate") || key == prefix);
         states.filter_map(|key| stat(key.as_ref(), CURRENT).map(|found| Some((key, found?))).transpose()).collect()
@@ -132,29 +141,11 @@ impl Backend for Files {
         let path = path_of(key, id).unwrap_or_default();
         File::open(&path).and_then(|file| read_limited(file.take(4096), 4096)).map_err(|error| failure(&path, &error))
     }
+}
 
-    /// What it replaces is kept beside it, under the name that `terraform state` commands use for their backups.
-    async fn write(&self, key: &str, body: &Body, expected: Option<&Version>) -> Result<Option<Version>> {
-        let (path, current) = (Path::new(key), self.head(key).await?);
-        let held = current.as_ref().map(|_| hold(key)).transpose()?;
-        if current.as_ref() != expected || matches!(held, Some(None)) {
-            return Ok(None);
-        }
-        let replace = || {
-            let mut new = tempfile::NamedTempFile::new_in(
-                path.parent().filter(|dir| *dir != Path::new("")).unwrap_or(".".as_ref()),
-            )?;
-            new.write_all(&body.bytes)?;
-            if current.is_some() {
-                fs::hard_link(path, format!("{key}.{}.backup", Timestamp::now().as_millisecond()))?;
-            }
-            new.persist(path).map(drop).map_err(io::Error::from)
-        };
-        replace().map_err(|error| failure(path, &error))?;
-        self.head(key).await
-    }
-
-    async fn survey_locks(&self, prefix: &str) -> Result<Survey> {
+#[async_trait]
+impl Locks for Files {
+    async fn survey(&self, prefix: &str) -> Result<Survey> {
         let locked = |file: String| {
             let path = PathBuf::from(file);
             let name = path.file_name()?.to_str()?.strip_prefix('.')?.strip_suffix(LOCK_SUFFIX)?;
@@ -177,11 +168,6 @@ impl Backend for Files {
         Ok(lock_on(key)?.into_iter().collect())
     }
 
-    /// The record file locks nothing; `write` takes the real lock.
-    async fn acquire(&self, key: &str, _record: &LockRecord, _like: &Body) -> Result<Option<Vec<LockPart>>> {
-        Ok((self.head(key).await?.is_none() || hold(key)?.is_some()).then(Vec::new))
-    }
-
     async fn release(&self, part: &LockPart) -> Result<bool> {
         let held = self.head(&part.key).await?.map(|_| hold(&part.key)).transpose()?;
         if matches!(held, Some(None)) || lock_on(&part.key)?.is_none_or(|now| now.token != part.token) {
@@ -189,5 +175,34 @@ impl Backend for Files {
         }
         let path = lock_path(&part.key);
         fs::remove_file(&path).map(|()| true).map_err(|error| failure(&path, &error))
+    }
+}
+
+#[async_trait]
+impl StateWriter for Files {
+    /// The record file locks nothing; `write` takes the real lock.
+    async fn acquire(&self, key: &str, _record: &LockRecord, _like: &Body) -> Result<Option<Vec<LockPart>>> {
+        Ok((self.head(key).await?.is_none() || hold(key)?.is_some()).then(Vec::new))
+    }
+
+    /// What it replaces is kept beside it, under the name that `terraform state` commands use for their backups.
+    async fn write(&self, key: &str, body: &Body, expected: Option<&Version>) -> Result<Option<Version>> {
+        let (path, current) = (Path::new(key), self.head(key).await?);
+        let held = current.as_ref().map(|_| hold(key)).transpose()?;
+        if current.as_ref() != expected || matches!(held, Some(None)) {
+            return Ok(None);
+        }
+        let replace = || {
+            let mut new = tempfile::NamedTempFile::new_in(
+                path.parent().filter(|dir| *dir != Path::new("")).unwrap_or(".".as_ref()),
+            )?;
+            new.write_all(&body.bytes)?;
+            if current.is_some() {
+                fs::hard_link(path, format!("{key}.{}.backup", Timestamp::now().as_millisecond()))?;
+            }
+            new.persist(path).map(drop).map_err(io::Error::from)
+        };
+        replace().map_err(|error| failure(path, &error))?;
+        self.head(key).await
     }
 }

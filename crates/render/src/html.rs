@@ -1,9 +1,9 @@
 //! The report: one page that needs nothing else.
 
 use askama::Template;
-use jiff::Timestamp;
+use rules::finding::Stage;
 use rules::overview::Overview;
-use rules::{Finding, Severity, Span, steps};
+use rules::{Finding, Severity, steps};
 
 use crate::text;
 
@@ -17,16 +17,20 @@ struct Page<'a> {
 }
 
 impl Page<'_> {
-    fn ago(&self, time: &Option<Timestamp>) -> String {
-        time.map_or("never".into(), |time| format!("{} ago", Span::between(time, self.overview.time)))
-    }
-
     fn open(&self, severity: Severity) -> usize {
         self.overview
             .findings
             .iter()
             .filter(|open| open.finding.severity == severity && open.acknowledged.is_none())
             .count()
+    }
+
+    fn stage(&self, stage: &Stage) -> &'static str {
+        match stage {
+            Stage::Made => "made",
+            Stage::Found | Stage::Changed => "found",
+            Stage::Resolved | Stage::Absorbed | Stage::Closed => "ended",
+        }
     }
 
     fn facts(&self, finding: &Finding) -> Vec<String> {

@@ -6,10 +6,12 @@
 use std::collections::BTreeMap;
 
 use rules::alert::Alert;
-use rules::{Finding, Severity, Status, counted, shortened, steps};
+use rules::{Finding, Severity, counted, shortened, steps};
 use serde_json::{Value, json};
 
-use crate::text::{clean, details, label, more};
+use crate::email::email;
+use crate::lead::{is_open, level, what_happened, what_to_do};
+use crate::text::{clean, details, label};
 
 /// Each takes up to three of a message's 50 blocks.
 const FINDINGS_SHOWN: usize = 8;
@@ -38,7 +40,7 @@ fn escaped(text: &str, max: usize) -> String {
 
 fn mark(finding: &Finding) -> &'static str {
     match finding.severity {
-        _ if finding.status == Status::Resolved => "✅",
+        _ if finding.is_good_news() => "✅",
         Severity::Critical => "🔴",
         Severity::Warning => "🟠",
         Severity::Info => "🔵",
@@ -64,11 +66,11 @@ fn blocks(finding: &Finding) -> Vec<Value> {
         );
     }
     let context = [
-        Some(finding.severity.to_string()),
+        Some(level(finding)),
         Some(label(finding)),
         Some(finding.state.clone()).filter(|state| !state.is_empty()),
         finding.owner.as_ref().map(|owner| format!("owner {owner}")),
-        (!finding.id.is_empty()).then(|| format!("tfwarden ack {}", finding.id)),
+        is_open(finding).then(|| format!("tfwarden ack {}", finding.id)),
     ];
     let context = clean(&context.into_iter().flatten().collect::<Vec<_>>().join(" · "));
     let mut blocks =
@@ -76,6 +78,12 @@ fn blocks(finding: &Finding) -> Vec<Value> {
     blocks.extend((!parts.is_empty()).then(|| json!({"type": "rich_text", "elements": parts})));
     blocks.push(json!({"type": "context", "elements": [plain(&context, 1500)]}));
     blocks
+}
+
+fn more(alert: &Alert, shown: usize) -> Option<String> {
+    let rest = alert.findings.len() - shown;
+    let hint = if alert.is_good_news() { "" } else { " Run tfwarden status to see all." };
+    (rest > 0).then(|| format!("And {}.{hint}", counted(rest, "more finding")))
 }
 
 /// The states of the findings that are not shown, the worst first, so that everyone can see whether theirs is among them.
@@ -93,7 +101,11 @@ fn other_states(rest: &[Finding]) -> Option<Value> {
 
 pub fn slack(alert: &Alert) -> Value {
     let shown = alert.findings.len().min(FINDINGS_SHOWN);
-    let mut all = vec![json!({"type": "header", "text": plain(&clean(&alert.title), 150)})];
+    let header = format!("{} {}", alert.findings.first().map_or("", mark), clean(&what_happened(alert)));
+    let mut all = vec![
+        json!({"type": "header", "text": plain(&header, 150)}),
+        json!({"type": "section", "text": plain(&clean(&what_to_do(alert)), 1500)}),
+    ];
     all.extend(alert.findings[..shown].iter().flat_map(blocks));
     all.extend(more(alert, shown).map(|more| json!({"type": "section", "text": plain(&more, 3000)})));
     all.extend(other_states(&alert.findings[shown..]));
@@ -102,7 +114,7 @@ pub fn slack(alert: &Alert) -> Value {
 
 /// For when Slack refuses the blocks.
 pub fn slack_plain(alert: &Alert) -> Value {
-    json!({"text": inert(&crate::email(alert), 4000), "mrkdwn": false, "unfurl_links": false, "unfurl_media": false})
+    json!({"text": inert(&email(alert), 4000), "mrkdwn": false, "unfurl_links": false, "unfurl_media": false})
 }
 
 /// For text that Slack will parse. A zero-width space keeps a name from being a mention and an address from being a link.
@@ -131,7 +143,9 @@ pub fn amazon_q(alert: &Alert) -> Value {
             .chain(details(finding));
         format!("{}\n```{}```", mark(finding), inert(&lines.collect::<Vec<_>>().join("\n"), 900))
     };
-    let description: Vec<_> = alert.findings[..shown].iter().map(paragraph).chain(more(alert, shown)).collect();
+    let lead = [what_happened(alert), what_to_do(alert)].map(|line| inert(&clean(&line), 250));
+    let description: Vec<_> =
+        lead.into_iter().chain(alert.findings[..shown].iter().map(paragraph)).chain(more(alert, shown)).collect();
     let next = alert.findings[..shown].iter().flat_map(|finding| &finding.next_steps).filter_map(|step| q_step(step));
     json!({
         "version": "1.0",

@@ -1,6 +1,6 @@
 //! Columns for a terminal.
 
-use crate::clean;
+use crate::text::clean;
 
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows: Vec<_> =

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rules::alert::Alert;
 use rules::{Actor, Change, Finding, Kind, Severity, Status, Summary, counted, shortened, steps};
 use serde_json::Value;
+
+use crate::lead::level;
 
 const LISTED: usize = 10;
 
@@ -54,11 +55,18 @@ pub(crate) fn details(finding: &Finding) -> Vec<String> {
         listed("added", &finding.added),
         listed("resources", &finding.addresses),
     ];
-    finding.changes.iter().map(change).chain(facts.into_iter().flatten()).map(|line| clean(&line)).collect()
+    let past = if finding.status == Status::Resolved { "was " } else { "" };
+    finding
+        .changes
+        .iter()
+        .map(|one| format!("{past}{}", change(one)))
+        .chain(facts.into_iter().flatten())
+        .map(|line| clean(&line))
+        .collect()
 }
 
 pub(crate) fn label(finding: &Finding) -> String {
-    let status = if matches!(finding.status, Status::New | Status::Known) {
+    let status = if matches!(finding.status, Status::New | Status::Known | Status::Resolved) {
         String::new()
     } else {
         format!(" ({})", finding.status)
@@ -82,12 +90,12 @@ impl Style {
 
     fn finding(self, finding: &Finding) -> String {
         let colour = match finding.severity {
-            _ if finding.status == Status::Resolved => "32",
+            _ if finding.is_good_news() => "32",
             Severity::Critical => "1;31",
             Severity::Warning => "1;33",
             Severity::Info => "36",
         };
-        let severity = self.paint(colour, &format!("{:8}", finding.severity.to_string().to_uppercase()));
+        let severity = self.paint(colour, &format!("{:8}", level(finding).to_uppercase()));
         let address = finding
             .address
             .as_ref()
@@ -108,18 +116,18 @@ impl Style {
         lines.join("\n") + "\n"
     }
 
-    /// By state, the worst first. Resources that are unchecked for one cause are told as one.
+    /// By state, the worst first. Resources that are unchecked for one cause are shown as one.
     pub fn findings<'a>(self, findings: impl IntoIterator<Item = &'a Finding>) -> String {
         let mut states = BTreeMap::<&str, Vec<Finding>>::new();
         for finding in findings {
-            let told = states.entry(&finding.state).or_default();
+            let shown = states.entry(&finding.state).or_default();
             let is_unread = |other: &Finding| other.kind == Kind::Unchecked && other.address.is_some();
             match is_unread(finding)
-                .then(|| told.iter_mut().find(|other| is_unread(other) && other.cause == finding.cause))
+                .then(|| shown.iter_mut().find(|other| is_unread(other) && other.cause == finding.cause))
                 .flatten()
             {
                 Some(first) => first.addresses.extend(finding.address.clone()),
-                None => told.push(finding.clone()),
+                None => shown.push(finding.clone()),
             }
         }
         let state = |(state, mut findings): (&str, Vec<Finding>)| {
@@ -140,34 +148,15 @@ impl Style {
             .iter()
             .filter(|finding| finding.kind != Kind::Unchecked && finding.status != Status::Resolved)
             .count();
-        let found = if open == 0 { "Nothing found".into() } else { counted(open, "finding") };
+        let found = match (open, summary.checked, summary.unchecked) {
+            (0, 0, 1..) => "Nothing was checked".into(),
+            (0, ..) => "Nothing found".into(),
+            _ => counted(open, "finding"),
+        };
         let Summary { checked, unchecked, skipped, ignored } = summary;
         let counts = [(unchecked, "could not be checked"), (skipped, "skipped"), (ignored, "hidden by ignore rules")];
         let rest: String =
             counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).collect();
         format!("{}. {checked} checked{rest}.\n", self.paint("1", &found))
     }
-}
-
-/// SNS takes a subject of under 100 printable ASCII characters.
-pub fn subject(alert: &Alert) -> String {
-    let text = format!("[tfwarden {}] {}", alert.severity, alert.title);
-    text.chars().map(|c| if c == ' ' || c.is_ascii_graphic() { c } else { '?' }).take(99).collect()
-}
-
-pub fn email(alert: &Alert) -> String {
-    let shown = alert.findings.len().min(50);
-    let body = shortened(&Style::default().findings(&alert.findings[..shown]), 50_000);
-    format!(
-        "{}\n\n{body}{}Alert {} at {:.0}\n",
-        clean(&alert.title),
-        more(alert, shown).map(|more| more + "\n").unwrap_or_default(),
-        alert.id,
-        alert.time
-    )
-}
-
-pub(crate) fn more(alert: &Alert, shown: usize) -> Option<String> {
-    let rest = alert.findings.len() - shown + alert.omitted;
-    (rest > 0).then(|| format!("And {}. Run tfwarden status to see all.", counted(rest, "more finding")))
 }

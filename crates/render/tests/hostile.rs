@@ -1,8 +1,12 @@
 use rules::alert::Alert;
-use rules::{Change, Finding};
+use rules::{Change, Finding, Kind, Location, Severity};
 use serde_json::Value;
 
 const HOSTILE: &str = "<!channel> @here <https://evil.example|x> ``` \x1b[31m\u{202e}&";
+
+fn blank() -> Finding {
+    Finding::drift(Kind::DriftChanged, Severity::Warning, &Location::s3("b", "k"), "t.n", &[], String::new())
+}
 
 fn alert(repeats: usize) -> Alert {
     let text = HOSTILE.repeat(repeats);
@@ -12,7 +16,7 @@ fn alert(repeats: usize) -> Alert {
         message: text.clone(),
         changes: vec![Change { path: text.clone(), before: Value::Null, after: text.clone().into() }],
         next_steps: vec![format!("Run: echo {text}")],
-        ..Finding::default()
+        ..blank()
     };
     Alert::new("id".into(), Default::default(), false, vec![finding; 30])
 }
@@ -69,7 +73,7 @@ fn the_report_escapes_what_it_shows() {
 fn amazon_q_gives_a_command_unaltered_or_not_at_all() {
     let steps =
         ["Revert: terraform apply -target=aws_lb_listener.http", "Look: tfwarden history s3://b/k", "Run: x @here"];
-    let finding = Finding { next_steps: steps.map(String::from).into(), ..Finding::default() };
+    let finding = Finding { next_steps: steps.map(String::from).into(), ..blank() };
     assert_eq!(
         render::amazon_q(&Alert::new("id".into(), Default::default(), false, vec![finding]))["content"]["nextSteps"],
         serde_json::json!([
@@ -81,7 +85,7 @@ fn amazon_q_gives_a_command_unaltered_or_not_at_all() {
 
 #[test]
 fn slack_names_the_states_of_the_findings_that_it_does_not_show() {
-    let findings = (0..40).map(|n| Finding { state: format!("s3://b/unit-{}", n / 2), ..Finding::default() }).collect();
+    let findings = (0..40).map(|n| Finding { state: format!("s3://b/unit-{}", n / 2), ..blank() }).collect();
     let message = render::slack(&Alert::new("id".into(), Default::default(), true, findings)).to_string();
     assert!((4..20).all(|n| message.contains(&format!("s3://b/unit-{n}: 2 findings"))), "{message}");
 }

@@ -2,7 +2,8 @@
 
 use md5::{Digest, Md5};
 
-use crate::{Finding, Kind, Location, Severity, steps};
+use crate::steps::NextStep;
+use crate::{Finding, Location};
 
 /// Terraform writes the state and then the digest, and itself waits 10 s for the two to agree.
 pub const GAP: std::time::Duration = std::time::Duration::from_secs(11);
@@ -13,7 +14,7 @@ pub fn md5(bytes: &[u8]) -> String {
 
 /// What stands where a digest says that a state is.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Found {
+pub enum StateObject {
     Missing,
     Empty,
     Corrupt(String),
@@ -26,54 +27,55 @@ pub enum Repair {
     Remove,
 }
 
-impl Found {
+impl StateObject {
     pub fn of(body: Option<&[u8]>) -> Self {
         match body {
-            None => Found::Missing,
-            Some([]) => Found::Empty,
+            None => StateObject::Missing,
+            Some([]) => StateObject::Empty,
             Some(bytes) if tfstate::parse(bytes).is_err_and(|error| !error.is_our_limit()) => {
-                Found::Corrupt(md5(bytes))
+                StateObject::Corrupt(md5(bytes))
             }
-            Some(bytes) => Found::Sound(md5(bytes)),
+            Some(bytes) => StateObject::Sound(md5(bytes)),
         }
     }
 
     /// Terraform ignores a digest that is not 32 hexadecimal digits.
     pub fn contradicts(&self, digest: &str) -> bool {
         let well_formed = digest.len() == 32 && hex::decode(digest).is_ok();
-        well_formed && !matches!(self, Found::Sound(md5) | Found::Corrupt(md5) if md5.eq_ignore_ascii_case(digest))
+        well_formed
+            && !matches!(self, StateObject::Sound(md5) | StateObject::Corrupt(md5) if md5.eq_ignore_ascii_case(digest))
     }
 
     /// The digest of a lost state is what stops a run from starting on nothing, so it goes only if its key was named.
     pub fn repair(&self, key_named: bool) -> Option<Repair> {
         match self {
-            Found::Sound(md5) => Some(Repair::Set(md5.clone())),
+            StateObject::Sound(md5) => Some(Repair::Set(md5.clone())),
             _ => key_named.then_some(Repair::Remove),
         }
     }
 }
 
-pub fn finding(state: &Location, table: &str, digest: &str, found: &Found) -> Finding {
+pub fn finding(state: &Location, table: &str, digest: &str, found: &StateObject) -> Finding {
     let url = state.to_string();
-    let mend = ["doctor", &url, "--lock-table", table, "--apply"];
+    let repair = ["doctor", &url, "--lock-table", table, "--apply"];
     let what = match found {
-        Found::Sound(md5) => format!("the state's is {md5}"),
-        Found::Missing => "the state is missing".into(),
-        Found::Empty => "the state is empty".into(),
-        Found::Corrupt(_) => "the state is corrupt".into(),
+        StateObject::Sound(md5) => format!("the state's is {md5}"),
+        StateObject::Missing => "the state is missing".into(),
+        StateObject::Empty => "the state is empty".into(),
+        StateObject::Corrupt(_) => "the state is corrupt".into(),
     };
     let next_steps = match found {
-        Found::Sound(_) => vec![steps::tfwarden("If the current state is right, mend the digest", &mend)],
+        StateObject::Sound(_) => vec![NextStep::tfwarden("If the current state is right, repair the digest", &repair)],
         _ => vec![
-            steps::tfwarden("Find a version to restore", &["history", &url]),
-            steps::tfwarden("If the state is meant to be gone, remove the digest", &mend),
+            NextStep::tfwarden("Find a version to restore", &["history", &url]),
+            NextStep::tfwarden("If the state is meant to be gone, remove the digest", &repair),
         ],
     };
     let message = format!(
         "Terraform will refuse to run. The row {}/{}-md5 in {table} has the digest {digest}, but {what}.",
         state.bucket, state.key
     );
-    Finding { next_steps, ..Finding::new(Kind::DigestMismatch, Severity::Warning, &url, &[digest], message) }
+    Finding::digest(state, digest, message).with_steps(next_steps)
 }
 
 #[cfg(test)]
@@ -81,14 +83,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_digest_of_a_lost_state_is_mended_only_by_name() {
+    fn the_digest_of_a_lost_state_is_repaired_only_by_name() {
         for lost in [None, Some(&b""[..]), Some(b"{oops")] {
-            let found = Found::of(lost);
+            let found = StateObject::of(lost);
             assert!(found.contradicts(&md5(b"x")));
             assert_eq!((found.repair(false), found.repair(true)), (None, Some(Repair::Remove)));
         }
         let body = br#"{"version": 4}"#;
-        let sound = Found::of(Some(body));
+        let sound = StateObject::of(Some(body));
         assert!(!sound.contradicts(&md5(body)) && !sound.contradicts("not a digest"));
         assert_eq!(sound.repair(false), Some(Repair::Set(md5(body))));
     }

@@ -1,37 +1,31 @@
 //! Every decision that tfwarden makes. Nothing here does I/O or reads a clock: facts come in as arguments.
 
 pub mod alert;
+pub mod arn;
+pub mod cloudtrail;
 pub mod config;
 pub mod digest;
 pub mod drift;
-mod finding;
+pub mod finding;
 mod glob;
-pub mod grouping;
 mod hash;
+pub mod index;
 mod location;
 pub mod lock;
 pub mod outage;
 pub mod overview;
+mod report;
+pub mod resource_types;
 mod span;
 pub mod steps;
-pub mod trail;
+mod text;
+mod value;
 pub mod version;
 
-pub use finding::{Actor, Change, Finding, Kind, LockFacts, Outcome, Report, Severity, Status, Summary};
+pub use finding::{Actor, Cause, Change, Finding, Kind, LockFacts, Severity, Status};
 pub use glob::Globs;
 pub use hash::{KeyedHasher, short_hash};
 pub use location::{Location, Scheme};
+pub use report::{Outcome, Report, Summary};
 pub use span::{Limit, Span};
-
-/// `1 state`, `2 states`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// At most `max` characters, ending in an ellipsis if any were dropped.
-pub fn shortened(text: &str, max: usize) -> String {
-    match text.chars().nth(max) {
-        Some(_) => text.chars().take(max.saturating_sub(1)).chain(['…']).collect(),
-        None => text.into(),
-    }
-}
+pub use text::{counted, shortened};

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use tfstate::LockRecord;
 
 use crate::config::StateSettings;
-use crate::{Finding, Kind, Limit, Location, LockFacts, Severity, Span, short_hash, shortened, steps};
+use crate::finding::Silences;
+use crate::steps::NextStep;
+use crate::{Cause, Finding, Kind, Limit, Location, LockFacts, Severity, Span, short_hash, shortened};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -95,27 +97,43 @@ pub struct History {
     pub first_seen: Option<Timestamp>,
     pub warned_at: Option<Timestamp>,
     pub muted: bool,
+    /// Someone has acknowledged the warning about it.
+    pub acknowledged: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Unreadable,
     Fresh { warn_at: Option<Timestamp>, release_at: Option<Timestamp> },
-    Stale(Hold),
+    Stale(WhyItStays),
     Expired,
 }
 
-/// Why a stale lock stays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hold {
+pub enum WhyItStays {
     Until(Timestamp),
     WarnOnly,
     Muted,
+    Acknowledged,
     /// Its own time is missing or in the future.
     NoTime,
 }
 
 impl Lock {
+    /// `history`, with what people have said about this lock and its state.
+    pub fn with_silences(&self, history: History, silences: &Silences, now: Timestamp) -> History {
+        History {
+            muted: silences.is_muted(&self.state.to_string(), now),
+            acknowledged: silences.is_acknowledged(&self.finding_id(Kind::LockStale), now),
+            ..history
+        }
+    }
+
+    /// Whether a finding is the warning about this lock.
+    pub fn is_subject_of(&self, finding: &Finding) -> bool {
+        [Kind::LockStale, Kind::LockUnreadable].into_iter().any(|kind| finding.id == self.finding_id(kind))
+    }
+
     /// Stable for as long as this holder has this lock.
     pub fn id(&self) -> String {
         let holder = self.record.as_ref().map(|record| &record.id).or(self.parts.first().map(|part| &part.token));
@@ -152,10 +170,13 @@ impl Lock {
             return Verdict::Fresh { warn_at, release_at: warn_at.and_then(earliest) };
         }
         match earliest(warned.unwrap_or(now)) {
-            None if self.created(now).is_none() => Verdict::Stale(Hold::NoTime),
-            None => Verdict::Stale(Hold::WarnOnly),
-            Some(_) if history.muted => Verdict::Stale(Hold::Muted),
-            Some(at) if now < at || (policy.notice.is_some() && warned.is_none()) => Verdict::Stale(Hold::Until(at)),
+            None if self.created(now).is_none() => Verdict::Stale(WhyItStays::NoTime),
+            None => Verdict::Stale(WhyItStays::WarnOnly),
+            Some(_) if history.muted => Verdict::Stale(WhyItStays::Muted),
+            Some(_) if history.acknowledged => Verdict::Stale(WhyItStays::Acknowledged),
+            Some(at) if now < at || (policy.notice.is_some() && warned.is_none()) => {
+                Verdict::Stale(WhyItStays::Until(at))
+            }
             Some(_) => Verdict::Expired,
         }
     }
@@ -183,20 +204,32 @@ impl Lock {
         history: History,
         now: Timestamp,
     ) -> Option<Finding> {
-        let (kind, message, step) = match (verdict, &self.record) {
+        let (kind, message, steps) = match (verdict, &self.record) {
             (Verdict::Fresh { .. }, _) => return None,
             (_, None) => (
                 Kind::LockUnreadable,
                 "The state is locked, and the lock's record can't be read. It will not be released.".into(),
-                "Make sure that nothing is running, then delete the lock by hand; force-unlock can't.".into(),
+                vec![NextStep::by_hand(
+                    "Make sure that nothing is running, then delete the lock by hand; force-unlock can't.",
+                )],
             ),
             (_, Some(record)) => (
                 Kind::LockStale,
                 format!("{} {}", self.holder("has held", history, now), verdict.outlook(now)),
-                steps::terraform("If that run is dead, unlock now", settings, &["force-unlock", &record.id]),
+                [NextStep::terraform("If that run is dead, unlock now", settings, &["force-unlock", &record.id])]
+                    .into_iter()
+                    .chain(self.step_to_keep(verdict, history))
+                    .collect(),
             ),
         };
-        Some(Finding { next_steps: vec![step], ..self.finding(kind, message, history, now) })
+        Some(self.finding(kind, message, history, now).with_steps(steps))
+    }
+
+    /// Only a deployment, which has seen the lock before, releases it unasked.
+    fn step_to_keep(&self, verdict: Verdict, history: History) -> Option<NextStep> {
+        let will_be_released = matches!(verdict, Verdict::Stale(WhyItStays::Until(_))) && history.first_seen.is_some();
+        let ack = ["ack", &self.finding_id(Kind::LockStale), "--reason", "still running"];
+        will_be_released.then(|| NextStep::tfwarden("If it is still running, keep the lock", &ack))
     }
 
     pub fn reaped(&self, confirmed: bool, settings: &StateSettings, history: History, now: Timestamp) -> Finding {
@@ -208,14 +241,15 @@ impl Lock {
         let mut next_steps = Vec::new();
         if self.may_have_changed_things() {
             message += " The state may be behind what that run did, and errored.tfstate may exist where it ran.";
-            next_steps.push(steps::terraform(
+            next_steps.push(NextStep::terraform(
                 "If that file exists, push it",
                 settings,
                 &["state", "push", "errored.tfstate"],
             ));
-            next_steps.push(steps::terraform("Check before the next apply", settings, &["plan"]));
+            next_steps.push(NextStep::terraform("Check before the next apply", settings, &["plan"]));
         }
-        Finding { next_steps, confirmed: Some(confirmed), ..self.finding(Kind::LockReaped, message, history, now) }
+        Finding { confirmed: Some(confirmed), ..self.finding(Kind::LockReaped, message, history, now) }
+            .with_steps(next_steps)
     }
 
     pub fn may_have_changed_things(&self) -> bool {
@@ -236,7 +270,7 @@ impl Lock {
     }
 
     fn finding(&self, kind: Kind, message: String, history: History, now: Timestamp) -> Finding {
-        let finding = Finding::new(kind, Severity::Warning, &self.state.to_string(), &[&self.id()], message);
+        let finding = Finding::lock(kind, Severity::Warning, &self.state, &self.id(), message);
         Finding { lock: Some(self.facts(history, now)), ..finding }
     }
 }
@@ -254,10 +288,11 @@ impl Verdict {
             Verdict::Fresh { warn_at: Some(warn), release_at: Some(release) } => {
                 format!("Warning in {}; release in {}.", wait(warn), wait(release))
             }
-            Verdict::Stale(Hold::Until(time)) => format!("It will be released in {}.", wait(time)),
-            Verdict::Stale(Hold::WarnOnly) => "It will not be released automatically.".into(),
-            Verdict::Stale(Hold::Muted) => "It stays while the state is muted.".into(),
-            Verdict::Stale(Hold::NoTime) => "Its time is missing or in the future, so it stays.".into(),
+            Verdict::Stale(WhyItStays::Until(time)) => format!("It will be released in {}.", wait(time)),
+            Verdict::Stale(WhyItStays::WarnOnly) => "It will not be released automatically.".into(),
+            Verdict::Stale(WhyItStays::Muted) => "It stays while the state is muted.".into(),
+            Verdict::Stale(WhyItStays::Acknowledged) => "It stays while it is acknowledged.".into(),
+            Verdict::Stale(WhyItStays::NoTime) => "Its time is missing or in the future, so it stays.".into(),
             Verdict::Expired => "It is due for release.".into(),
         }
     }
@@ -266,16 +301,9 @@ impl Verdict {
 /// So many expired locks at once suggest a wrong clock or limit, which a person should look at.
 pub fn cap_reached(bucket: &Location, cap: usize, waiting: usize) -> Finding {
     let url = bucket.to_string();
-    let message = format!("The reaper stopped at its cap of {cap} releases in one run. {waiting} more expired.");
-    Finding {
-        cause: Some("release_cap".into()),
-        next_steps: vec![
-            steps::tfwarden("See the locks", &["locks", &url]),
-            steps::tfwarden(
-                "Stop the releases",
-                &["mute", &format!("{url}/*"), "--for", "4h", "--reason", "many expired locks"],
-            ),
-        ],
-        ..Finding::new(Kind::LockStale, Severity::Critical, &url, &["cap"], message)
-    }
+    let message = format!("So many locks have expired that only {cap} were released in this run, and {waiting} wait.");
+    let mute = ["mute", &format!("{url}/*"), "--for", "4h", "--reason", "many expired locks"];
+    let steps = [NextStep::tfwarden("See the locks", &["locks", &url]), NextStep::tfwarden("Stop the releases", &mute)];
+    let finding = Finding::lock(Kind::LockStale, Severity::Critical, bucket, "cap", message);
+    Finding { cause: Some(Cause::ReleaseCap), ..finding }.with_steps(steps)
 }

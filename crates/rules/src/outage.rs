@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use crate::drift::Cause;
-use crate::{Finding, Location, Span};
+use crate::steps::NextStep;
+use crate::{Cause, Finding, Location, Span};
 
 /// Three sweeps of the locks.
 const PATIENCE: Span = Span::minutes(15);
@@ -22,6 +22,5 @@ pub fn judge(is_transient: bool, since: Timestamp, now: Timestamp) -> Verdict {
 
 pub fn finding(bucket: &Location, error: &str) -> Finding {
     let message = format!("The states here are not being fully checked: {error}.");
-    let finding = Finding::unchecked(&bucket.to_string(), "", Cause::Unlisted.name(), message);
-    Finding { next_steps: vec![Cause::Unlisted.advice().into()], ..finding }
+    Finding::listing(bucket, message).with_steps([NextStep::by_hand(Cause::Unlisted.advice())])
 }

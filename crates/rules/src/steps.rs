@@ -29,16 +29,41 @@ pub fn command(words: &[&str]) -> String {
     words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
 }
 
-/// A step that runs the state's own tool, in its directory and workspace.
-pub fn terraform(purpose: &str, settings: &StateSettings, arguments: &[&str]) -> String {
-    let enter = settings.directory.as_ref().map(|directory| format!("cd {} && ", quoted(directory)));
-    let workspace = settings.workspace.as_ref().map(|name| format!("TF_WORKSPACE={} ", quoted(name)));
-    let tool = settings.command.as_deref().unwrap_or("terraform");
-    format!("{purpose}: {}{}{tool} {}", enter.unwrap_or_default(), workspace.unwrap_or_default(), command(arguments))
+/// Something that a person can do about a finding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NextStep {
+    pub purpose: &'static str,
+    pub command: Option<String>,
 }
 
-pub fn tfwarden(purpose: &str, arguments: &[&str]) -> String {
-    format!("{purpose}: tfwarden {}", command(arguments))
+impl NextStep {
+    /// `purpose` is a whole sentence, with no colon.
+    pub fn by_hand(purpose: &'static str) -> Self {
+        NextStep { purpose, command: None }
+    }
+
+    pub fn run(purpose: &'static str, command: String) -> Self {
+        NextStep { purpose, command: Some(command) }
+    }
+
+    /// Runs the state's own tool, in its directory and workspace.
+    pub fn terraform(purpose: &'static str, settings: &StateSettings, arguments: &[&str]) -> Self {
+        let enter = settings.directory.iter().map(|directory| format!("cd {} && ", quoted(directory)));
+        let workspace = settings.workspace.iter().map(|name| format!("TF_WORKSPACE={} ", quoted(name)));
+        let prefix: String = enter.chain(workspace).collect();
+        let tool = settings.command.as_deref().unwrap_or("terraform");
+        NextStep::run(purpose, format!("{prefix}{tool} {}", command(arguments)))
+    }
+
+    pub fn tfwarden(purpose: &'static str, arguments: &[&str]) -> Self {
+        NextStep::run(purpose, format!("tfwarden {}", command(arguments)))
+    }
+}
+
+impl From<NextStep> for String {
+    fn from(NextStep { purpose, command }: NextStep) -> String {
+        command.map_or(purpose.into(), |command| format!("{purpose}: {command}"))
+    }
 }
 
 /// A step's words and its command, if it has one. Steps without a command hold no colon.

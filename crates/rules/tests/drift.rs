@@ -2,8 +2,8 @@
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
 use rules::config::Config;
-use rules::drift::place::places;
-use rules::drift::{Comparison, Context, Reading, Secrets, SiblingItems, Siblings, sibling_items_of};
+use rules::drift::account_region::accounts_and_regions;
+use rules::drift::{Comparison, Context, LiveObject, Reading, Secrets, SiblingItems, Siblings, sibling_items_of};
 use rules::{Finding, KeyedHasher, Location, Severity, Status};
 use serde_json::{Value, json};
 use tfstate::{Document, Field, Schema, State, Type};
@@ -58,15 +58,15 @@ impl Case<'_> {
             (KeyedHasher::new(&[0; 32]), Config::parse(self.config.as_bytes()).unwrap(), Location::s3("b", "k"));
         let state = parsed(&[(type_name, "", json!({"attributes": stored, "sensitive_attributes": self.marks}))]);
         let (object, schema) = (&state.objects[0], Schema { version: 0, root: infer("", &[&stored, &live]) });
-        let claims = |of: &[(&str, Value)]| {
+        let items = |of: &[(&str, Value)]| {
             of.iter().flat_map(|(kind, value)| sibling_items_of(kind, value, &hasher, "")).collect::<SiblingItems>()
         };
         let siblings = Siblings {
             hasher: &hasher,
             account: "",
-            own: &claims(&self.siblings),
+            own: &items(&self.siblings),
             other_states: &SiblingItems::new(),
-            former: &claims(&self.former),
+            former: &items(&self.former),
         };
         let reading = Reading { stored, live };
         let differences = Comparison { object, schema: &schema, reading: &reading, siblings: &siblings }.differences();
@@ -74,7 +74,8 @@ impl Case<'_> {
             Context { config: &config, state: &location, settings: &config.settings(&location), hasher: &hasher };
         let (classified, mut secrets) = (context.classify(object, &reading.live, differences).0, Secrets::default());
         [&reading.stored, &reading.live].iter().for_each(|side| secrets.add(object, side, Some(&schema)));
-        (!classified.is_empty()).then(|| context.drifted(object, &reading.live, "r", &classified, &secrets).finding)
+        let read = LiveObject { object, live: &reading.live, region: "r", read_at: Default::default() };
+        (!classified.is_empty()).then(|| context.describe(&read, &classified, &secrets).finding)
     }
 }
 
@@ -141,7 +142,7 @@ fn configuration_overrides_the_table_and_hides_by_tag_or_path() {
 }
 
 #[test]
-fn mirrors_are_explained_item_by_item() {
+fn inline_lists_are_explained_item_by_item() {
     let group = |ingress: Value| json!({"id": "sg-1", "ingress": ingress});
     let rule = |port, own: bool, cidrs: &[&str]| json!({"protocol": "tcp", "from_port": port, "to_port": port, "self": own, "cidr_blocks": cidrs});
     let sibling = |port, source: Value| {
@@ -198,7 +199,7 @@ fn a_place_comes_from_the_object_its_provider_or_the_configuration_and_is_otherw
     ]);
     let config =
         Config::parse(b"[[states]]\nmatch = '*'\naliases.set = { region = 'sa-east-1', role = 'arn' }").unwrap();
-    let found = places(&state, &config.settings(&Location::s3("b", "k")));
+    let found = accounts_and_regions(&state, &config.settings(&Location::s3("b", "k")));
     let summary: Vec<_> = found.iter().map(|place| (place.region.as_deref(), place.guessed)).collect();
     assert_eq!(
         summary,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use rules::config::Config;
-use rules::lock::{History, Hold, Lock, LockPart, Mechanism, Policy, Verdict, pair};
+use rules::lock::{History, Lock, LockPart, Mechanism, Policy, Verdict, WhyItStays, pair};
 use rules::{Location, Span};
 use tfstate::LockRecord;
 
@@ -64,26 +64,28 @@ fn the_latest_sign_of_life_counts() {
 
 #[test]
 fn each_reason_to_hold_a_stale_lock_is_named() {
-    let (old, history) =
-        (part("a", "OperationTypePlan", ago(99)), History { first_seen: ago(99), warned_at: ago(1), muted: false });
+    let (old, history) = (
+        part("a", "OperationTypePlan", ago(99)),
+        History { first_seen: ago(99), warned_at: ago(1), ..History::default() },
+    );
     let never = format!("{MANAGED}[[states]]\nmatch = 'k'\nlocks.release_after = 'never'");
-    assert_eq!(verdict("", &lock(old.clone()), history), Verdict::Stale(Hold::WarnOnly));
-    assert_eq!(verdict(&never, &lock(old.clone()), history), Verdict::Stale(Hold::WarnOnly));
+    assert_eq!(verdict("", &lock(old.clone()), history), Verdict::Stale(WhyItStays::WarnOnly));
+    assert_eq!(verdict(&never, &lock(old.clone()), history), Verdict::Stale(WhyItStays::WarnOnly));
     assert!(matches!(
         verdict(MANAGED, &lock(old.clone()), History { warned_at: None, ..history }),
-        Verdict::Stale(Hold::Until(_))
+        Verdict::Stale(WhyItStays::Until(_))
     ));
     assert_eq!(verdict(MANAGED, &lock(LockPart { record: None, ..old }), history), Verdict::Unreadable);
     for created in [None, ago(-1)] {
         let timeless = lock(part("a", "OperationTypePlan", created));
-        assert_eq!(verdict(MANAGED, &timeless, history), Verdict::Stale(Hold::NoTime));
+        assert_eq!(verdict(MANAGED, &timeless, history), Verdict::Stale(WhyItStays::NoTime));
         let by_hand = Policy::by_hand(&Default::default(), Span::seconds(0), &timeless);
         assert_ne!(timeless.judge(by_hand, History::default(), now()), Verdict::Expired);
     }
 }
 
 #[test]
-fn halves_are_one_lock_only_if_they_share_an_id() {
+fn parts_are_one_lock_only_if_they_share_an_id() {
     let file = |id| LockPart { mechanism: Mechanism::Lockfile, ..part(id, "", ago(1)) };
     let count = |other| pair(&Location::s3("b", ""), vec![part("a", "", ago(1)), file(other)], |_| None).len();
     assert_eq!((count("a"), count("b")), (1, 2));

@@ -9,6 +9,7 @@ use std::{fs, io};
 
 use bytes::Bytes;
 use rules::config::Config;
+use semver::Version;
 use warden::ports::{Blobs, Plugin};
 use warden::{Error, Result};
 
@@ -56,10 +57,9 @@ fn binary_in(folder: &Path, name: &str) -> Option<PathBuf> {
         .and_then(|(_, path)| std::path::absolute(path).ok())
 }
 
-/// A release sorts after its own prereleases.
-fn precedence(version: &str) -> (Vec<u64>, bool) {
-    let (release, prerelease) = version.split_once('-').unwrap_or((version, ""));
-    (release.split('.').map(|number| number.parse().unwrap_or(0)).collect(), prerelease.is_empty())
+/// `None` for a version that is not semantic.
+pub fn major_version(version: &str) -> Option<u64> {
+    Version::parse(version).ok().map(|version| version.major)
 }
 
 impl Installer {
@@ -97,7 +97,7 @@ impl Installer {
             });
             match found
                 .filter(|(version, ..)| wanted.is_none_or(|wanted| wanted == version))
-                .max_by_key(|(version, ..)| precedence(version))
+                .max_by_key(|(version, ..)| Version::parse(version).ok())
             {
                 Some((version, binary, false)) => return Ok(Installed { binary, version }),
                 Some((version, zip, true)) => {

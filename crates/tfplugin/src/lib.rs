@@ -9,6 +9,6 @@ mod schemas;
 mod session;
 mod wire;
 
-pub use install::{Installed, Installer};
+pub use install::{Installed, Installer, major_version};
 pub use pool::Pool;
 pub use session::upgrade;

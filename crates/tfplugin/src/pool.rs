@@ -6,15 +6,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use rules::Cause;
 use rules::config::Config;
-use rules::drift::{Cause, Reading, Secrets};
+use rules::drift::{Reading, Secrets};
+use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value, json};
 use tfstate::Object;
 use tokio::sync::{OnceCell, RwLock};
 use warden::Result;
 use warden::ports::{Accounts, Plugin, Providers, ReadFailure, Schemas, SecretSource, Target};
 
-use crate::Installer;
+use crate::install::{Installer, major_version};
 use crate::schemas::Catalogue;
 use crate::session::{Session, failed};
 
@@ -44,7 +46,7 @@ type Attempt = (Instant, Result<Arc<Catalogue>>);
 struct Slot {
     target: Target,
     /// A process keeps the credentials that it started with, so new ones need a new process.
-    credentials: Vec<(String, String)>,
+    credentials: Vec<(String, SecretString)>,
     created: Instant,
     session: OnceCell<Result<Arc<Session>, ReadFailure>>,
 }
@@ -59,6 +61,10 @@ pub struct Pool {
     slots: Mutex<Vec<Arc<Slot>>>,
     /// Held alone while a read is tried by itself, to learn whether it is the one that crashes the provider.
     company: RwLock<()>,
+}
+
+fn exposed(variables: &[(String, SecretString)]) -> impl Iterator<Item = (&str, &str)> {
+    variables.iter().map(|(name, value)| (name.as_str(), value.expose_secret()))
 }
 
 impl Pool {
@@ -105,11 +111,12 @@ impl Pool {
                 .accounts
                 .environment(target.role.as_deref())
                 .await
-                .map_err(|error| ReadFailure { cause: Cause::RoleFailed, text: error.to_string() })?,
+                .map_err(|error| ReadFailure::of(&error, Cause::RoleFailed))?,
         };
-        let partition = |target: &Target| rules::drift::place::partition(&target.region);
+        let partition = |target: &Target| rules::arn::partition(&target.region);
         let serves = |slot: &Arc<Slot>| {
-            (&slot.target.plugin, &slot.target.role, &slot.credentials) == (&target.plugin, &target.role, &credentials)
+            (&slot.target.plugin, &slot.target.role) == (&target.plugin, &target.role)
+                && exposed(&slot.credentials).eq(exposed(&credentials))
                 && (slot.target.region == target.region || (any_region && partition(&slot.target) == partition(target)))
         };
         loop {
@@ -146,9 +153,13 @@ impl Pool {
         let configured = self.config.providers.get(&target.plugin.source).cloned().unwrap_or_default();
         let (mut settings, mut secrets) = (configured.settings, Secrets::default());
         for (name, reference) in &configured.secrets {
-            let secret = self.secret_source.fetch(reference).await.map_err(failed)?;
-            secrets.add_text(&secret);
-            settings.insert(name.clone(), secret.into());
+            let secret = self
+                .secret_source
+                .fetch(reference)
+                .await
+                .map_err(|error| ReadFailure::of(&error, Cause::ProviderFailed))?;
+            secrets.add_text(secret.expose_secret());
+            settings.insert(name.clone(), secret.expose_secret().into());
         }
         let mut defaults = Map::new();
         if !target.region.is_empty() {
@@ -168,7 +179,7 @@ impl Pool {
         let ours = std::env::vars_os()
             .filter(|(name, _)| passed_on(name))
             .chain([("HOME".into(), self.installer.cache.join("home").into())]);
-        let environment = ours.chain(credentials.iter().map(|(name, value)| (name.into(), value.into()))).collect();
+        let environment = ours.chain(exposed(credentials).map(|(name, value)| (name.into(), value.into()))).collect();
         let (catalogue, deadline) = (self.catalogue(&target.plugin), self.config.drift.read_timeout.as_std());
         let started = Session::start(&installed, environment, catalogue, (defaults, settings), deadline).await;
         started.map(Arc::new).map_err(|failure| ReadFailure { text: secrets.hide_in_error(&failure.text), ..failure })
@@ -220,11 +231,11 @@ impl Providers for Pool {
     async fn read(&self, target: &Target, object: &Object) -> Result<Reading, ReadFailure> {
         let catalogue = self.catalogue(&target.plugin).await.map_err(failed)?;
         // From version 6 the AWS provider takes each object's region from the object.
-        let major = catalogue.version().split('.').next().and_then(|major| major.parse::<u32>().ok());
+        let major = major_version(catalogue.version());
         let has_region =
             catalogue.resource(object.type_name()).is_some_and(|schema| schema.root.field("region").is_some());
         let region = Some(target.region.as_str()).filter(|region| !region.is_empty() && major >= Some(6) && has_region);
-        let any_region = region.is_some() || rules::drift::unmanaged::is_global(object.type_name());
+        let any_region = region.is_some() || rules::resource_types::is_global(object.type_name());
         self.run(target, any_region, |session| async move { session.read(object, region).await }).await
     }
 

@@ -1,12 +1,14 @@
 //! Downloads a provider from a registry or a network mirror, and verifies it before anything is unpacked.
 
+use std::collections::HashMap;
 use std::io::Cursor;
 
 use base64::Engine;
 use bytes::Bytes;
 use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey};
 use reqwest::{Client, Url};
-use serde_json::Value;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use warden::{Error, Result};
 
@@ -20,6 +22,46 @@ pub struct Package<'a> {
     pub version: &'a str,
     pub os: &'a str,
     pub arch: &'a str,
+}
+
+#[derive(Deserialize)]
+struct Services {
+    #[serde(rename = "providers.v1")]
+    providers: Option<String>,
+}
+
+/// What a registry says of one build.
+#[derive(Deserialize)]
+struct Release {
+    filename: String,
+    download_url: String,
+    shasum: String,
+    shasums_url: String,
+    shasums_signature_url: String,
+    signing_keys: SigningKeys,
+}
+
+#[derive(Deserialize)]
+struct SigningKeys {
+    gpg_public_keys: Option<Vec<SigningKey>>,
+}
+
+#[derive(Deserialize)]
+struct SigningKey {
+    ascii_armor: String,
+}
+
+/// What a mirror says of one version.
+#[derive(Deserialize)]
+struct MirrorVersion {
+    /// By platform.
+    archives: HashMap<String, Archive>,
+}
+
+#[derive(Deserialize)]
+struct Archive {
+    url: String,
+    hashes: Option<Vec<String>>,
 }
 
 impl Package<'_> {
@@ -70,35 +112,32 @@ async fn get(http: &Client, url: &Url, limit: usize) -> Result<Bytes> {
     Ok(body.into())
 }
 
-async fn document(http: &Client, url: &Url) -> Result<Value> {
+async fn document<T: DeserializeOwned>(http: &Client, url: &Url) -> Result<T> {
     serde_json::from_slice(&get(http, url, MAX_DOCUMENT).await?)
-        .map_err(|_| Error::Invalid(format!("{url} is not JSON")))
+        .map_err(|error| Error::Invalid(format!("{url} is not what a registry or mirror answers: {error}")))
 }
 
 pub async fn from_registry(http: &Client, registry: &str, package: &Package<'_>) -> Result<Bytes> {
     let Package { namespace, name, version, os, arch, .. } = package;
     let discovery = join(&base(registry)?, "/.well-known/terraform.json")?;
-    let services = document(http, &discovery).await?;
-    let providers =
-        services["providers.v1"].as_str().ok_or_else(|| package.refused("that host is no provider registry"))?;
+    let services: Services = document(http, &discovery).await?;
+    let providers = services.providers.ok_or_else(|| package.refused("that host is no provider registry"))?;
     let url = join(
         &discovery,
         &format!("{}/{namespace}/{name}/{version}/download/{os}/{arch}", providers.trim_end_matches('/')),
     )?;
-    let release = document(http, &url).await?;
-    let field =
-        |name: &str| release[name].as_str().ok_or_else(|| package.refused(&format!("the registry gave no {name}")));
-    let sums = get(http, &join(&url, field("shasums_url")?)?, MAX_DOCUMENT).await?;
-    let signature = get(http, &join(&url, field("shasums_signature_url")?)?, MAX_DOCUMENT).await?;
-    let keys = release["signing_keys"]["gpg_public_keys"].as_array().into_iter().flatten();
-    if !keys.filter_map(|key| key["ascii_armor"].as_str()).any(|key| is_signed_by(key, &signature, &sums)) {
+    let release: Release = document(http, &url).await?;
+    let sums = get(http, &join(&url, &release.shasums_url)?, MAX_DOCUMENT).await?;
+    let signature = get(http, &join(&url, &release.shasums_signature_url)?, MAX_DOCUMENT).await?;
+    let keys = release.signing_keys.gpg_public_keys.unwrap_or_default();
+    if !keys.iter().any(|key| is_signed_by(&key.ascii_armor, &signature, &sums)) {
         return Err(package.refused("its checksums are not signed by any key that the registry lists"));
     }
-    let zip = get(http, &join(&url, field("download_url")?)?, MAX_ZIP).await?;
-    let (actual, filename) = (hex::encode(Sha256::digest(&zip)), field("filename")?);
+    let zip = get(http, &join(&url, &release.download_url)?, MAX_ZIP).await?;
+    let (actual, filename) = (hex::encode(Sha256::digest(&zip)), release.filename.as_str());
     let listed =
         String::from_utf8_lossy(&sums).lines().any(|line| line.split_whitespace().eq([actual.as_str(), filename]));
-    if listed && field("shasum")? == actual {
+    if listed && release.shasum == actual {
         Ok(zip)
     } else {
         Err(package.refused("the zip does not match its signed checksum"))
@@ -120,15 +159,17 @@ fn is_signed_by(armored_key: &str, signature: &[u8], content: &[u8]) -> bool {
 pub async fn from_mirror(http: &Client, mirror: &str, package: &Package<'_>) -> Result<Bytes> {
     let Package { host, namespace, name, version, os, arch } = package;
     let url = join(&base(mirror)?, &format!("./{host}/{namespace}/{name}/{version}.json"))?;
-    let archive = document(http, &url).await?["archives"][format!("{os}_{arch}")].take();
-    let link = archive["url"].as_str().ok_or_else(|| package.refused("the mirror has no build for this platform"))?;
-    let zip = get(http, &join(&url, link)?, MAX_ZIP).await?;
+    let MirrorVersion { archives } = document(http, &url).await?;
+    let archive = archives
+        .get(&format!("{os}_{arch}"))
+        .ok_or_else(|| package.refused("the mirror has no build for this platform"))?;
+    let zip = get(http, &join(&url, &archive.url)?, MAX_ZIP).await?;
     let matches = |hash: &str| match hash.split_once(':') {
         Some(("zh", expected)) => hex::encode(Sha256::digest(&zip)) == expected,
         Some(("h1", expected)) => hash_of_contents(&zip).is_some_and(|actual| actual == expected),
         _ => false,
     };
-    let verified = archive["hashes"].as_array().into_iter().flatten().filter_map(Value::as_str).any(matches);
+    let verified = archive.hashes.iter().flatten().map(String::as_str).any(matches);
     if verified { Ok(zip) } else { Err(package.refused("the zip matches no checksum that the mirror lists")) }
 }
 

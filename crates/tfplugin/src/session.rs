@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rules::drift::{Cause, Reading};
+use rules::Cause;
+use rules::drift::Reading;
 use serde_json::{Map, Value, json};
 use tfstate::{Attributes, Object, codec};
 use tonic::{Code, Status};

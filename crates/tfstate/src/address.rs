@@ -1,10 +1,12 @@
 //! Resource addresses, spelt as Terraform prints them.
 
-use std::fmt::{self, Write};
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
 
-use unicode_general_category::{GeneralCategory, get_general_category};
+use crate::traversal::{Part, parts, quote};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     Managed,
@@ -12,7 +14,7 @@ pub enum Mode {
 }
 
 /// One `resource` or `data` block in one module instance.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Resource {
     /// Such as `module.a["x"].module.b`. Empty for the root module.
     pub module: String,
@@ -54,7 +56,7 @@ impl fmt::Display for Resource {
 }
 
 /// The `count` index or `for_each` key of an instance.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Key {
     Index(i64),
     Name(String),
@@ -69,41 +71,60 @@ impl fmt::Display for Key {
     }
 }
 
-/// Writes `text` as an HCL string literal.
-pub fn quote(text: &str) -> String {
-    let mut out = String::from('"');
-    let mut chars = text.chars().peekable();
-    while let Some(c) = chars.next() {
-        match c {
-            '\n' => out.push_str("\\n"),
-            '\r' => out.push_str("\\r"),
-            '\t' => out.push_str("\\t"),
-            '"' | '\\' => out.extend(['\\', c]),
-            '$' | '%' if chars.peek() == Some(&'{') => out.extend([c, c]),
-            _ if is_printable(c) => out.push(c),
-            '\0'..='\u{ffff}' => _ = write!(out, "\\u{:04x}", u32::from(c)),
-            _ => _ = write!(out, "\\U{:08x}", u32::from(c)),
-        }
-    }
-    out.push('"');
-    out
+/// One instance of a resource.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub resource: Arc<Resource>,
+    pub key: Option<Key>,
 }
 
-/// Go's `unicode.IsPrint`, which decides what Terraform escapes.
-fn is_printable(c: char) -> bool {
-    use GeneralCategory::*;
-    c == ' '
-        || !matches!(
-            get_general_category(c),
-            Control
-                | Format
-                | Surrogate
-                | PrivateUse
-                | Unassigned
-                | SpaceSeparator
-                | LineSeparator
-                | ParagraphSeparator
-        )
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.resource)?;
+        self.key.iter().try_for_each(|key| write!(f, "{key}"))
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("it is not a resource's address")]
+pub struct NotAnAddress;
+
+impl FromStr for Address {
+    type Err = NotAnAddress;
+
+    fn from_str(text: &str) -> Result<Self, NotAnAddress> {
+        let parts = parts(text).ok_or(NotAnAddress)?;
+        let (module, rest) = split_module(&parts);
+        let (mode, rest) = match rest {
+            [Part::Name(word), rest @ ..] if word == "data" => (Mode::Data, rest),
+            _ => (Mode::Managed, rest),
+        };
+        let [Part::Name(type_name), Part::Name(name), rest @ ..] = rest else { return Err(NotAnAddress) };
+        let (key, []) = split_key(rest) else { return Err(NotAnAddress) };
+        let resource = Resource { module, mode, type_name: type_name.clone(), name: name.clone() };
+        Ok(Address { resource: Arc::new(resource), key })
+    }
+}
+
+/// The leading module calls as Terraform prints them, and what follows.
+fn split_module(mut parts: &[Part]) -> (String, &[Part]) {
+    let mut calls = Vec::new();
+    while let [Part::Name(word), Part::Name(name), rest @ ..] = parts
+        && word == "module"
+    {
+        let (key, rest) = split_key(rest);
+        calls.push(format!("module.{name}{}", key.map(|key| key.to_string()).unwrap_or_default()));
+        parts = rest;
+    }
+    (calls.join("."), parts)
+}
+
+fn split_key(parts: &[Part]) -> (Option<Key>, &[Part]) {
+    match parts {
+        [Part::Index(index), rest @ ..] => (Some(Key::Index(*index)), rest),
+        [Part::Quoted(name), rest @ ..] => (Some(Key::Name(name.clone())), rest),
+        _ => (None, parts),
+    }
 }
 
 #[cfg(test)]

@@ -11,12 +11,7 @@ use serde_json::error::Category;
 use serde_json::value::RawValue;
 
 use crate::state::deep;
-use crate::{Output, State, v3, v4};
-
-/// Terraform itself is barely usable at a fifth of this.
-pub const MAX_BYTES: u64 = 512 << 20;
-/// The deepest real schemas (WAF rules) nest about 40 levels.
-pub const MAX_DEPTH: usize = 256;
+use crate::{MAX_BYTES, MAX_DEPTH, Output, ParseError, State, v3, v4};
 
 #[derive(Debug)]
 pub enum Document {
@@ -36,36 +31,6 @@ pub struct Envelope {
 }
 
 const BLANK_CIPHERTEXT_CHARS: RangeInclusive<usize> = 200..=260;
-
-/// No variant quotes an attribute's value: the text may hold secrets.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ParseError {
-    #[error("it is not valid JSON (line {line}, column {column})")]
-    NotJson { line: usize, column: usize },
-    #[error("its JSON is cut short")]
-    Truncated,
-    #[error("it is JSON, but has no state format version")]
-    NoVersion,
-    #[error("it holds the backend settings that `terraform init` saves, and no state")]
-    BackendSettings,
-    #[error("it is the output of `terraform show -json`; use `terraform state pull`")]
-    ShowOutput,
-    #[error("it has state format version {0}, and only 3 and 4 can be read")]
-    UnsupportedVersion(u64),
-    #[error("Terraform would refuse it: {0}")]
-    Invalid(String),
-    #[error("it is larger than the limit of {} MB", MAX_BYTES >> 20)]
-    TooLarge,
-    #[error("it nests deeper than the limit of {MAX_DEPTH} levels")]
-    TooDeep,
-}
-
-impl ParseError {
-    /// Whether the bytes may be a sound state that only we can't read.
-    pub fn is_our_limit(&self) -> bool {
-        matches!(self, ParseError::TooLarge | ParseError::TooDeep | ParseError::UnsupportedVersion(1..))
-    }
-}
 
 #[derive(Deserialize)]
 struct Stored<'a> {

@@ -3,16 +3,22 @@
 mod address;
 pub mod codec;
 mod document;
+mod error;
 mod lock;
+mod path;
 mod provider;
 mod schema;
 mod state;
+mod traversal;
 mod v3;
 mod v4;
 
-pub use address::{Key, Mode, Resource, quote};
-pub use document::{Document, Envelope, MAX_BYTES, MAX_DEPTH, ParseError, parse, text};
+pub use address::{Address, Key, Mode, NotAnAddress, Resource};
+pub use document::{Document, Envelope, parse, text};
+pub use error::{MAX_BYTES, MAX_DEPTH, ParseError};
 pub use lock::LockRecord;
+pub use path::{NotAPath, Path, Segment};
 pub use provider::Provider;
 pub use schema::{Field, Fields, Schema, Type};
 pub use state::{Attributes, Object, Output, State, Step};
+pub use traversal::quote;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::{Key, Mode, Provider, Resource};
+use crate::{Address, Mode, Provider};
 
 #[derive(Debug)]
 pub struct State {
@@ -31,9 +31,8 @@ pub struct Output {
 /// One remote object: the current or a deposed object of one resource instance.
 #[derive(Debug)]
 pub struct Object {
-    pub resource: Arc<Resource>,
+    pub address: Address,
     pub provider: Arc<Provider>,
-    pub key: Option<Key>,
     pub deposed: Option<String>,
     pub tainted: bool,
     pub schema_version: u64,
@@ -62,7 +61,7 @@ pub enum Step {
 impl State {
     /// What `terraform state list` prints.
     pub fn addresses(&self) -> Vec<String> {
-        self.objects.iter().map(Object::address).collect::<BTreeSet<_>>().into_iter().collect()
+        self.objects.iter().map(|object| object.address.to_string()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// The current objects of managed resources.
@@ -73,7 +72,7 @@ impl State {
     /// Whether the two record the same objects and outputs, however each is laid out and numbered.
     pub fn same_content(&self, other: &State) -> bool {
         fn by_name(state: &State) -> BTreeMap<(String, &Option<String>), &Object> {
-            state.objects.iter().map(|object| ((object.address(), &object.deposed), object)).collect()
+            state.objects.iter().map(|object| ((object.address.to_string(), &object.deposed), object)).collect()
         }
         let same_object = |a: &Object, b: &Object| a.tainted == b.tainted && a.attributes.same(&b.attributes);
         self.objects.len() == other.objects.len()
@@ -93,19 +92,12 @@ impl Output {
 }
 
 impl Object {
-    pub fn address(&self) -> String {
-        match &self.key {
-            Some(key) => format!("{}{key}", self.resource),
-            None => self.resource.to_string(),
-        }
-    }
-
     pub fn type_name(&self) -> &str {
-        &self.resource.type_name
+        &self.address.resource.type_name
     }
 
     pub fn is_current_managed(&self) -> bool {
-        self.resource.mode == Mode::Managed && self.deposed.is_none()
+        self.address.resource.mode == Mode::Managed && self.deposed.is_none()
     }
 
     /// The `id` attribute, read without building the rest.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Attributes, Key, Mode, Object, Output, ParseError, Provider, Resource};
+use crate::{Address, Attributes, Key, Mode, Object, Output, ParseError, Provider, Resource};
 
 #[derive(Deserialize)]
 pub(crate) struct Module {
@@ -50,9 +50,8 @@ pub(crate) fn contents(modules: Vec<Module>) -> Result<(Vec<Object>, BTreeMap<St
                     instance.attributes.into_iter().flatten().map(|(name, value)| (name, as_text(&value))).collect();
                 flat.extend(instance.id.filter(|id| !id.is_empty()).map(|id| ("id".into(), id)));
                 objects.push(Object {
-                    resource: resource.clone(),
+                    address: Address { resource: resource.clone(), key: key.clone() },
                     provider: provider.clone(),
-                    key: key.clone(),
                     deposed,
                     tainted: instance.tainted.unwrap_or(false),
                     schema_version: meta.get("schema_version").and_then(|v| as_text(v).parse().ok()).unwrap_or(0),

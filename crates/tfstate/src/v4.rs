@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::{Attributes, Key, Mode, Object, ParseError, Provider, Resource};
+use crate::{Address, Attributes, Key, Mode, Object, ParseError, Provider, Resource};
 
 #[derive(Deserialize)]
 pub(crate) struct StoredResource {
@@ -53,9 +53,8 @@ pub(crate) fn objects(resources: Vec<StoredResource>) -> Result<Vec<Object>, Par
                 Some(other) => Some(Key::Index(other.as_i64().ok_or_else(|| invalid("has an invalid index_key"))?)),
             };
             let object = Object {
-                resource: resource.clone(),
+                address: Address { resource: resource.clone(), key },
                 provider: provider.clone(),
-                key,
                 deposed: instance.deposed.filter(|key| !key.is_empty()),
                 tainted: match instance.status.as_deref() {
                     None | Some("") => false,
@@ -71,8 +70,8 @@ pub(crate) fn objects(resources: Vec<StoredResource>) -> Result<Vec<Object>, Par
                 sensitive: instance.sensitive_attributes,
                 private: instance.private,
             };
-            if !seen.insert((object.address(), object.deposed.clone())) {
-                return Err(ParseError::Invalid(format!("{} appears twice", object.address())));
+            if !seen.insert((object.address.clone(), object.deposed.clone())) {
+                return Err(ParseError::Invalid(format!("{} appears twice", object.address)));
             }
             objects.push(object);
         }

@@ -3,28 +3,27 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use aws::function::{emit, report_bad_event, serve};
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
+use function::{HashKey, emit, report_bad_event, serve};
 use lambda_runtime::LambdaEvent;
 use serde::Deserialize;
 use serde_json::Value;
 use tfplugin::{Installer, Pool};
 use tokio::time::Instant;
-use warden::drift::{Job, Worked, Worker};
+use warden::schedule::send_due_alerts;
+use warden::worker::{self, Job, Worked, Worker, follow};
 
 /// Left after the last read, for recording and alerting.
 const WRAP_UP: Duration = Duration::from_secs(60);
 
 #[tokio::main]
 async fn main() -> Result<(), lambda_runtime::Error> {
-    serve(start, handle).await
+    serve(HashKey::Stored, start, handle).await
 }
 
-async fn start(aws: aws::Aws, mut deployed: warden::Deployed) -> warden::Result<Worker> {
+async fn start(aws: aws::Aws, deployed: warden::Deployed) -> warden::Result<Worker> {
     let secrets = Arc::new(aws::Secrets(aws.clone()));
-    clouds::add_to(&mut deployed.env, secrets.clone(), aws::http_client);
-    let deployed = deployed.with_stored_key().await?;
-    let config = deployed.config.clone();
+    let config = deployed.env.config.clone();
     // Providers never get this function's own credentials, which can read states and write our records.
     let reader = config.deployment.as_ref().and_then(|deployment| deployment.reader_role.clone());
     let reader =
@@ -55,11 +54,11 @@ async fn handle(
     let (mut response, deadline) = (SqsBatchResponse::default(), deadline(&context));
     let Ok(batch) = SqsEvent::deserialize(&payload) else {
         match record_in(&payload) {
-            Some(record) => worker.follow(std::slice::from_ref(record), deadline).await?,
+            Some(record) => follow(worker, std::slice::from_ref(record), deadline).await?,
             None if payload["job"] == "schedule" => {
                 work(worker, &Job::Run { id: context.request_id, scope: None, scheduled: true }, deadline).await?
             }
-            None => report_bad_event(&worker.deployed, "it is not the schedule, a job or a CloudTrail record"),
+            None => report_bad_event(&worker.env, "it is not the schedule, a job or a CloudTrail record"),
         }
         return Ok(response);
     };
@@ -72,11 +71,11 @@ async fn handle(
         } else if let Ok(job) = serde_json::from_str(&body) {
             fail_on_error(work(worker, &job, deadline).await, [id], &mut response);
         } else {
-            report_bad_event(&worker.deployed, "a message is neither a job nor a CloudTrail record");
+            report_bad_event(&worker.env, "a message is neither a job nor a CloudTrail record");
         }
     }
     if !records.is_empty() {
-        fail_on_error(worker.follow(&records, deadline).await, record_ids, &mut response);
+        fail_on_error(follow(worker, &records, deadline).await, record_ids, &mut response);
     }
     Ok(response)
 }
@@ -94,11 +93,11 @@ fn fail_on_error(result: warden::Result<()>, ids: impl IntoIterator<Item = Strin
 }
 
 async fn work(worker: &Worker, job: &Job, deadline: Option<Instant>) -> warden::Result<()> {
-    let Worked { summary, ended_scheduled_run } = worker.work(job, deadline).await?;
-    emit(&worker.deployed, &[("ResourcesChecked", summary.checked), ("ResourcesUnchecked", summary.unchecked)]);
+    let Worked { summary, ended_scheduled_run } = worker::work(worker, job, deadline).await?;
+    emit(&worker.env, &[("ResourcesChecked", summary.checked), ("ResourcesUnchecked", summary.unchecked)]);
     if ended_scheduled_run {
-        worker.deployed.send_due_alerts("drift-scan").await?;
-        emit(&worker.deployed, &[("ScanRuns", 1)]);
+        send_due_alerts(&worker.env, &worker.store, &worker.findings, "drift-scan").await?;
+        emit(&worker.env, &[("ScanRuns", 1)]);
     }
     Ok(())
 }

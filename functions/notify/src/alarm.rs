@@ -23,13 +23,11 @@ impl Alarm {
             return None;
         }
         let id = short_hash([&self.alarm_name, &self.state_change_time]);
-        let finding = Finding {
-            kind: Kind::Misconfigured,
-            severity: Severity::Critical,
-            address: Some(self.alarm_name),
-            message: self.alarm_description.unwrap_or_default(),
-            ..Finding::default()
-        };
+        let finding =
+            Finding::setup(Kind::Misconfigured, "", &self.alarm_name, self.alarm_description.unwrap_or_default());
+        // It is not stored, so it has no id to acknowledge it by.
+        let finding =
+            Finding { id: String::new(), severity: Severity::Critical, address: Some(self.alarm_name), ..finding };
         Some(Alert { title: "tfwarden itself needs attention".into(), ..Alert::new(id, now, false, vec![finding]) })
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use reqwest::StatusCode;
 use rules::alert::Alert;
-use rules::config::SlackRoute;
+use secrecy::ExposeSecret;
 use tokio::time::{Instant, sleep};
 use warden::notify::Destination;
 use warden::ports::SecretSource;
@@ -21,17 +21,17 @@ pub struct Slack {
 
 impl Slack {
     pub fn new(secrets: aws::Secrets) -> Result<Self> {
-        Ok(Slack { http: aws::http_client()?, secrets })
+        Ok(Slack { http: aws::http_client_without_redirects()?, secrets })
     }
 }
 
 #[async_trait]
 impl Destination for Slack {
-    async fn post(&self, route: &SlackRoute, alert: &Alert) -> Result<()> {
-        let (url, give_up) = (self.secrets.fetch(&route.webhook).await?, Instant::now() + PATIENCE);
+    async fn post(&self, webhook: &str, alert: &Alert) -> Result<()> {
+        let (url, give_up) = (self.secrets.fetch(webhook).await?, Instant::now() + PATIENCE);
         let (mut message, mut plain, mut backoff) = (render::slack(alert), false, Duration::from_secs(1));
         loop {
-            let (problem, wait) = match self.http.post(&url).json(&message).send().await {
+            let (problem, wait) = match self.http.post(url.expose_secret()).json(&message).send().await {
                 Ok(response) if response.status().is_success() => return Ok(()),
                 Ok(response) if response.status() == StatusCode::BAD_REQUEST && !plain => {
                     (message, plain) = (render::slack_plain(alert), true);
@@ -51,13 +51,12 @@ impl Destination for Slack {
                 }
                 Ok(response) => {
                     return Err(Error::Invalid(format!(
-                        "Slack refused the webhook in {}: {}",
-                        route.webhook,
+                        "Slack did not take the message for the webhook in {webhook}: {}; check that its URL is current",
                         response.status()
                     )));
                 }
                 Err(error) if error.is_builder() => {
-                    return Err(Error::Invalid(format!("{} does not hold a URL", route.webhook)));
+                    return Err(Error::Invalid(format!("{webhook} does not hold a URL")));
                 }
                 Err(error) => (error.without_url().to_string(), backoff),
             };

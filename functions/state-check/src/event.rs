@@ -1,11 +1,11 @@
 //! Reads S3's events: direct, through an SNS topic, or through EventBridge.
 
-use aws::function::form_decoded;
+use aws::form_decoded;
 use aws_lambda_events::s3::S3EventRecord;
 use rules::{Actor, Location};
 use serde::Deserialize;
 use serde_json::Value;
-use warden::check::Hint;
+use warden::versions::Hint;
 
 #[derive(Debug, PartialEq)]
 pub enum Event {

@@ -2,45 +2,41 @@
 
 mod event;
 
-use std::sync::Arc;
-
-use aws::function::{emit, report_bad_event, serve};
+use function::{HashKey, emit, report_bad_event, serve};
 use lambda_runtime::LambdaEvent;
 use serde_json::Value;
-use warden::{Deployed, join_limited};
+use warden::schedule::send_due_alerts;
+use warden::versions::{check_digest, check_state, sweep_states};
+use warden::{Deployed, first_error, join_limited};
 
 use event::Event;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_runtime::Error> {
-    serve(start, handle).await
-}
-
-async fn start(aws: aws::Aws, mut deployed: Deployed) -> warden::Result<Deployed> {
-    clouds::add_to(&mut deployed.env, Arc::new(aws::Secrets(aws)), aws::http_client);
-    deployed.with_stored_key().await
+    serve(HashKey::Stored, async |_, deployed| Ok(deployed), handle).await
 }
 
 async fn handle(deployed: &Deployed, LambdaEvent { payload, .. }: LambdaEvent<Value>) -> warden::Result<()> {
+    let Deployed { env, store, findings, .. } = deployed;
     let mut results = Vec::new();
     let mut written = Vec::new();
     for event in event::read(&payload) {
         match event {
-            Event::Bad(problem) => report_bad_event(deployed, problem),
+            Event::Bad(problem) => report_bad_event(env, problem),
             Event::Sweep => {
-                let swept = deployed.sweep_states().await;
-                results.push(deployed.send_due_alerts("state-check").await);
-                results.push(swept.map(|()| emit(deployed, &[("StateSweeps", 1)])));
+                let swept = sweep_states(env, store, findings).await;
+                results.push(send_due_alerts(env, store, findings, "state-check").await);
+                results.push(swept.map(|()| emit(env, &[("StateSweeps", 1)])));
             }
             Event::Write { states, hint } => {
-                for state in states.into_iter().filter(|state| deployed.watches(state)) {
-                    results.push(deployed.check_state(&state, std::slice::from_ref(&hint)).await);
+                for state in states.into_iter().filter(|state| env.config.watches(state)) {
+                    results.push(check_state(env, store, findings, &state, std::slice::from_ref(&hint)).await);
                     written.push(state);
                 }
             }
         }
     }
     // Only now, since a mismatch has to be waited out and must not hold up the alerts.
-    results.extend(join_limited(16, written.iter().map(|state| deployed.check_digest(state))).await);
-    results.into_iter().collect()
+    results.extend(join_limited(16, written.iter().map(|state| check_digest(env, findings, state))).await);
+    first_error(results).map(drop)
 }

@@ -5,16 +5,21 @@ use aws_sdk_s3::types::EncodingType;
 use warden::Result;
 use warden::ports::Version;
 
-use super::{Bucket, version};
+use super::bucket::{Bucket, version};
 use crate::error::failure;
 
 /// Ties in time between a version and a delete marker are settled exactly within this many of the newest.
 const EXACT_DEPTH: usize = 50;
 
+/// As S3 encodes a key in listings and events: a space is `+`, and the rest is percent-encoded.
+pub fn form_decoded(key: &str) -> String {
+    percent_encoding::percent_decode_str(&key.replace('+', " ")).decode_utf8_lossy().into()
+}
+
 /// Keys are asked for encoded, because XML can't carry every character that a key can hold.
 fn decoded(key: Option<&str>, encoding: Option<&EncodingType>) -> String {
     let key = key.unwrap_or_default();
-    if encoding.is_some() { crate::function::form_decoded(key) } else { key.into() }
+    if encoding.is_some() { form_decoded(key) } else { key.into() }
 }
 
 struct Listed {

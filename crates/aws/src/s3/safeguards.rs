@@ -5,7 +5,7 @@ use aws_sdk_s3::types::BucketVersioningStatus;
 use warden::Result;
 use warden::ports::Safeguard;
 
-use super::Bucket;
+use super::bucket::Bucket;
 use crate::error::{failure, status};
 
 /// S3 answers 404 for a setting that was never made.

@@ -1,19 +1,17 @@
 //! The commands about a bucket: `locks`, `reap` and `doctor`.
 
-use std::collections::HashMap;
-
 use anyhow::{Result, bail};
 use render::table;
-use rules::{Finding, Location, Report, Scheme, Span};
+use rules::{Cause, Finding, Location, Report, Scheme, Span};
 use serde_json::json;
-use warden::drift::Job;
-use warden::locks::{Judge, Row};
+use warden::doctor::{self, Repairer};
+use warden::locks::{self, Judge, KnownLocks, Row};
+use warden::worker::Job;
 
-use super::deployment::{new_id, submit};
-use super::or_dash;
+use super::scan::{new_id, submit};
 use crate::app::{App, who};
 use crate::args::Doctor;
-use crate::output::{Output, style, told};
+use crate::output::{Output, findings_and_summary, or_dash, style};
 
 fn lock_rows(app: &App, bucket: &Location, rows: &[Row]) -> String {
     let span = |seconds: Option<i64>| or_dash(seconds.map(Span::seconds));
@@ -41,10 +39,10 @@ fn lock_rows(app: &App, bucket: &Location, rows: &[Row]) -> String {
 
 async fn review(app: &App, bucket: &Location, judge: Judge, apply: bool) -> Result<(Report, Vec<Row>, String)> {
     let known = match app.watching(bucket).await? {
-        Some(deployed) if !matches!(judge, Judge::Person(Some(_))) => deployed.lock_histories().await?,
-        _ => HashMap::new(),
+        Some(deployed) => KnownLocks::load(&deployed.store).await?,
+        None => KnownLocks::default(),
     };
-    let (report, rows) = app.env()?.review_locks(bucket, judge, &known, apply).await?;
+    let (report, rows) = locks::review(&app.env()?, bucket, judge, &known, apply).await?;
     let gap = if report.findings.is_empty() { "" } else { "\n" };
     let text = format!("{}{gap}{}", lock_rows(app, bucket, &rows), style().findings(&report.findings));
     Ok((report, rows, text))
@@ -72,7 +70,9 @@ pub async fn doctor(app: &App, Doctor { bucket, apply, test_alert, .. }: &Doctor
     if *test_alert && deployed.is_none() {
         bail!("a test alert needs a deployment that watches this bucket; set TFWARDEN_CONFIG");
     }
-    let mut checkup = env.doctor(bucket, apply.then(who).as_deref()).await?;
+    let (writer, name) = (if *apply { Some(app.writer(bucket).await?) } else { None }, who());
+    let repairer = writer.as_deref().map(|writer| Repairer { writer, who: &name });
+    let mut checkup = doctor::doctor(&env, bucket, repairer).await?;
     // The roles trust the scanner and not the caller, so a deployment tries them itself.
     let roles = match deployed {
         Some(deployed) => {
@@ -82,16 +82,22 @@ pub async fn doctor(app: &App, Doctor { bucket, apply, test_alert, .. }: &Doctor
                 Report::on(
                     1,
                     vec![Finding::unchecked(
-                        &bucket.to_string(),
+                        bucket,
                         "roles",
-                        "unreadable",
+                        Cause::Unreadable,
                         format!("The roles were not tried: {error}"),
                     )],
                 )
             };
-            submit(&deployed, &id, job, Some(Span::minutes(2))).await.unwrap_or_else(unanswered)
+            submit(&deployed, &id, job, Span::minutes(2)).await.unwrap_or_else(unanswered)
         }
-        None => env.try_roles(&*app.scanner(&crate::args::Plugins { plugin_dir: Vec::new() }).await?.accounts).await,
+        None => {
+            doctor::try_roles(
+                &env,
+                &*app.scanner(&crate::args::Plugins { plugin_dir: Vec::new() }).await?.reader.accounts,
+            )
+            .await
+        }
     };
     checkup.report.summary += roles.summary;
     checkup.report.findings.extend(roles.findings);
@@ -101,7 +107,7 @@ pub async fn doctor(app: &App, Doctor { bucket, apply, test_alert, .. }: &Doctor
         .iter()
         .map(|guard| [guard.name.into(), guard.on.map_or("unknown", |on| if on { "on" } else { "OFF" }).into()]);
     let states = checkup.states.iter().map(|state| [state.state.key.clone(), yes(state.dynamodb), yes(state.lockfile)]);
-    let readiness = match (env.backend(bucket).await?.lock_table(), checkup.ready_to_leave_dynamodb) {
+    let readiness = match (env.backend(bucket).await?.digests, checkup.ready_to_leave_dynamodb) {
         (None, _) => "No lock table was looked at. Add --lock-table to check digests.",
         (_, true) => "Ready to leave DynamoDB: no state depends on it alone.",
         (_, false) => "Not ready to leave DynamoDB: some states have not been seen with a lock file.",
@@ -110,7 +116,7 @@ pub async fn doctor(app: &App, Doctor { bucket, apply, test_alert, .. }: &Doctor
         "{}\n{}\n{readiness}\n\n{}",
         table(["SAFEGUARD", ""], guards),
         table(["STATE", "DYNAMODB", "LOCK FILE"], states),
-        told(&checkup.report)
+        findings_and_summary(&checkup.report)
     );
     Output::new(&checkup.report, &checkup, text)
 }

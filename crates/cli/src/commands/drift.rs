@@ -8,11 +8,11 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rules::{Location, Outcome, Severity, counted, steps};
 use serde_json::json;
 use tfstate::Document;
-use warden::drift::{Findings, Progress};
+use warden::drift::{LocalScan, Progress, scan_here};
 
 use crate::app::{App, is_stdin, stdin};
 use crate::args::Plugins;
-use crate::output::{Output, told};
+use crate::output::{Output, findings_and_summary};
 use crate::project::Project;
 
 /// No resource has this address, so a command that is given it changes nothing.
@@ -38,18 +38,18 @@ impl Progress for Bar {
     }
 }
 
-async fn scan(app: &App, states: &[Location], plugins: &Plugins, unmanaged: bool) -> Result<Findings> {
+async fn scan(app: &App, states: &[Location], plugins: &Plugins, unmanaged: bool) -> Result<LocalScan> {
     let piped = if states.iter().any(is_stdin) { Some(stdin().await?) } else { None };
     let inputs: Vec<_> =
         states.iter().map(|state| (state.clone(), piped.clone().filter(|_| is_stdin(state)))).collect();
     let mut scanner = app.scanner(plugins).await?;
     scanner.progress = Some(Arc::new(Bar::new("reads")?));
-    Ok(scanner.scan_here(&inputs, unmanaged).await?)
+    Ok(scan_here(&scanner, &inputs, unmanaged).await?)
 }
 
 pub async fn drift(app: &App, states: &[Location], plugins: &Plugins, unmanaged: bool) -> Result<Output> {
     let findings = scan(app, states, plugins, unmanaged).await?;
-    let mut text = told(&findings.report);
+    let mut text = findings_and_summary(&findings.report);
     if let Some(listing) = &findings.listing {
         let joined = |names: Vec<&str>| names.join(", ");
         let (listed, regions) = (
@@ -66,8 +66,13 @@ pub async fn targets(mut app: App, state: Option<Location>, plugins: &Plugins) -
     let Project { state, lock_table } =
         state.map_or_else(Project::here, |state| Ok(Project { state, lock_table: None }))?;
     let env = app.with_table(&state, lock_table).env()?;
-    let body =
-        env.backend(&state).await?.read(&state.key, None).await?.ok_or_else(|| warden::history::missing(&state))?;
+    let body = env
+        .backend(&state)
+        .await?
+        .states
+        .read(&state.key, None)
+        .await?
+        .ok_or_else(|| warden::states::missing(&state))?;
     let Ok(Document::State(parsed)) = tfstate::parse(&body.bytes) else {
         bail!("{state} can't be read; tfwarden inspect says why")
     };

@@ -6,14 +6,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use jiff::Timestamp;
-use rules::drift::vouch::{CleanRead, EmptyValues, Reader, Trust, fingerprint, tags_fit};
+use rules::drift::plan_cache::{CleanRead, EmptyValues, Reader, Trust, fingerprint, tags_fit};
 use rules::{KeyedHasher, Span};
 use serde_json::Value;
 use tfplugin::proxy::{Proxy, Question, Shortcut};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::SetOnce;
-use warden::drift::PlanCache;
+use warden::Deployed;
 use warden::ports::Plugin;
+use warden::worker::{PlanCache, plan_cache};
 
 use crate::app::{App, cache_folder, data_folder};
 use crate::args::{Plan, Plugins};
@@ -24,7 +25,7 @@ const REATTACH: &str = "TF_REATTACH_PROVIDERS";
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(15);
 
 struct Evidence {
-    vouchers: PlanCache,
+    cache: PlanCache,
     hasher: KeyedHasher,
     fed_age: Option<Span>,
 }
@@ -45,14 +46,15 @@ struct Index {
 
 impl Index {
     async fn clean_read(&self, question: &Question<'_>) -> Option<&CleanRead> {
-        let (Evidence { vouchers, hasher, fed_age }, (account, region)) =
+        let (Evidence { cache, hasher, fed_age }, (account, region)) =
             (self.evidence.wait().await.as_ref().ok()?, question.place?);
-        let clean_read = vouchers.objects.get(&fingerprint(hasher, question.type_name, question.stored))?;
-        let own_region =
-            question.stored["region"].as_str().filter(|_| !question.provider_version.starts_with(['4', '5']));
+        let clean_read = cache.objects.get(&fingerprint(hasher, question.type_name, question.stored))?;
+        let own_region = question.stored["region"]
+            .as_str()
+            .filter(|_| tfplugin::major_version(question.provider_version) >= Some(6));
         let reader =
             Reader { account, region: own_region.unwrap_or(region), provider_version: question.provider_version };
-        let trust = Trust { now: Timestamp::now(), max_age: self.max_age, fed_age: *fed_age, feed: &vouchers.feed };
+        let trust = Trust { now: Timestamp::now(), max_age: self.max_age, fed_age: *fed_age, feed: &cache.feed };
         (trust.doubt(clean_read, &reader).is_none() && tags_fit(question.settings, question.stored))
             .then_some(clean_read)
     }
@@ -77,9 +79,9 @@ impl Shortcut for Index {
 async fn gather(mut app: App, trust_feed: bool) -> Result<Evidence> {
     let project = Project::here()?;
     app.load_config().await?;
-    let deployed = app.deployed().await?;
-    let (vouchers, hasher) = futures::try_join!(deployed.vouchers(&project.state), deployed.book.key())?;
-    Ok(Evidence { vouchers, hasher, fed_age: trust_feed.then_some(app.config.drift.interval) })
+    let Deployed { env, store, blobs, .. } = app.deployed().await?;
+    let (cache, hasher) = futures::try_join!(plan_cache(&env, &store, &*blobs, &project.state), store.hasher())?;
+    Ok(Evidence { cache, hasher, fed_age: trust_feed.then_some(app.config.drift.interval) })
 }
 
 async fn start_proxy(app: &App, arguments: &[String], index: Arc<Index>) -> Result<(String, Proxy)> {
@@ -129,9 +131,9 @@ pub async fn run(app: App, plan: &Plan) -> Result<u8> {
             "skipped {skipped} of {asked} reads; the oldest evidence was {} old",
             Span::between(oldest, Timestamp::now())
         ),
-        (_, None) => format!("skipped 0 of {asked} reads: no scan within {} vouches for them", plan.max_age),
+        (_, None) => format!("skipped 0 of {asked} reads: no scan within {} found them unchanged", plan.max_age),
     };
-    eprintln!("tfwarden: {}.", render::clean(&outcome));
+    crate::log::say(&format!("{outcome}."));
     Ok(u8::try_from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)).unwrap_or(1))
 }
 

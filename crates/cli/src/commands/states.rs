@@ -6,16 +6,17 @@ use anyhow::{Result, bail};
 use bytes::Bytes;
 use render::{clean, table};
 use rules::version::Content;
-use rules::{Location, Outcome, Report, Scheme, counted, steps};
+use rules::{Cause, Finding, Location, Outcome, Report, Scheme, counted, steps};
 use serde_json::json;
 use tfstate::{Document, State};
 use warden::Env;
-use warden::history::{missing, no_state};
+use warden::drift::plugin_for;
+use warden::states::{missing, no_state};
+use warden::versions;
 
-use super::or_dash;
 use crate::app::{App, is_stdin, stdin, who};
 use crate::args::{Plugins, Restore};
-use crate::output::{Output, style, told};
+use crate::output::{Output, findings_and_summary, or_dash, style};
 
 /// Splits off a version, which is written as S3's own URLs write it.
 fn versioned(named: &Location) -> (Location, Option<&str>) {
@@ -30,18 +31,16 @@ async fn fetch(env: &Env, named: &Location) -> Result<Bytes> {
     if state.scheme == Scheme::File && std::path::Path::new(&state.key).is_dir() {
         bail!("{state} is a folder; name a state file in it");
     }
-    Ok(env.backend(&state).await?.read(&state.key, version).await?.ok_or_else(|| missing(named))?.bytes)
+    Ok(env.backend(&state).await?.states.read(&state.key, version).await?.ok_or_else(|| missing(named))?.bytes)
 }
 
 pub async fn inspect(app: &App, named: &Location) -> Result<Output> {
     let bytes = fetch(&app.env()?, named).await?;
     let (mut facts, mut text) = match tfstate::parse(&bytes) {
         Err(error) if error.is_our_limit() => {
-            let report = Report::on(
-                1,
-                vec![rules::Finding::unchecked(&named.to_string(), "", "limit", no_state(named, &error).to_string())],
-            );
-            return Output::new(&report, json!({"type": "unsupported"}), told(&report));
+            let report =
+                Report::on(1, vec![Finding::unchecked(named, "", Cause::Limit, no_state(named, &error).to_string())]);
+            return Output::new(&report, json!({"type": "unsupported"}), findings_and_summary(&report));
         }
         Err(error) => return Err(no_state(named, &error).into()),
         Ok(Document::Empty) => {
@@ -65,7 +64,7 @@ pub async fn inspect(app: &App, named: &Location) -> Result<Output> {
 fn describe(state: &State) -> (serde_json::Value, String) {
     let (addresses, managed) = (state.addresses(), state.managed().count());
     let providers: BTreeSet<_> = state.objects.iter().map(|object| object.provider.source()).collect();
-    let data = state.objects.iter().filter(|object| object.resource.mode == tfstate::Mode::Data).count();
+    let data = state.objects.iter().filter(|object| object.address.resource.mode == tfstate::Mode::Data).count();
     let (deposed, tainted) = (
         state.objects.iter().filter(|o| o.deposed.is_some()).count(),
         state.objects.iter().filter(|o| o.tainted).count(),
@@ -110,16 +109,18 @@ pub async fn check(app: &App, state: &Location, new: Option<&Location>) -> Resul
         Some(new) if is_stdin(state) && is_stdin(new) => bail!("only one of OLD and NEW can be standard input"),
         Some(new) => {
             let (before, after) = (content(state).await?, content(new).await?);
-            env.check_pair((state, before.await?), (new, after.await?))?
+            versions::check_pair(&env, (state, before.await?), (new, after.await?))?
         }
-        None if is_stdin(state) => env.check_pair((state, Content::Empty), (state, content(state).await?.await?))?,
-        None => env.check_latest(state).await?,
+        None if is_stdin(state) => {
+            versions::check_pair(&env, (state, Content::Empty), (state, content(state).await?.await?))?
+        }
+        None => versions::check_latest(&env, state).await?,
     };
-    Output::new(&report, json!({}), told(&report))
+    Output::new(&report, json!({}), findings_and_summary(&report))
 }
 
 pub async fn history(app: &App, state: &Location, limit: usize) -> Result<Output> {
-    let rows = app.env()?.history(state, limit).await?;
+    let rows = versions::history(&app.env()?, state, limit).await?;
     let cells = rows.iter().map(|row| {
         let (serial, writer) = (or_dash(row.serial), or_dash(row.terraform_version.as_ref()));
         [
@@ -148,9 +149,9 @@ pub async fn diff(app: &App, named: [&Location; 2], plugins: &Plugins) -> Result
     let (old, new) = (load(named[0]).await?, load(named[1]).await?);
     let (settings, mut schemas) = (app.config.settings(&versioned(named[1]).0), BTreeMap::new());
     for plugin in
-        new.objects.iter().filter_map(|object| scanner.env.plugin_for(&settings, object)).collect::<BTreeSet<_>>()
+        new.objects.iter().filter_map(|object| plugin_for(&app.config, &settings, object)).collect::<BTreeSet<_>>()
     {
-        schemas.extend(scanner.providers.schemas(&plugin).await.ok().map(|found| (plugin.source, found)));
+        schemas.extend(scanner.reader.providers.schemas(&plugin).await.ok().map(|found| (plugin.source, found)));
     }
     let environments = old.lineage != new.lineage && versioned(named[0]).0 != versioned(named[1]).0;
     let diff = rules::drift::states::diff(&old, &new, environments, |object| {
@@ -185,7 +186,7 @@ pub async fn restore(app: &App, Restore { state, version, expect, apply, .. }: &
             "say which DynamoDB table locks this state with --lock-table TABLE, or that none does with --no-lock-table"
         );
     }
-    let plan = env.plan_restore(state, version.trim(), expect.as_deref().map(str::trim)).await?;
+    let plan = versions::plan_restore(&env, state, version.trim(), expect.as_deref().map(str::trim)).await?;
     let mut lines = vec![format!(
         "{url}: version {} (serial {}) over {} (serial {})",
         plan.version,
@@ -201,7 +202,7 @@ pub async fn restore(app: &App, Restore { state, version, expect, apply, .. }: &
     );
     let mut extra = json!({"restore": plan, "applied": apply});
     if *apply {
-        let written = env.restore(&plan, &who()).await?;
+        let written = versions::restore(&env, &*app.writer(state).await?, &plan, &who()).await?;
         lines.push(format!("Restored as version {written}. Run a plan before the next apply."));
         extra["new_version"] = written.into();
     } else {

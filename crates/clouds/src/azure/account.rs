@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use object_store::azure::{AzureConfigKey, AzureCredentialProvider, MicrosoftAzureBuilder};
+use secrecy::{ExposeSecret, SecretString};
 use warden::{Error, Result};
 
-use crate::variable;
+use crate::rest::variable;
 
 pub struct Account {
     pub name: String,
@@ -25,10 +26,12 @@ const VARIABLES: [(AzureConfigKey, &[&str]); 7] = [
 
 impl Account {
     /// `secret` is a connection string.
-    pub fn find(container: &str, named: Option<&str>, secret: Option<String>) -> Result<Self> {
+    pub fn find(container: &str, named: Option<&str>, secret: Option<SecretString>) -> Result<Self> {
         let mut builder = MicrosoftAzureBuilder::from_env().with_container_name(container);
-        let connection = secret.or_else(|| variable(&["AZURE_STORAGE_CONNECTION_STRING"])).unwrap_or_default();
+        let connection =
+            secret.or_else(|| variable(&["AZURE_STORAGE_CONNECTION_STRING"]).map(Into::into)).unwrap_or_default();
         let parts: HashMap<_, _> = connection
+            .expose_secret()
             .split(';')
             .filter_map(|part| part.split_once('='))
             .map(|(k, v)| (k.trim().to_lowercase(), v.trim()))

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use warden::ports::Version;
 
-use crate::Listed;
+use crate::versions::Listed;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -96,7 +96,7 @@ mod tests {
         ))
         .unwrap();
         let ids = |key| {
-            let versions = crate::versions_of(page.blobs.all.iter().map(Blob::listed).collect(), key, &[], 9);
+            let versions = crate::versions::versions_of(page.blobs.all.iter().map(Blob::listed).collect(), key, &[], 9);
             versions.into_iter().map(|version| version.id).collect::<Vec<_>>()
         };
         assert_eq!(

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Alias, Backend, Config, LockLimits, SlackRoute, StateRule};
-use crate::{Finding, Location, Severity};
+use super::{Alias, Backend, Config, LockLimits, StateRule};
+use crate::Location;
 
 #[derive(Clone, Debug, Default)]
 pub struct StateSettings {
@@ -73,30 +73,24 @@ impl Config {
         !(object.key.ends_with(".tflock") || object.key.ends_with('/') || self.settings(object).excluded)
     }
 
-    pub fn owner_of(&self, finding: &Finding) -> Option<String> {
-        self.settings(&finding.state.parse().ok()?).owner
+    /// The buckets and prefixes that a deployment watches.
+    pub fn buckets(&self) -> impl Iterator<Item = &Location> {
+        self.backends.iter().map(|backend| &backend.url)
     }
 
-    /// What concerns no state, such as an alarm, goes to the general routes, or to all if there is none.
-    pub fn routes_to(&self, route: &SlackRoute, finding: &Finding) -> bool {
-        let is_general = |route: &SlackRoute| route.channel.is_none() && route.state.is_none();
-        let Ok(state) = finding.state.parse::<Location>() else {
-            return is_general(route) || !self.slack.iter().any(is_general);
-        };
-        let wanted = match &route.state {
-            Some(globs) => globs.matches_state(&state),
-            None => route.channel == self.settings(&state).channel,
-        };
-        // Autoscalers and deploys make such drift all day, and a channel that heard of each would be muted.
-        let usual = if finding.is_drift() { Severity::Warning } else { Severity::Info };
-        wanted && finding.severity >= route.min_severity.unwrap_or(usual)
+    pub fn watches(&self, state: &Location) -> bool {
+        self.buckets().any(|bucket| bucket.covers(state)) && self.may_be_state(state)
+    }
+
+    pub fn owner_of(&self, state: &str) -> Option<String> {
+        self.settings(&state.parse().ok()?).owner
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Kind, Limit, Span};
+    use crate::{Limit, Span};
 
     const TOML: &str = "[[backends]]\nurl = 's3://b/'\nexclude = '*.zip'\n[locks]\nwarn_after = '90m'\n\
         [[states]]\nmatch = '*'\nowner = 'all'\ndirectory = 'live/{folder}'\n\
@@ -146,35 +140,5 @@ mod tests {
             let error = Config::parse(text.as_bytes()).unwrap_err();
             assert!(error.contains("warn_afer") && error.contains("warn_after") && !error.contains('\n'), "{error}");
         }
-    }
-
-    #[test]
-    fn what_a_controller_changes_reaches_only_a_route_that_asks_for_it() {
-        let config = Config::parse(b"slack = [{webhook = 'a'}, {webhook = 'b', min_severity = 'info'}]").unwrap();
-        for (kind, reached) in [(Kind::DriftChanged, [false, true]), (Kind::SerialRegressed, [true, true])] {
-            let finding = Finding { kind, severity: Severity::Info, state: "s3://b/k".into(), ..Finding::default() };
-            assert_eq!([0, 1].map(|n| config.routes_to(&config.slack[n], &finding)), reached);
-        }
-    }
-
-    #[test]
-    fn routes_follow_channel_glob_and_severity() {
-        let config = Config::parse(
-            br#"{"states": [{"match": "db/*", "channel": "data", "role": null}], "slack": [{"webhook": "a"},
-                {"webhook": "b", "channel": "data"}, {"webhook": "c", "state": "*", "min_severity": "critical"}]}"#,
-        )
-        .unwrap();
-        let reached = |state: &str, severity| {
-            let finding = Finding { state: state.into(), severity, ..Finding::default() };
-            config
-                .slack
-                .iter()
-                .filter(|r| config.routes_to(r, &finding))
-                .map(|r| r.webhook.as_str())
-                .collect::<String>()
-        };
-        assert_eq!(reached("s3://b/web", Severity::Warning), "a");
-        assert_eq!(reached("s3://b/db/x", Severity::Critical), "bc");
-        assert_eq!(reached("", Severity::Critical), "a");
     }
 }

@@ -1,39 +1,11 @@
 //! The conditions that the table of changes can put on a difference.
 
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::knowledge::{CHANGES, ChangeRule, Names};
-use super::mirror::{has_values, protocol};
-use super::node::{is_zero, strings};
 use super::policy;
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum When {
-    /// Any change but a deletion.
-    #[default]
-    Changed,
-    Deleted,
-    Added,
-    Removed,
-    TurnedOn,
-    TurnedOff,
-    Increased,
-    /// The new value holds a range that takes in much of the internet.
-    Opened,
-    /// The resource does, wherever the change was.
-    ResourceOpen,
-    Widened,
-    MinorUpgrade,
-    /// Only the number after the last colon changed.
-    NewRevision,
-    SameProtocol,
-    /// The new value holds one of these strings, and the old one does not.
-    Became(Names),
-    /// There was no value, and the new one holds only these strings.
-    AppearedAs(Names),
-}
+use super::siblings::{has_values, protocol};
+use crate::resource_types::{CHANGES, ChangeRule, When};
+use crate::value::{is_zero, strings};
 
 /// A difference with its secrets in clear. `live` is null for a resource that is gone.
 pub struct Observed<'a> {

@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use tfstate::{Step, Type};
 
-use super::{knowledge, policy};
+use super::policy;
+use crate::resource_types;
+use crate::value::is_zero;
 
 pub const MASK: &str = "(sensitive)";
 
-#[derive(Clone, Debug, Default)]
+/// It holds secrets in clear, so it has no `Debug`.
+#[derive(Clone, Default)]
 pub enum Node {
     #[default]
     Null,
@@ -51,7 +54,6 @@ impl Known {
 #[derive(Clone)]
 pub struct NodeBuilder<'a> {
     type_name: &'a str,
-
     computed: bool,
     path: String,
     known: &'a Known,
@@ -87,10 +89,10 @@ impl<'a> NodeBuilder<'a> {
         let field = object.field(name)?;
         let mut inner = self.descend(Some(name), self.known.field(name)?);
         inner.path = if self.path.is_empty() { name.into() } else { format!("{}.{name}", self.path) };
-        if field.read_only && !self.computed && !knowledge::is_watched(self.type_name, &inner.path) {
+        if field.read_only && !self.computed && !resource_types::is_watched(self.type_name, &inner.path) {
             return None;
         }
-        inner.hidden |= knowledge::holds_secrets(self.type_name, &inner.path);
+        inner.hidden |= resource_types::holds_secrets(self.type_name, &inner.path);
         inner.marks.extend(field.sensitive.then_some(&[][..]));
         Some(inner.build(value, &field.ty))
     }
@@ -110,8 +112,8 @@ impl<'a> NodeBuilder<'a> {
                 }
                 let entry = |(key, value): (&String, _)| {
                     let mut inner = self.descend(Some(key), &ANYTHING);
-                    inner.hidden |=
-                        knowledge::sounds_secret(key) || (*ty == Type::Dynamic && knowledge::holds_secrets("", key));
+                    inner.hidden |= resource_types::sounds_secret(key)
+                        || (*ty == Type::Dynamic && resource_types::holds_secrets("", key));
                     (key.clone(), inner.build(value, ty.member(key)))
                 };
                 Node::Map(entries.iter().map(entry).collect())
@@ -228,26 +230,5 @@ impl Node {
             Node::Map(entries) | Node::Object(entries) => entries.values().for_each(|node| node.each_secret(visit)),
             _ => {}
         }
-    }
-}
-
-pub fn is_zero(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::Bool(flag) => !flag,
-        Value::Number(number) => number.as_f64() == Some(0.0),
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(entries) => entries.is_empty(),
-    }
-}
-
-/// Every string within `value`, at any depth.
-pub fn strings(value: &Value) -> Vec<&str> {
-    match value {
-        Value::String(text) if !text.is_empty() => vec![text],
-        Value::Array(items) => items.iter().flat_map(strings).collect(),
-        Value::Object(entries) => entries.values().flat_map(strings).collect(),
-        _ => Vec::new(),
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value};
 use wildmatch::WildMatch;
 
-use super::node::strings;
+use crate::value::{is_zero, strings};
 
 pub fn is_policy(document: &Value) -> bool {
     document.get("Statement").is_some_and(|statement| statement.is_array() || statement.is_object())
@@ -46,7 +46,7 @@ fn statement(statement: &Value) -> Value {
         };
         (name.clone(), value)
     };
-    parts.iter().map(part).filter(|(_, value)| !super::node::is_zero(value)).collect()
+    parts.iter().map(part).filter(|(_, value)| !is_zero(value)).collect()
 }
 
 fn members(value: &Value, spell: fn(&str) -> &str) -> Value {

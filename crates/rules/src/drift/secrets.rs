@@ -7,7 +7,8 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use serde_json::Value;
 use tfstate::{Object, Schema, State, Step, Type};
 
-use super::node::{Known, MASK, NodeBuilder, strings};
+use super::node::{Known, MASK, NodeBuilder};
+use crate::value::strings;
 
 /// Shorter secrets, such as a flag set to "on", are hidden only where they are a whole value or word.
 const DISTINCTIVE: usize = 6;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
-use tfstate::{Object, Schema, State, Type};
+use tfstate::{Object, Path, Schema, State, Type};
 
-use super::compare::{Difference, attribute};
+use super::compare::attribute;
+use super::difference::Difference;
 use super::node::{Known, MASK, Node, NodeBuilder};
 use super::secrets::Secrets;
 use crate::Change;
@@ -37,7 +38,7 @@ pub fn diff(
     schema_of: impl Fn(&Object) -> Option<Arc<Schema>>,
 ) -> StateDiff {
     fn by_address(state: &State) -> BTreeMap<String, &Object> {
-        state.managed().map(|object| (object.address(), object)).collect()
+        state.managed().map(|object| (object.address.to_string(), object)).collect()
     }
     let (before, after) = (by_address(old), by_address(new));
     let only =
@@ -76,7 +77,11 @@ pub fn diff(
         };
         let changes = differences(&[a, b], &sides, schema.as_deref(), environments).into_iter().map(|difference| {
             let (before, after) = difference.shown();
-            Change { path: secrets.hide_in_text(&difference.path), before: show(before), after: show(after) }
+            Change {
+                path: secrets.hide_in_text(&difference.path.to_string()),
+                before: show(before),
+                after: show(after),
+            }
         });
         let changes: Vec<_> = changes.collect();
         diff.changed.extend((!changes.is_empty()).then(|| Changed { address: address.clone(), changes }));
@@ -117,8 +122,7 @@ fn differences(
             // With no schema to say what is secret, even the keys of a map might be.
             _ => Node::Secret(Box::new(builder.build(&attribute(side, name), &Type::Dynamic))),
         });
-        Difference { path: name.clone(), plain_path: name.clone(), ..Difference::default() }
-            .between(&before, &after, &mut found);
+        Difference::at(Path::new(name)).between(&before, &after, &mut found);
     }
     found
 }
@@ -136,7 +140,7 @@ impl References {
                 ["id", "arn"].iter().filter_map(|name| attributes[name].as_str()).filter(|name| !name.is_empty())
             {
                 // Several resources share a bucket's id. The shortest type is the bucket itself.
-                let address = object.address();
+                let address = object.address.to_string();
                 let held: &mut String = names.entry(name.into()).or_insert_with(|| address.clone());
                 if address.len() < held.len() {
                     *held = address;

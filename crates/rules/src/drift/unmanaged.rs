@@ -5,12 +5,13 @@ use std::collections::{BTreeSet, HashSet};
 use serde_json::Value;
 use tfstate::{State, quote};
 
-use super::knowledge::TYPES;
-use super::mirror::{is_sibling, names_of};
-use super::node::{is_zero, strings};
-use super::report::Context;
+use super::classify::Context;
 use super::secrets::Secrets;
-use crate::{Finding, Kind, Severity, short_hash};
+use super::siblings::{is_sibling, names_of};
+use crate::resource_types::{TYPES, is_global, usual_type};
+use crate::steps::NextStep;
+use crate::value::{is_zero, strings};
+use crate::{Finding, short_hash};
 
 /// What the scanned states own.
 #[derive(Default)]
@@ -22,19 +23,9 @@ pub struct Owned {
     made_vpcs: HashSet<String>,
 }
 
-const PART_ATTRIBUTES: [&str; 7] = [
-    "default_route_table_id",
-    "main_route_table_id",
-    "default_network_acl_id",
-    "default_security_group_id",
-    "root_block_device",
-    "member_clusters",
-    "primary_network_interface_id",
-];
-
 impl Owned {
     pub fn add(&mut self, state: &State) {
-        for object in state.objects.iter().filter(|object| object.resource.mode == tfstate::Mode::Managed) {
+        for object in state.objects.iter().filter(|object| object.address.resource.mode == tfstate::Mode::Managed) {
             let attributes = object.attributes.value();
             let type_name = usual_type(object.type_name());
             self.objects.extend(unique_names(&attributes).into_iter().map(|name| (type_name.into(), name.into())));
@@ -51,7 +42,9 @@ impl Owned {
     }
 
     fn add_parts(&mut self, attributes: &Value) {
-        self.parts.extend(PART_ATTRIBUTES.iter().flat_map(|name| strings(&attributes[name])).map(String::from));
+        self.parts.extend(
+            TYPES.unmanaged.part_attributes.exact.iter().flat_map(|name| strings(&attributes[name])).map(String::from),
+        );
     }
 
     pub fn is_unmanaged(&self, type_name: &str, attributes: &Value) -> bool {
@@ -59,15 +52,10 @@ impl Owned {
             self.parts.contains(*name) || self.objects.contains(&(usual_type(type_name).into(), (*name).into()))
         };
         let in_default_vpc = strings(&attributes["vpc_id"]).iter().any(|vpc| !self.made_vpcs.contains(*vpc));
-        let came_with_it = in_default_vpc
-            && ["aws_internet_gateway", "aws_route_table"].contains(&type_name)
-            && is_zero(&attributes["tags"]);
+        let came_with_it =
+            in_default_vpc && TYPES.unmanaged.come_with_default_vpc.has(type_name) && is_zero(&attributes["tags"]);
         !(unique_names(attributes).iter().any(owned) || came_with_it || made_by_aws(type_name, attributes))
     }
-}
-
-fn usual_type(type_name: &str) -> &str {
-    TYPES.same_type.iter().find(|(_, others)| others.has(type_name)).map_or(type_name, |(usual, _)| usual)
 }
 
 /// Two security groups can share a name, so the other names count only where there is no id or ARN.
@@ -76,12 +64,10 @@ fn unique_names(attributes: &Value) -> BTreeSet<&str> {
     if unique.is_empty() { names_of(attributes) } else { unique }
 }
 
-/// A parent's inline list already reports an extra child, and every bucket "has" each of its settings.
+/// A parent's inline list already reports an extra child.
 pub fn is_part_of_another(type_name: &str) -> bool {
-    let stands_alone = ["aws_instance", "aws_eip", "aws_lb", "aws_nat_gateway", "aws_autoscaling_group"];
-    type_name.starts_with("aws_s3_bucket_")
-        || type_name == "aws_ecr_repository_policy"
-        || (is_sibling(type_name) && !stands_alone.contains(&type_name))
+    TYPES.unmanaged.settings_of_another.has(type_name)
+        || (is_sibling(type_name) && !TYPES.unmanaged.stand_alone.has(type_name))
 }
 
 fn made_by_aws(type_name: &str, attributes: &Value) -> bool {
@@ -110,15 +96,8 @@ impl Context<'_> {
         let message = format!("No scanned state owns {id}{place}.");
         let import = format!("import {{\n  to = {address}\n  id = {}\n}}", quote(&id));
         let occurrence = [usual_type(type_name), &identity, &place];
-        (!self.ignores_address(type_name, &address)).then(|| Finding {
-            next_steps: vec![format!("To adopt it, add to the code: {import}")],
-            import_block: Some(import),
-            address: Some(address),
-            ..Finding::new(Kind::Unmanaged, Severity::Warning, &self.state.to_string(), &occurrence, message)
-        })
+        let finding = Finding::unmanaged(self.state, &address, &occurrence, message)
+            .with_steps([NextStep::run("To adopt it, add to the code", import.clone())]);
+        (!self.ignores_address(type_name, &address)).then_some(Finding { import_block: Some(import), ..finding })
     }
-}
-
-pub fn is_global(type_name: &str) -> bool {
-    TYPES.global.has(type_name)
 }

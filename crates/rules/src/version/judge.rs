@@ -65,7 +65,8 @@ pub struct Judgement {
 /// `old_state` is absent where the older version is encrypted or can no longer be fetched.
 pub fn judge(old: &VersionFacts, old_state: Option<&State>, after: &Content, checks: &Checks) -> Judgement {
     let lost_whole = |fault| {
-        let removed = old_state.iter().flat_map(|state| state.managed()).map(Object::address).collect();
+        let removed =
+            old_state.iter().flat_map(|state| state.managed()).map(|object| object.address.to_string()).collect();
         Judgement { faults: vec![fault], movement: Movement { added: Vec::new(), removed } }
     };
     let (new, new_state) = match after {
@@ -101,10 +102,9 @@ pub fn judge(old: &VersionFacts, old_state: Option<&State>, after: &Content, che
 }
 
 fn downgrade(old: &VersionFacts, new: &VersionFacts) -> Option<Fault> {
-    fn release(version: &str) -> Option<(u64, u64)> {
-        let mut numbers = version.trim_start_matches('v').split('.').map(str::parse);
-        Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
-    }
+    let release = |version: &str| {
+        semver::Version::parse(version.trim_start_matches('v')).ok().map(|version| (version.major, version.minor))
+    };
     let (from, to) = (old.terraform_version.clone()?, new.terraform_version.clone()?);
     let both_tofu = old.tofu_registry && new.tofu_registry;
     let other_tool = !both_tofu && (old.tofu_registry != new.tofu_registry || old.compact != new.compact);
@@ -116,24 +116,25 @@ impl Movement {
         let mut arrivals = HashMap::<String, Vec<String>>::new();
         let (left, came) = (only_in(old, new), only_in(new, old));
         if left.is_empty() || came.is_empty() {
-            let addresses = |objects: Vec<&Object>| objects.into_iter().map(Object::address).collect();
+            let addresses =
+                |objects: Vec<&Object>| objects.into_iter().map(|object| object.address.to_string()).collect();
             return Movement { added: addresses(came), removed: addresses(left) };
         }
         for object in came {
-            arrivals.entry(identity(object)).or_default().push(object.address());
+            arrivals.entry(identity(object)).or_default().push(object.address.to_string());
         }
         let moved = |object: &&Object| arrivals.get_mut(&identity(object)).and_then(Vec::pop).is_some();
         let (_, gone): (Vec<_>, Vec<_>) = left.into_iter().partition(moved);
         let mut added: Vec<_> = arrivals.into_values().flatten().collect();
         added.sort();
-        Movement { added, removed: gone.into_iter().map(Object::address).collect() }
+        Movement { added, removed: gone.into_iter().map(|object| object.address.to_string()).collect() }
     }
 }
 
 fn only_in<'a>(state: &'a State, other: &State) -> Vec<&'a Object> {
-    let managed = other.objects.iter().filter(|object| object.resource.mode == Mode::Managed);
-    let present: HashSet<_> = managed.map(Object::address).collect();
-    state.managed().filter(|object| !present.contains(&object.address())).collect()
+    let managed = other.objects.iter().filter(|object| object.address.resource.mode == Mode::Managed);
+    let present: HashSet<_> = managed.map(|object| &object.address).collect();
+    state.managed().filter(|object| !present.contains(&object.address)).collect()
 }
 
 /// The type is left out, since a `moved` block can change it.

@@ -2,7 +2,8 @@
 
 use super::{Content, Fault, Judgement, Known};
 use crate::config::Config;
-use crate::{Finding, Kind, Location, Severity, counted, steps};
+use crate::steps::NextStep;
+use crate::{Cause, Finding, Kind, Location, Severity, counted};
 
 /// The version being judged, and what is needed to word a finding about it.
 pub struct VersionContext<'a> {
@@ -25,27 +26,24 @@ impl VersionContext<'_> {
             Finding {
                 added: judgement.movement.added.clone(),
                 removed: judgement.movement.removed.clone(),
-                next_steps: if teardown { Vec::new() } else { self.next_steps(before) },
                 ..self.finding(fault.kind(), severity, before, format!("{cause}{}", describe(fault, before)))
             }
+            .with_steps(if teardown { Vec::new() } else { self.next_steps(before) })
         };
         judgement.faults.iter().map(finding).collect()
     }
 
     pub(super) fn restored(&self, kind: Kind, good: &Known, before: &Known) -> Finding {
         let message = format!("The state was restored to version {} (serial {}).", good.version, good.facts.serial);
-        self.finding(kind, Severity::Info, before, message)
+        Finding { restored_version: Some(good.version.clone()), ..self.finding(kind, Severity::Info, before, message) }
     }
 
     /// For a version that can't be judged, because we can't read it or nothing readable came before.
     pub fn unreadable(&self, content: &Content) -> Option<Finding> {
         let Content::Unreadable(error) = content else { return None };
-        let cause = if error.is_our_limit() { "limit" } else { "not_a_state" };
+        let cause = if error.is_our_limit() { Cause::Limit } else { Cause::NotAState };
         let message = format!("This was not checked, because {error}.");
-        Some(Finding {
-            version: Some(self.version.into()),
-            ..Finding::unchecked(&self.state.to_string(), "version", cause, message)
-        })
+        Some(Finding::version_unchecked(self.state, self.version, cause, message))
     }
 
     /// A shared bucket holds other things too. Only those named like a state are worth a word when they are none.
@@ -54,29 +52,27 @@ impl VersionContext<'_> {
     }
 
     fn finding(&self, kind: Kind, severity: Severity, before: &Known, message: String) -> Finding {
-        Finding {
-            version: Some(self.version.into()),
-            previous_version: Some(before.version.clone()),
-            ..Finding::new(kind, severity, &self.state.to_string(), &[self.version, &before.version], message)
-        }
+        Finding::version(kind, severity, self.state, [self.version, &before.version], message)
     }
 
-    fn next_steps(&self, before: &Known) -> Vec<String> {
+    fn next_steps(&self, before: &Known) -> Vec<NextStep> {
         let url = self.state.to_string();
         if !self.can_restore {
-            return vec!["If this was not intended, put the earlier version back before anyone applies.".into()];
+            return vec![NextStep::by_hand(
+                "If this was not intended, put the earlier version back before anyone applies.",
+            )];
         }
         let mut restore = vec!["restore", &url, "--version", &before.version];
         match self.config.backend(self.state).and_then(|backend| backend.lock_table.as_deref()) {
             Some("") => restore.push("--no-lock-table"),
             Some(table) => restore.extend(["--lock-table", table]),
             None if self.state.scheme != crate::Scheme::S3 => {}
-            None => return vec![steps::tfwarden("If this was not intended, preview the restore", &restore)],
+            None => return vec![NextStep::tfwarden("If this was not intended, preview the restore", &restore)],
         }
         restore.extend(["--expect", self.version, "--apply"]);
         vec![
-            steps::tfwarden("Look back", &["history", &url]),
-            steps::tfwarden("If this was not intended, undo it", &restore),
+            NextStep::tfwarden("Stop applies to this state, and see what happened", &["history", &url]),
+            NextStep::tfwarden("If this was not intended, undo it", &restore),
         ]
     }
 }

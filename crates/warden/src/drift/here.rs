@@ -5,18 +5,19 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::join_all;
-use rules::drift::{Cause, SiblingItems};
-use rules::{Location, Report};
+use rules::drift::SiblingItems;
+use rules::drift::coverage::{Subject, by_cause};
+use rules::index::stored_sibling_items;
+use rules::{Cause, Finding, Location, Report};
 
-use super::scan::{Outcome, Scan, stored_sibling_items};
-use super::scanner::{Opened, Scanner, whole_state};
-use super::unmanaged::Listing;
-use crate::history::{missing, starts_like_a_state};
-use crate::ports::Version;
-use crate::{Env, Error, Result, join_limited};
+use super::scan::{Failure, Outcome, Scan, Verdicts};
+use super::scanner::Scanner;
+use super::unmanaged::{Listing, Search};
+use crate::states::{Opened, candidates, missing, open, open_bytes, open_candidate};
+use crate::{Env, Error, Result, first_error, join_limited};
 
 #[derive(Debug, Default, serde::Serialize)]
-pub struct Findings {
+pub struct LocalScan {
     #[serde(flatten)]
     pub report: Report,
     pub states: usize,
@@ -24,128 +25,97 @@ pub struct Findings {
     pub listing: Option<Listing>,
 }
 
-impl Env {
-    /// The objects under a prefix that may be states.
-    pub async fn candidates(&self, scope: &Location) -> Result<Vec<(Location, Version)>> {
-        let listing = self.backend(scope).await?.list(&scope.key).await?;
-        let found = listing.into_iter().map(|(key, version)| (scope.with_key(&key), version));
-        Ok(found.filter(|(state, _)| scope.covers(state) && self.config.may_be_state(state)).collect())
+/// Each input is a state or a prefix, or a name with the bytes that were piped in.
+pub async fn scan_here(scanner: &Scanner, inputs: &[(Location, Option<Bytes>)], unmanaged: bool) -> Result<LocalScan> {
+    let env = &scanner.env;
+    let open = async |(named, piped): &(Location, Option<Bytes>)| match piped {
+        Some(bytes) => Ok(vec![(named.clone(), open_bytes(named, None, bytes)?)]),
+        None => open_all(env, named).await,
+    };
+    let opened = first_error(join_limited(16, inputs.iter().map(&open)).await)?;
+    let opened: BTreeMap<_, _> = opened.into_iter().flatten().collect();
+    let (mut result, mut scans) = (LocalScan { states: opened.len(), ..LocalScan::default() }, Vec::new());
+    let Report { summary, findings } = &mut result.report;
+    for (state, opened) in opened {
+        match opened {
+            Opened::State(loaded) => scans.push(Scan::new(env, *loaded, |_| true)),
+            Opened::Nothing => {}
+            Opened::Unscannable(unread) => findings.push(unread.finding(&state)),
+        }
     }
+    summary.unchecked = findings.len();
+    let mut search = Search::new(scanner);
+    search.all_readable = findings.is_empty();
+    join_all(scans.iter_mut().map(|scan| scanner.first_pass(scan, None))).await;
+    let any_read = scans.iter().flat_map(|scan| &scan.outcomes).any(|outcome| matches!(outcome, Outcome::Read(_)));
+    if let Some(error) = scans.iter().find_map(|scan| scan.setup_error.clone()).filter(|_| !any_read) {
+        return Err(error);
+    }
+    let everyone: Arc<SiblingItems> = Arc::new(scans.iter().flat_map(|scan| scan.own_items.iter().cloned()).collect());
+    first_error(join_all(scans.iter_mut().map(|scan| settle(scanner, scan, &everyone))).await)?;
+    for scan in &scans {
+        let verdicts = scan.verdicts(env);
+        *summary += verdicts.summary;
+        findings.extend(findings_of(&scan.loaded.location, verdicts));
+    }
+    if let Some((scope, _)) = inputs.first().filter(|_| unmanaged) {
+        for scan in &scans {
+            search.add(scan).await?;
+        }
+        let (unmanaged, listing) = search.run(scope, None).await;
+        findings.extend(unmanaged);
+        result.listing = Some(listing);
+    }
+    findings.iter_mut().for_each(|finding| finding.owner = env.config.owner_of(&finding.state));
+    Ok(result)
 }
 
-impl Scanner {
-    /// `None` for an object that turns out to be no state, in a bucket that holds other things too.
-    pub(super) async fn open_candidate(&self, state: &Location, version: &Version) -> Result<Option<Opened>> {
-        let backend = self.env.backend(state).await?;
-        let opened = async {
-            if starts_like_a_state(&*backend, &state.key, version).await? {
-                self.open(state).await.map(Some)
-            } else {
-                Ok(None)
-            }
-        };
-        match opened.await {
-            Err(Error::NotFound(_)) => Ok(None),
-            Err(Error::Invalid(_)) if !state.key.ends_with(".tfstate") => Ok(None),
-            Err(error) if !error.is_transient() => {
-                Ok(Some(Opened::Unscannable(Box::new(whole_state(state, Cause::Unreadable, &error.to_string())))))
-            }
-            other => other,
-        }
-    }
+/// One for each resource, except that a provider which is not allowed is one for all of its resources.
+fn findings_of(state: &Location, Verdicts { drifted, unread, .. }: Verdicts) -> Vec<Finding> {
+    let (resources, providers): (Vec<_>, Vec<_>) =
+        unread.into_iter().partition(|(_, unread)| unread.subject == Subject::Resources);
+    let resources = resources.into_iter().map(|(address, unread)| unread.finding_for(state, &address));
+    let providers =
+        by_cause(providers.into_iter().map(|(_, unread)| unread)).into_iter().map(|unread| unread.finding(state));
+    drifted.into_iter().map(|found| found.finding).chain(resources).chain(providers).collect()
+}
 
-    async fn open_all(&self, named: &Location) -> Result<Vec<(Location, Opened)>> {
-        match self.open(named).await {
-            Err(Error::NotFound(_)) => {}
-            Err(_) if named.key.is_empty() => {}
-            opened => return Ok(vec![(named.clone(), opened?)]),
-        }
-        let candidates = self.env.candidates(named).await?;
-        let opened =
-            join_limited(16, candidates.iter().map(|(state, version)| self.open_candidate(state, version))).await;
-        let mut found = Vec::new();
-        for ((state, _), opened) in candidates.iter().zip(opened) {
-            found.extend(opened?.map(|opened| (state.clone(), opened)));
-        }
-        if found.is_empty() {
-            Err(Error::NotFound(format!("{}, or give a prefix that holds states", missing(named))))
-        } else {
-            Ok(found)
-        }
+async fn open_all(env: &Env, named: &Location) -> Result<Vec<(Location, Opened)>> {
+    match open(env, named).await {
+        Err(Error::NotFound(_)) => {}
+        Err(_) if named.key.is_empty() => {}
+        opened => return Ok(vec![(named.clone(), opened?)]),
     }
+    let candidates = candidates(env, named).await?;
+    let opened = join_limited(16, candidates.iter().map(|(state, version)| open_candidate(env, state, version))).await;
+    let opened = candidates.into_iter().zip(first_error(opened)?);
+    let found: Vec<_> = opened.filter_map(|((state, _), opened)| Some((state, opened?))).collect();
+    if found.is_empty() {
+        return Err(Error::NotFound(format!("{}, or give a prefix that holds states", missing(named))));
+    }
+    Ok(found)
+}
 
-    /// Each input is a state or a prefix, or a name with the bytes that were piped in.
-    pub async fn scan_here(&self, inputs: &[(Location, Option<Bytes>)], unmanaged: bool) -> Result<Findings> {
-        let open = async |(named, piped): &(Location, Option<Bytes>)| match piped {
-            Some(bytes) => Ok(vec![(named.clone(), self.open_bytes(named, None, bytes)?)]),
-            None => self.open_all(named).await,
-        };
-        let opened = join_limited(16, inputs.iter().map(&open)).await.into_iter().collect::<Result<Vec<_>>>()?;
-        let opened: BTreeMap<_, _> = opened.into_iter().flatten().collect();
-        let mut findings = Findings { states: opened.len(), ..Findings::default() };
-        let mut scans = Vec::new();
-        for opened in opened.into_values() {
-            match opened {
-                Opened::State(loaded) => scans.push(Scan::new(&self.env, *loaded, |_| true)),
-                Opened::Nothing => {}
-                Opened::Unscannable(finding) => {
-                    findings.report.summary.unchecked += 1;
-                    findings.report.findings.push(*finding);
-                }
+/// Confirms a state's differences. If the state moved meanwhile, looks once more, and then says that it is busy.
+async fn settle(scanner: &Scanner, scan: &mut Scan, everyone: &Arc<SiblingItems>) -> Result<()> {
+    let env = &scanner.env;
+    for last_try in [false, true] {
+        scan.other_items = everyone.clone();
+        let suspects = scanner.confirm(scan, scan.chosen.clone(), None).await;
+        let busy = if suspects.is_empty() { None } else { scanner.why_busy(&scan.loaded).await? };
+        let Some(busy) = busy else { break };
+        match open(env, &scan.loaded.location).await {
+            Ok(Opened::State(newer)) if !last_try && newer.etag() != scan.loaded.etag() => {
+                let former_items = stored_sibling_items(&scan.loaded.state, &env.hasher, &scan.account);
+                *scan = Scan { former_items, ..Scan::new(env, *newer, |_| true) };
+                scanner.first_pass(scan, None).await;
             }
-        }
-        let all_readable = findings.report.findings.is_empty();
-        join_all(scans.iter_mut().map(|scan| self.first_pass(scan, None))).await;
-        let any_read = scans.iter().flat_map(|scan| &scan.outcomes).any(|outcome| matches!(outcome, Outcome::Read(_)));
-        if let Some(setup_error) = scans.iter().find_map(|scan| scan.setup_error.clone()).filter(|_| !any_read) {
-            return Err(setup_error);
-        }
-        let everyone: Arc<SiblingItems> = Arc::new(scans.iter().flat_map(|scan| scan.claims.iter().cloned()).collect());
-        join_all(scans.iter_mut().map(|scan| self.settle(scan, &everyone)))
-            .await
-            .into_iter()
-            .collect::<Result<()>>()?;
-        for scan in &scans {
-            let verdicts = scan.verdicts(&self.env);
-            findings.report.summary += verdicts.summary;
-            findings
-                .report
-                .findings
-                .extend(verdicts.drifted.into_iter().map(|drifted| drifted.finding).chain(verdicts.unchecked));
-        }
-        if let Some((scope, _)) = inputs.first().filter(|_| unmanaged) {
-            let (strays, listing) = self.unmanaged(scope, &scans, all_readable).await?;
-            findings.report.findings.extend(strays);
-            findings.listing = Some(listing);
-        }
-        for finding in &mut findings.report.findings {
-            finding.owner = self.env.config.owner_of(finding);
-        }
-        Ok(findings)
-    }
-
-    /// Confirms a state's differences. If the state moved meanwhile, looks once more, and then says that it is busy.
-    async fn settle(&self, scan: &mut Scan, everyone: &Arc<SiblingItems>) -> Result<()> {
-        for last_try in [false, true] {
-            scan.other_claims = everyone.clone();
-            let suspects = self.confirm(scan, scan.chosen.clone(), None).await;
-            if suspects.is_empty() || !self.is_busy(&scan.loaded).await? {
+            _ => {
+                let failure = || Failure::new(Cause::Busy, format!("It differs, but the state {busy}."));
+                suspects.into_iter().for_each(|index| scan.outcomes[index] = Outcome::Failed(failure()));
                 break;
             }
-            let etag = |loaded: &super::Loaded| loaded.version.as_ref().map(|version| version.etag.clone());
-            match self.open(&scan.loaded.location).await {
-                Ok(Opened::State(newer)) if !last_try && etag(&newer) != etag(&scan.loaded) => {
-                    let former = stored_sibling_items(&self.env, &scan.loaded.state, &scan.account);
-                    *scan = Scan { former_claims: former, ..Scan::new(&self.env, *newer, |_| true) };
-                    self.first_pass(scan, None).await;
-                }
-                _ => {
-                    let busy = || Outcome::Failed(Cause::Busy, "It differs, but the state is being applied.".into());
-                    suspects.into_iter().for_each(|index| scan.outcomes[index] = busy());
-                    break;
-                }
-            }
         }
-        Ok(())
     }
+    Ok(())
 }

@@ -1,21 +1,17 @@
-//! Compares states with the cloud, through the real providers.
+//! Compares states with the cloud, through the real providers. None of this needs a deployment.
 
 mod here;
-mod index;
-mod jobs;
-mod ledger;
-mod live;
 mod pace;
-mod runs;
+mod quota;
+mod reader;
 mod scan;
 mod scanner;
 mod unmanaged;
-mod vouchers;
 
-pub use here::Findings;
-pub use jobs::{Job, LastScan, Worked, Worker};
-pub use live::{Change, Unmatched};
-pub use runs::RunProgress;
-pub use scan::Loaded;
+pub use here::{LocalScan, scan_here};
+pub(crate) use quota::Quota;
+pub use reader::Reader;
+pub use scan::plugin_for;
+pub(crate) use scan::{Outcome, Scan};
 pub use scanner::{Progress, Scanner};
-pub use vouchers::PlanCache;
+pub(crate) use unmanaged::Search;

@@ -4,12 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use rules::Span;
+use rules::Cause;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
-
-use crate::Env;
-use crate::records::Store;
 
 const FEWEST: usize = 4;
 /// After this many failures in a row, a service's other reads fail at once for a while.
@@ -28,7 +25,7 @@ struct State {
     /// Turns to take out of circulation as they come back.
     owed: usize,
     slowed: Option<Instant>,
-    failures: HashMap<String, (usize, Instant)>,
+    failures: HashMap<String, (usize, Instant, Cause)>,
 }
 
 impl Pace {
@@ -73,63 +70,15 @@ impl Pace {
         }
     }
 
-    pub fn failed(&self, service: &str) {
+    pub fn failed(&self, service: &str, cause: Cause) {
         let mut state = self.state();
-        let failures = state.failures.entry(service.into()).or_insert((0, Instant::now()));
-        *failures = (failures.0 + 1, Instant::now());
+        let failures = state.failures.entry(service.into()).or_insert((0, Instant::now(), cause));
+        *failures = (failures.0 + 1, Instant::now(), cause);
     }
 
-    pub fn has_given_up(&self, service: &str) -> bool {
-        self.state()
-            .failures
-            .get(service)
-            .is_some_and(|(count, last)| *count >= GIVE_UP_AFTER && last.elapsed() < GIVE_UP_FOR)
-    }
-}
-
-/// A cap on reads for each account and service, which all deployed scanners share through a counter in our table.
-pub struct Quota {
-    book: Store,
-    /// For each account and service: the window, and how many reads of it this process has reserved and not used.
-    reserved: tokio::sync::Mutex<HashMap<String, (i64, u32)>>,
-}
-
-const WINDOW: i64 = 5;
-
-impl Quota {
-    pub fn new(book: Store) -> Self {
-        Quota { book, reserved: Default::default() }
-    }
-
-    pub async fn wait(&self, env: &Env, account: &str, service: &str) -> crate::Result<()> {
-        let cap =
-            rules::drift::reads_per_second(service, &env.config.drift.reads_per_second).saturating_mul(WINDOW as u32);
-        // Reserving several reads at a time keeps the counter's cost low.
-        let block = (cap / 4).max(1);
-        let name = format!("{account}#{service}");
-        loop {
-            let mut reserved = self.reserved.lock().await;
-            let now = env.now();
-            let window = now.as_second() / WINDOW;
-            let entry = reserved.entry(name.clone()).or_insert((window - 1, 0));
-            let exhausted = *entry == (window, u32::MAX);
-            if !exhausted && (entry.0 != window || entry.1 == 0) {
-                let used =
-                    self.book.0.add("quota", &format!("{name}#{window}"), block, Span::minutes(5).after(now)).await?;
-                *entry = (
-                    window,
-                    Some(cap.saturating_sub(used.saturating_sub(block)).min(block))
-                        .filter(|left| *left > 0)
-                        .unwrap_or(u32::MAX),
-                );
-            }
-            if entry.1 != u32::MAX {
-                entry.1 -= 1;
-                return Ok(());
-            }
-            drop(reserved);
-            let left = (window + 1) * WINDOW * 1000 - now.as_millisecond();
-            tokio::time::sleep(Duration::from_millis(left.unsigned_abs() + fastrand::u64(..200))).await;
-        }
+    /// Why a service is not being read for now.
+    pub fn given_up(&self, service: &str) -> Option<Cause> {
+        let (count, last, cause) = *self.state().failures.get(service)?;
+        (count >= GIVE_UP_AFTER && last.elapsed() < GIVE_UP_FOR).then_some(cause)
     }
 }

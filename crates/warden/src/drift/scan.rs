@@ -4,26 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use rules::config::StateSettings;
-use rules::drift::place::{AccountRegion, places};
+use rules::config::{Config, StateSettings};
+use rules::drift::account_region::{AccountRegion, accounts_and_regions};
+use rules::drift::coverage::Unread;
 use rules::drift::{
-    Cause, Classified, Comparison, Context, Difference, Drifted, Reading, Secrets, SiblingItems, Siblings,
-    has_remote_object, is_sibling, links_of, names_of, sibling_items_of,
+    Classified, Comparison, Context, Difference, LiveObject, Reading, Secrets, SiblingItems, Siblings, is_sibling,
+    links_of, names_of, sibling_items_of,
 };
-use rules::{Finding, Location, Summary};
-use tfstate::{Object, Schema, State};
+use rules::finding::Found;
+use rules::resource_types::has_remote_object;
+use rules::{Cause, Summary};
+use tfstate::{Object, Schema};
 
-use crate::Env;
-use crate::ports::{Plugin, Schemas, Version};
+use crate::ports::{Plugin, ReadFailure, Schemas};
+use crate::states::Loaded;
+use crate::{Env, Error};
 
-pub struct Loaded {
-    pub location: Location,
-    /// `None` for standard input, which has no locks or history.
-    pub version: Option<Version>,
-    pub state: State,
-}
-
-pub(super) struct Read {
+pub(crate) struct Read {
     pub reading: Reading,
     pub schema: Arc<Schema>,
     pub began: Timestamp,
@@ -31,76 +28,90 @@ pub(super) struct Read {
     pub region: String,
 }
 
-pub(super) enum Outcome {
+/// The text may quote secrets.
+pub(crate) struct Failure {
+    pub cause: Cause,
+    pub text: String,
+    /// It may pass by itself.
+    pub transient: bool,
+}
+
+impl Failure {
+    pub fn new(cause: Cause, text: impl Into<String>) -> Self {
+        Failure { cause, text: text.into(), transient: cause.is_transient() }
+    }
+}
+
+impl From<ReadFailure> for Failure {
+    fn from(ReadFailure { cause, text }: ReadFailure) -> Self {
+        Failure::new(cause, text)
+    }
+}
+
+pub(crate) enum Outcome {
     Unread,
     Skipped,
-    Failed(Cause, String),
+    /// The scan's deadline came first.
+    OutOfTime,
+    Failed(Failure),
     Read(Box<Read>),
 }
 
-pub(super) struct Scan {
+pub(crate) struct Scan {
     pub loaded: Loaded,
     pub settings: StateSettings,
-    pub places: Vec<AccountRegion>,
+    pub regions: Vec<AccountRegion>,
     pub outcomes: Vec<Outcome>,
-    /// The objects that this scan answers for. Others are read only to explain these.
+    /// The objects that this scan answers for, in order. Others are read only to explain these.
     pub chosen: Vec<usize>,
     pub account: String,
     pub schemas: BTreeMap<String, Arc<dyn Schemas>>,
-    pub claims: SiblingItems,
-    pub other_claims: Arc<SiblingItems>,
-    pub former_claims: SiblingItems,
+    /// What siblings account for: in this state, in the others, and before Terraform destroyed them.
+    pub own_items: SiblingItems,
+    pub other_items: Arc<SiblingItems>,
+    pub former_items: SiblingItems,
     /// Why nothing at all can be read, if that is so.
-    pub setup_error: Option<crate::Error>,
+    pub setup_error: Option<Error>,
 }
 
 #[derive(Default)]
-pub(super) struct Verdicts {
+pub(crate) struct Verdicts {
     pub summary: Summary,
-    pub drifted: Vec<Drifted>,
-    pub unchecked: Vec<Finding>,
+    pub drifted: Vec<Found>,
+    /// With each resource's address.
+    pub unread: Vec<(String, Unread)>,
 }
 
-pub(super) fn stored_sibling_items(env: &Env, state: &State, account: &str) -> SiblingItems {
-    let siblings =
-        state.objects.iter().filter(|o| o.resource.mode == tfstate::Mode::Managed && is_sibling(o.type_name()));
-    siblings
-        .flat_map(|object| sibling_items_of(object.type_name(), &object.attributes.value(), &env.hasher, account))
-        .collect()
-}
-
-impl Env {
-    /// The provider that reads an object, if the operator has allowed it. A state can't choose what runs.
-    pub fn plugin_for(&self, settings: &StateSettings, object: &Object) -> Option<Plugin> {
-        let source = object.provider.source();
-        let configured = self.config.providers.get(&source);
-        let is_aws = source == "hashicorp/aws";
-        let version = settings.provider_version.clone().filter(|_| is_aws).or_else(|| configured?.version.clone());
-        (is_aws || configured.is_some()).then_some(Plugin { source, version })
-    }
+/// The provider that reads an object, if the operator has allowed it. A state can't choose what runs.
+pub fn plugin_for(config: &Config, settings: &StateSettings, object: &Object) -> Option<Plugin> {
+    let source = object.provider.source();
+    let configured = config.providers.get(&source);
+    let is_aws = source == "hashicorp/aws";
+    let version = settings.provider_version.clone().filter(|_| is_aws).or_else(|| configured?.version.clone());
+    (is_aws || configured.is_some()).then_some(Plugin { source, version })
 }
 
 impl Scan {
     pub fn new(env: &Env, loaded: Loaded, choose: impl Fn(&Object) -> bool) -> Self {
         let settings = env.config.settings(&loaded.location);
         let objects = &loaded.state.objects;
-        let outcome = |object: &Object| match env.plugin_for(&settings, object) {
+        let outcome = |object: &Object| match plugin_for(&env.config, &settings, object) {
             _ if !object.is_current_managed() => Outcome::Skipped,
             Some(_) => Outcome::Unread,
             None if !has_remote_object(&object.provider) => Outcome::Skipped,
-            None => Outcome::Failed(Cause::ProviderNotAllowed, object.provider.source()),
+            None => Outcome::Failed(Failure::new(Cause::ProviderNotAllowed, object.provider.source())),
         };
         Scan {
-            places: places(&loaded.state, &settings),
+            regions: accounts_and_regions(&loaded.state, &settings),
             outcomes: objects.iter().map(outcome).collect(),
             chosen: (0..objects.len()).filter(|index| choose(&objects[*index])).collect(),
             loaded,
             settings,
             account: String::new(),
             schemas: BTreeMap::new(),
-            claims: SiblingItems::new(),
-            other_claims: Arc::default(),
-            former_claims: SiblingItems::new(),
+            own_items: SiblingItems::new(),
+            other_items: Arc::default(),
+            former_items: SiblingItems::new(),
             setup_error: None,
         }
     }
@@ -109,17 +120,28 @@ impl Scan {
         &self.loaded.state.objects[index]
     }
 
-    pub fn unread(&self) -> Vec<usize> {
-        self.chosen.iter().copied().filter(|index| matches!(self.outcomes[*index], Outcome::Unread)).collect()
+    /// The current objects of managed resources, with their indexes.
+    pub fn managed(&self) -> impl Iterator<Item = (usize, &Object)> {
+        self.loaded.state.objects.iter().enumerate().filter(|(_, object)| object.is_current_managed())
+    }
+
+    pub fn chosen_with(&self, wanted: impl Fn(&Outcome) -> bool) -> Vec<usize> {
+        self.chosen.iter().copied().filter(|index| wanted(&self.outcomes[*index])).collect()
     }
 
     pub fn record(&mut self, env: &Env, index: usize, outcome: Outcome) {
-        if let Outcome::Read(read) = &outcome {
-            // Upgraded values cover flat states. Live ones keep a sibling's own drift from showing on its parent too.
-            for attributes in [&read.reading.stored, &read.reading.live] {
-                let claims = sibling_items_of(self.object(index).type_name(), attributes, &env.hasher, &self.account);
-                self.claims.extend(claims);
+        match (&outcome, &self.outcomes[index]) {
+            (Outcome::Read(read), _) => {
+                // Upgraded values cover flat states. Live ones keep a sibling's own drift from showing on its parent too.
+                for attributes in [&read.reading.stored, &read.reading.live] {
+                    let items =
+                        sibling_items_of(self.object(index).type_name(), attributes, &env.hasher, &self.account);
+                    self.own_items.extend(items);
+                }
             }
+            // A second read that could not be made says nothing against the first.
+            (Outcome::OutOfTime | Outcome::Failed(Failure { transient: true, .. }), Outcome::Read(_)) => return,
+            _ => {}
         }
         self.outcomes[index] = outcome;
     }
@@ -130,7 +152,7 @@ impl Scan {
 
     pub fn compare<T>(&self, env: &Env, index: usize, then: impl FnOnce(&Comparison) -> T) -> Option<T> {
         let Outcome::Read(read) = &self.outcomes[index] else { return None };
-        let (own, other_states, former) = (&self.claims, &*self.other_claims, &self.former_claims);
+        let (own, other_states, former) = (&self.own_items, &*self.other_items, &self.former_items);
         let siblings = Siblings { hasher: &env.hasher, account: &self.account, own, other_states, former };
         Some(then(&Comparison {
             object: self.object(index),
@@ -188,47 +210,40 @@ impl Scan {
 
     pub fn verdicts(&self, env: &Env) -> Verdicts {
         let (context, secrets) = (self.context(env), std::cell::LazyCell::new(|| self.secrets()));
+        let out_of_time = Failure::new(Cause::TimedOut, "The scan ran out of time before this was read.");
         let mut verdicts = Verdicts::default();
-        let mut not_allowed = BTreeMap::<&str, usize>::new();
         for &index in &self.chosen {
             let (object, summary) = (self.object(index), &mut verdicts.summary);
-            match &self.outcomes[index] {
-                Outcome::Skipped | Outcome::Unread => summary.skipped += 1,
-                Outcome::Failed(..) if context.ignores(object) => {
+            let Failure { cause, text, transient } = match &self.outcomes[index] {
+                Outcome::Skipped | Outcome::Unread => {
                     summary.skipped += 1;
-                    summary.ignored += 1;
-                }
-                Outcome::Failed(cause, text) => {
-                    summary.unchecked += 1;
-                    match cause {
-                        Cause::ProviderNotAllowed => *not_allowed.entry(text).or_default() += 1,
-                        _ => verdicts.unchecked.push(context.unchecked(
-                            Some(object.address()),
-                            *cause,
-                            &secrets.hide_in_error(text),
-                        )),
-                    }
+                    continue;
                 }
                 Outcome::Read(read) => {
-                    let (classified, ignored) = self.classify(env, index);
+                    let (differences, ignored) = self.classify(env, index);
                     summary.checked += 1;
                     summary.ignored += ignored;
-                    if !classified.is_empty() {
-                        verdicts.drifted.push(context.drifted(
-                            object,
-                            &read.reading.live,
-                            &read.region,
-                            &classified,
-                            &secrets,
-                        ));
-                    }
+                    let read =
+                        LiveObject { object, live: &read.reading.live, region: &read.region, read_at: read.began };
+                    verdicts
+                        .drifted
+                        .extend((!differences.is_empty()).then(|| context.describe(&read, &differences, &secrets)));
+                    continue;
                 }
+                Outcome::OutOfTime => &out_of_time,
+                Outcome::Failed(failure) => failure,
+            };
+            if context.ignores(object) {
+                summary.skipped += 1;
+                summary.ignored += 1;
+            } else {
+                summary.unchecked += 1;
+                let detail =
+                    if *cause == Cause::ProviderNotAllowed { text.clone() } else { secrets.hide_in_error(text) };
+                verdicts
+                    .unread
+                    .push((object.address.to_string(), Unread::resource(&object.address, *cause, &detail, *transient)));
             }
-        }
-        for (source, count) in not_allowed {
-            let message =
-                format!("The provider {source} is not allowed, so {} went unread.", rules::counted(count, "resource"));
-            verdicts.unchecked.push(Finding { message, ..context.unchecked(None, Cause::ProviderNotAllowed, source) });
         }
         verdicts
     }

@@ -1,104 +1,112 @@
 //! Lists what exists, to name what no scanned state owns.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use rules::drift::unmanaged::{Owned, is_global, is_part_of_another};
-use rules::drift::{Cause, Context, Secrets};
-use rules::{Finding, Location, Severity};
+use rules::drift::unmanaged::{Owned, is_part_of_another};
+use rules::drift::{Context, Secrets};
+use rules::resource_types::is_global;
+use rules::{Cause, Finding, Location, Severity};
 use serde::Serialize;
+use tokio::time::Instant;
 
 use super::scan::Scan;
-use super::scanner::{Scanner, whole_state};
-use crate::ports::Target;
+use super::scanner::Scanner;
+use crate::concurrent::before;
+use crate::ports::{Schemas, Target};
 use crate::{Result, join_limited};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Listing {
     pub regions: BTreeSet<String>,
     pub listed: BTreeSet<String>,
-    /// Types that the provider offers to list but could not, with the cause.
-    pub failed: BTreeMap<String, &'static str>,
+    /// Types that the provider offers to list but could not.
+    pub failed: BTreeMap<String, Cause>,
 }
 
-impl Scanner {
-    /// Looks in each account and region where the states have resources.
-    pub(super) async fn unmanaged(
-        &self,
-        scope: &Location,
-        scans: &[Scan],
-        all_readable: bool,
-    ) -> Result<(Vec<Finding>, Listing)> {
-        let mut owned = Owned::default();
-        let mut places = BTreeMap::<(Option<String>, String), Target>::new();
-        for scan in scans {
-            owned.add(&scan.loaded.state);
-            let targets = scan
-                .loaded
-                .state
-                .objects
-                .iter()
-                .enumerate()
-                .filter(|(_, o)| o.is_current_managed())
-                .filter_map(|(i, _)| self.target(scan, i));
-            for target in targets.filter(|target| !target.region.is_empty()) {
-                let place =
-                    places.entry((target.role.clone(), target.region.clone())).or_insert_with(|| target.clone());
-                // The default provider is newer than any that a state pins, and can list more.
-                place.plugin.version =
-                    self.env.config.providers.get(&target.plugin.source).and_then(|p| p.version.clone());
-            }
+/// A search for unmanaged resources. It takes the states one at a time, and keeps none of them.
+pub(crate) struct Search<'a> {
+    scanner: &'a Scanner,
+    owned: Owned,
+    secrets: Secrets,
+    /// By role and region: wherever the states have resources.
+    targets: BTreeMap<(Option<String>, String), Target>,
+    schemas: BTreeMap<String, Arc<dyn Schemas>>,
+    pub all_readable: bool,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(scanner: &'a Scanner) -> Self {
+        let (owned, secrets, targets, schemas) = Default::default();
+        Search { scanner, owned, secrets, targets, schemas, all_readable: true }
+    }
+
+    pub async fn add(&mut self, scan: &Scan) -> Result<()> {
+        let Scanner { env, reader, .. } = self.scanner;
+        self.owned.add(&scan.loaded.state);
+        let targets: BTreeSet<_> = scan.managed().filter_map(|(index, _)| reader.target(scan, index)).collect();
+        for mut target in targets.into_iter().filter(|target| !target.region.is_empty()) {
+            // The default provider is newer than any that a state pins, and can list more.
+            target.plugin.version = env.config.providers.get(&target.plugin.source).and_then(|p| p.version.clone());
+            self.schemas.insert(target.plugin.source.clone(), reader.providers.schemas(&target.plugin).await?);
+            self.targets.entry((target.role.clone(), target.region.clone())).or_insert(target);
         }
+        scan.add_secrets(&mut self.secrets, &self.schemas);
+        Ok(())
+    }
+
+    /// The findings are filed under `scope`.
+    pub async fn run(mut self, scope: &Location, deadline: Option<Instant>) -> (Vec<Finding>, Listing) {
+        let Scanner { env, reader, .. } = self.scanner;
         let mut listing =
-            Listing { regions: places.keys().map(|(_, region)| region.clone()).collect(), ..Listing::default() };
-        let (mut work, mut roles, mut schemas) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
-        for target in places.values() {
+            Listing { regions: self.targets.keys().map(|(_, region)| region.clone()).collect(), ..Listing::default() };
+        let (mut work, mut roles) = (Vec::new(), BTreeSet::new());
+        for target in self.targets.values() {
             let first_region = roles.insert(&target.role);
-            let provider = self.providers.schemas(&target.plugin).await?;
-            let types = provider.listable().into_iter();
-            schemas.insert(target.plugin.source.clone(), provider);
-            work.extend(
-                types
-                    .filter(|name| !is_part_of_another(name) && (first_region || !is_global(name)))
-                    .map(|name| (target, name)),
-            );
+            let types = self.schemas.get(&target.plugin.source).into_iter().flat_map(|schemas| schemas.listable());
+            let wanted = types.filter(|name| !is_part_of_another(name) && (first_region || !is_global(name)));
+            work.extend(wanted.map(|name| (target, name)));
         }
-        let lists =
-            join_limited(8, work.iter().map(|(target, type_name)| self.providers.list(target, type_name))).await;
+        let lists = work.iter().map(|(target, type_name)| before(deadline, reader.providers.list(target, type_name)));
+        let lists = join_limited(8, lists).await;
         for ((_, type_name), list) in work.iter().zip(&lists) {
-            list.iter().flatten().for_each(|object| owned.add_listed(type_name, object));
+            list.iter().flatten().flatten().for_each(|object| self.owned.add_listed(type_name, object));
         }
-        let (mut findings, mut secrets) = (BTreeMap::new(), Secrets::default());
-        scans.iter().for_each(|scan| scan.add_secrets(&mut secrets, &schemas));
-        let (config, hasher) = (&*self.env.config, &self.env.hasher);
-        let context = Context { config, state: scope, settings: &config.settings(scope), hasher };
+        let context =
+            Context { config: &env.config, state: scope, settings: &env.config.settings(scope), hasher: &env.hasher };
+        let mut findings = BTreeMap::new();
         // Backwards, so that of two types which list one object, the first by name stands.
         for ((target, type_name), list) in work.iter().zip(lists).rev() {
-            match list {
-                Err(failure) => drop(listing.failed.insert(type_name.clone(), failure.cause.name())),
+            match list.map_or(Err(Cause::TimedOut), |list| list.map_err(|failure| failure.cause)) {
+                Err(cause) => drop(listing.failed.insert(type_name.clone(), cause)),
                 Ok(objects) => {
                     listing.listed.insert(type_name.clone());
-                    let strays = objects.iter().filter(|object| owned.is_unmanaged(type_name, object));
-                    let strays =
-                        strays.filter_map(|object| context.unmanaged(type_name, object, &target.region, &secrets));
-                    findings.extend(strays.map(|stray| (stray.id.clone(), stray)));
+                    let unowned = objects.iter().filter(|object| self.owned.is_unmanaged(type_name, object));
+                    let found = unowned
+                        .filter_map(|object| context.unmanaged(type_name, object, &target.region, &self.secrets));
+                    findings.extend(found.map(|finding| (finding.id.clone(), finding)));
                 }
             }
         }
         let mut findings: Vec<_> = findings.into_values().collect();
         findings.sort_by(|a, b| a.address.cmp(&b.address));
-        if !all_readable {
-            for stray in &mut findings {
-                stray.severity = Severity::Info;
-                stray.message += " Some states could not be read, and one of those may own it.";
+        for finding in findings.iter_mut().filter(|_| !self.all_readable) {
+            finding.severity = Severity::Info;
+            finding.message += " Some states could not be read, and one of those may own it.";
+        }
+        let out_of_time = deadline.is_some_and(|deadline| deadline <= Instant::now());
+        let problem = match (out_of_time, listing.listed.is_empty() && !self.targets.is_empty()) {
+            (true, _) => {
+                Some(("The search for unmanaged resources ran out of time.", "Raise functions.scanner_timeout."))
             }
-        }
-        if listing.listed.is_empty() && !places.is_empty() {
-            findings.push(whole_state(
-                scope,
-                Cause::ProviderFailed,
-                "No type could be listed. That needs AWS provider 6 and permission to list.",
-            ));
-        }
-        Ok((findings, listing))
+            (_, true) => {
+                Some(("No resource type could be listed.", "Use AWS provider 6, and allow the reader role to list."))
+            }
+            _ => None,
+        };
+        findings.extend(problem.map(|(message, advice)| {
+            Finding::unchecked(scope, "", Cause::ProviderFailed, message.into()).with_steps([advice])
+        }));
+        (findings, listing)
     }
 }

@@ -61,7 +61,7 @@ impl World {
         deployed.sweep_states().await.unwrap();
         deployed.reap().await.unwrap();
         self.scheduled_scan(config).await;
-        deployed.send_due_alerts("test").await.unwrap();
+        deployed.send_due_alerts().await.unwrap();
     }
 }
 

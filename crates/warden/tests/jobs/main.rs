@@ -1,12 +1,22 @@
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
+// The world that the tests run in.
+mod bucket;
+mod deployment;
 mod every_kind;
+mod policies;
+mod scanner;
+mod services;
+mod world;
+
+mod coverage;
+mod lifecycle;
 mod outages;
 mod reaper;
 mod restore;
-mod scanner;
+mod scale;
 mod scans;
+mod simulation;
 mod snapshots;
 mod stored;
 mod versions;
-mod world;

@@ -1,9 +1,10 @@
-use rules::Span;
+use rules::{Cause, Span};
 use warden::Error;
+use warden::locks::KnownLocks;
 
 use crate::world::{World, at, state};
 
-async fn open_causes(world: &World) -> Vec<String> {
+async fn open_causes(world: &World) -> Vec<Cause> {
     let findings = world.deployed("").overview().await.unwrap().findings;
     findings.into_iter().filter_map(|open| open.finding.cause).collect()
 }
@@ -25,10 +26,10 @@ async fn a_denied_bucket_is_one_alert_from_three_jobs_and_stays_open_until_all_c
     world.get().broken.remove("list");
     deployed.sweep_states().await.unwrap();
     deployed.reap().await.unwrap();
-    assert_eq!(open_causes(&world).await, ["unlisted"]);
+    assert_eq!(open_causes(&world).await, [Cause::Unlisted]);
     world.get().broken.clear();
     world.scheduled_scan("").await;
-    assert_eq!(open_causes(&world).await, ["unlisted"]);
+    assert_eq!(open_causes(&world).await, [Cause::Unlisted]);
     deployed.reap().await.unwrap();
     assert_eq!((open_causes(&world).await, world.take_titles()), (vec![], vec![]));
 }
@@ -50,7 +51,7 @@ async fn a_failure_that_may_pass_is_retried_and_told_only_if_it_lasts() {
     assert!(deployed.reap().await.is_err());
     world.wait(Span::minutes(15));
     deployed.reap().await.unwrap();
-    assert_eq!(open_causes(&world).await, ["unlisted"]);
+    assert_eq!(open_causes(&world).await, [Cause::Unlisted]);
 }
 
 #[tokio::test]
@@ -61,7 +62,7 @@ async fn a_lock_in_a_denied_bucket_keeps_its_history() {
     deployed.reap().await.unwrap();
     world.get().broken.insert("locks", Error::Denied("denied".into()));
     deployed.reap().await.unwrap();
-    assert_eq!(deployed.lock_histories().await.unwrap().len(), 1);
+    assert_eq!(KnownLocks::load(&deployed.store()).await.unwrap().seen.len(), 1);
 }
 
 #[tokio::test]
@@ -70,7 +71,7 @@ async fn a_state_that_stays_unreadable_is_one_alert_and_not_one_for_each_write()
     world.get().broken.insert("read", Error::Denied("the key is not allowed".into()));
     for serial in 1..4 {
         world.get().put("k", Some(&state("a", serial, 0..9)));
-        world.deployed("").check_state(&at("k"), &[]).await.unwrap();
+        world.deployed("").check_state(&at("k")).await.unwrap();
     }
     assert_eq!(world.take_titles(), ["Could not check in k"]);
 }
@@ -83,7 +84,7 @@ async fn a_new_version_that_s3_lists_before_it_can_read_it_is_left_to_the_sweep(
         world.get().broken.insert("read", Error::NotFound("no such version".into()));
         for serial in [2, 1] {
             world.get().put("k", Some(&state("a", serial, 0..9)));
-            deployed.check_state(&at("k"), &[]).await.unwrap();
+            deployed.check_state(&at("k")).await.unwrap();
         }
         assert_eq!(world.alerted(), []);
         world.get().broken.retain(|_, _| !mended);

@@ -1,16 +1,20 @@
-//! A provider of one type, and a queue that runs until it is empty, for scans that need a clock that can be moved.
+//! A provider of a few types, and a queue that runs until it is empty, for scans that need a clock that can be moved.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rules::drift::{Cause, Reading};
+use rules::Cause;
+use rules::drift::Reading;
+use secrecy::SecretString;
 use serde_json::{Value, json};
 use tfstate::{Object, Schema, Type};
-use warden::drift::{Job, Worked, Worker};
+use warden::Result;
 use warden::ports::*;
+use warden::worker::{Job, Worked, Worker, follow, work};
 
 use crate::world::World;
 
+pub const UNAVAILABLE: &str = "operation error SQS: GetQueueAttributes, https response error StatusCode: 503";
 pub const ACCOUNT: &str = "111111111111";
 
 impl World {
@@ -43,25 +47,49 @@ impl World {
     }
 
     pub fn worker(&self, config: &str) -> Worker {
-        let (provider, accounts) = (Arc::new(Provider(self.clone())), Arc::new(self.clone()));
-        Worker::new(self.deployed(&format!("drift.reads_per_second.default = 1000\n{config}")), provider, accounts)
+        self.deployed(config).worker()
     }
 
     /// Does the jobs that are queued now, and leaves those that they queue.
     pub async fn work_once(&self, worker: &Worker) -> Vec<Worked> {
         let (jobs, mut worked) = (std::mem::take(&mut self.get().jobs), Vec::new());
         for job in jobs {
-            worked.push(worker.work(&job, None).await.unwrap());
+            worked.push(work(worker, &job, None).await.unwrap());
         }
         worked
     }
 
     /// Returns whether the run ended.
     pub async fn scheduled_scan(&self, config: &str) -> bool {
-        let (worker, id) = (self.worker(config), format!("run {}", self.get().counters.len()));
+        let (worker, id) = (
+            self.worker(config),
+            format!("run {}", self.get().records.keys().filter(|(partition, _)| partition == "run").count() + 100),
+        );
         self.get().jobs = vec![Job::Run { id, scope: None, scheduled: true }];
         let worked = [self.work_once(&worker).await, self.work_once(&worker).await];
         worked.iter().flatten().any(|worked| worked.ended_scheduled_run)
+    }
+
+    /// Hands over the CloudTrail record of a call that named `id`.
+    pub async fn announce(&self, worker: &Worker, service: &str, id: &str) -> Result<()> {
+        let (now, event) = {
+            let mut world = self.get();
+            world.written += 1;
+            (world.now(), world.written)
+        };
+        let record = json!({"eventID": event.to_string(), "eventSource": format!("{service}.amazonaws.com"), "eventName": "Change",
+            "eventTime": now, "awsRegion": "us-east-1", "recipientAccountId": ACCOUNT, "userIdentity": {"arn": "admin"}, "requestParameters": {"id": id}});
+        follow(worker, &[record], None).await
+    }
+
+    /// The address and status of each finding that has been alerted since this was last asked.
+    pub fn take_alerted(&self) -> Vec<String> {
+        let line = |finding: rules::Finding| {
+            format!("{} {}", finding.address.unwrap_or(finding.kind.to_string()), finding.status)
+        };
+        let lines = self.alerted().into_iter().map(line).collect();
+        self.get().alerts.clear();
+        lines
     }
 
     pub fn take_titles(&self) -> Vec<String> {
@@ -70,7 +98,7 @@ impl World {
 }
 
 #[derive(Clone)]
-struct Provider(World);
+pub struct Provider(pub World);
 
 impl Schemas for Provider {
     fn version(&self) -> &str {
@@ -102,14 +130,21 @@ impl Providers for Provider {
     async fn warm(&self, _: &Target) {}
     async fn read(&self, _: &Target, object: &Object) -> Result<Reading, ReadFailure> {
         let (stored, mut live) = (object.attributes.value(), object.attributes.value());
-        let (world, id) = (self.0.get(), object.id().unwrap());
-        if let Some(text) = world.read_errors.get(&id) {
-            return Err(ReadFailure { cause: Cause::of_error(text), text: text.clone() });
-        }
-        match world.cloud.get(&id) {
-            Some(Value::Object(changed)) => live.as_object_mut().unwrap().extend(changed.clone()),
-            Some(_) => live = Value::Null,
-            None => {}
+        let wait = {
+            let (mut world, id) = (self.0.get(), object.id().unwrap());
+            let outage = world.outages.get_mut(&id).filter(|left| **left > 0).map(|left| *left -= 1);
+            if let Some(text) = outage.map(|()| UNAVAILABLE.into()).or(world.read_errors.get(&id).cloned()) {
+                return Err(ReadFailure { cause: Cause::of_error(&text), text });
+            }
+            match world.cloud.get(&id) {
+                Some(Value::Object(changed)) => live.as_object_mut().unwrap().extend(changed.clone()),
+                Some(_) => live = Value::Null,
+                None => {}
+            }
+            world.held_reads.remove(&id).unwrap_or(world.read_time)
+        };
+        if !wait.is_zero() {
+            tokio::time::sleep(wait).await;
         }
         Ok(Reading { stored, live })
     }
@@ -126,7 +161,7 @@ impl Accounts for World {
     async fn account(&self, _: Option<&str>) -> Result<String> {
         self.unless_broken("account").map(|()| ACCOUNT.into())
     }
-    async fn environment(&self, _: Option<&str>) -> Result<Vec<(String, String)>> {
+    async fn environment(&self, _: Option<&str>) -> Result<Vec<(String, SecretString)>> {
         Ok(Vec::new())
     }
     async fn bucket_exists(&self, _: Option<&str>, _: &str, _: &str) -> Result<bool> {

@@ -1,6 +1,6 @@
-use rules::Span;
+use rules::{Cause, Span};
 use warden::Error;
-use warden::drift::Job;
+use warden::worker::{Job, progress, work};
 
 use crate::world::{Fault, World};
 
@@ -18,7 +18,7 @@ fn drift_everywhere(world: &World) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_empty_bucket_keeps_its_digest_for_the_first_scan_that_has_states() {
+async fn an_empty_bucket_keeps_its_summary_for_the_first_scan_that_has_states() {
     let world = World::new(0);
     assert!(world.scheduled_scan("").await);
     world.wait(Span::hours(6));
@@ -34,7 +34,7 @@ async fn an_empty_bucket_keeps_its_digest_for_the_first_scan_that_has_states() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn old_drift_behind_a_role_that_came_late_is_a_digest_too() {
+async fn old_drift_behind_a_role_that_came_late_is_a_summary_too() {
     let world = estate();
     drift_everywhere(&world);
     world.get().broken.insert("account", Error::Denied("no such role".into()));
@@ -63,7 +63,7 @@ async fn a_busy_state_holds_up_no_other_and_is_unchecked_after_an_interval() {
     assert_eq!(world.take_titles(), ["Drift in b"]);
     world.wait(Span::hours(6));
     world.scheduled_scan("").await;
-    assert_eq!(world.alerted()[0].cause.as_deref(), Some("busy"));
+    assert_eq!(world.alerted()[0].cause, Some(Cause::Busy));
     assert_eq!(world.take_titles(), ["Could not check in a"]);
 
     world.get().locks.clear();
@@ -79,7 +79,7 @@ async fn a_person_waits_five_minutes_for_a_busy_state_and_only_once() {
     let missing = async |id| {
         world.work_once(&worker).await;
         world.work_once(&worker).await;
-        let progress = world.deployed("").run_progress(id).await.unwrap();
+        let progress = progress(&world.deployed("").store(), id).await.unwrap();
         (progress.jobs.unwrap() - progress.done, progress.report.summary.unchecked)
     };
     world.get().lock("a", "dead", "OperationTypeApply");
@@ -111,21 +111,21 @@ async fn a_fault_at_any_call_of_a_run_loses_and_repeats_no_finding() {
             world.get().jobs.push(Job::run("run".into(), None));
             let mut struck = false;
             while let Some(job) = { world.get().jobs.pop() } {
-                if world.worker("").work(&job, None).await.is_err() {
+                if work(&world.worker(""), &job, None).await.is_err() {
                     struck = true;
                     world.fail_at(None);
                     world.get().jobs.push(job);
                 }
             }
-            let past_the_end = !struck && world.get().calls < call;
+            let past_the_end = !struck && world.calls() < call;
             world.fail_at(None);
             world.wait(Span::minutes(15));
-            world.deployed("").send_due_alerts("test").await.unwrap();
+            world.deployed("").send_due_alerts().await.unwrap();
             world.scheduled_scan("").await;
             let mut told: Vec<_> = world.alerted().into_iter().filter(|f| f.is_drift()).map(|f| f.state).collect();
             told.sort();
             assert_eq!(told, ["s3://b/a", "s3://b/b"], "{fault:?} at call {call}");
-            let progress = world.deployed("").run_progress("run").await.unwrap();
+            let progress = progress(&world.deployed("").store(), "run").await.unwrap();
             assert_eq!(progress.jobs, Some(progress.done), "{fault:?} at call {call}");
             if past_the_end {
                 break;

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use rules::alert::Alert;
-use rules::config::SlackRoute;
 use rules::{Kind, Span, Status};
 use serde_json::Value;
-use warden::drift::Job;
 use warden::notify::Destination;
 use warden::ports::Item;
+use warden::worker::{Job, plan_cache, progress};
 
+use crate::every_kind::{CONFIG, table};
 use crate::world::{World, at, state};
 
 fn world_with(records: Vec<(String, String, Value)>) -> World {
@@ -34,9 +34,9 @@ async fn what_the_first_release_stored_keeps_its_ids_and_acknowledgements_and_re
     let world = world_of_format_1();
     let deployed = world.deployed("");
     world.wait(Span::hours(3));
-    deployed.check_state(&at("k"), &[]).await.unwrap();
+    deployed.check_state(&at("k")).await.unwrap();
     deployed.reap().await.unwrap();
-    deployed.send_due_alerts("test").await.unwrap();
+    deployed.send_due_alerts().await.unwrap();
     assert_eq!(world.alerted(), []);
     let open: Vec<_> = deployed
         .overview()
@@ -62,35 +62,43 @@ struct Scans {
     counters: BTreeMap<String, u32>,
     #[serde(rename = "shelf")]
     blobs: Vec<(String, Value)>,
+    #[serde(default)]
     jobs: Vec<Job>,
+    #[serde(default)]
     alert: Alert,
 }
 
-/// An upgrade in the middle of the run `asked`, whose news about `new` is still held.
-fn world_of_format_1_scans() -> (World, Alert) {
-    let scans: Scans = serde_json::from_str(include_str!("format-1-scans.json")).unwrap();
+fn world_from(sample: &str) -> (World, Alert) {
+    let scans: Scans = serde_json::from_str(sample).unwrap();
     let world = world_with(scans.records);
     world.get().blobs = scans.blobs.into_iter().map(|(name, json)| (name, json.to_string().into())).collect();
     world.get().counters = scans.counters;
     world.get().jobs = scans.jobs;
+    (world, scans.alert)
+}
+
+/// An upgrade in the middle of the run `asked`, whose finding in `new` is still waiting.
+fn world_of_format_1_scans() -> (World, Alert) {
+    let (world, alert) = world_from(include_str!("format-1-scans.json"));
     world.wait(Span::hours(6));
     ["clean", "drifted", "busy", "new"].iter().for_each(|key| world.apply(key));
     world.resize("drifted", 2);
     world.resize("new", 3);
-    (world, scans.alert)
+    (world, alert)
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_run_that_the_first_release_began_is_finished_and_only_its_held_news_is_sent() {
+async fn a_run_that_the_first_release_began_is_finished_and_only_its_waiting_findings_is_sent() {
     let (world, _) = world_of_format_1_scans();
     let deployed = world.deployed("");
     assert_eq!(deployed.overview().await.unwrap().unmatched_records, 1);
-    let vouchers = deployed.vouchers(&at("clean")).await.unwrap();
-    let clean_read = vouchers.objects.values().next().unwrap();
-    assert!(vouchers.feed.named.contains_key(&clean_read.names[0]) && vouchers.feed.alive.len() == 1);
+    let env = deployed.as_role("operator").env;
+    let cache = plan_cache(&env, &deployed.store(), &world, &at("clean")).await.unwrap();
+    let clean_read = cache.objects.values().next().unwrap();
+    assert!(cache.feed.named.contains_key(&clean_read.names[0]) && cache.feed.alive.len() == 1);
 
     world.work_once(&world.worker("")).await;
-    let progress = deployed.run_progress("asked").await.unwrap();
+    let progress = progress(&deployed.store(), "asked").await.unwrap();
     assert_eq!((progress.jobs, progress.done, progress.report.summary.checked), (Some(5), 5, 4));
     deployed.reap().await.unwrap();
     world.scheduled_scan("").await;
@@ -113,7 +121,7 @@ struct Listening;
 
 #[async_trait::async_trait]
 impl Destination for Listening {
-    async fn post(&self, _: &SlackRoute, _: &Alert) -> warden::Result<()> {
+    async fn post(&self, _: &str, _: &Alert) -> warden::Result<()> {
         Ok(())
     }
 }
@@ -124,4 +132,73 @@ async fn an_alert_that_the_first_release_delivered_is_not_delivered_again() {
     let deployed = world.deployed("[[slack]]\nwebhook = 'hook'");
     assert_eq!(deployed.notify(&Listening, &alert).await, Ok(0));
     assert_eq!(deployed.notify(&Listening, &Alert { id: "another".into(), ..alert }).await, Ok(1));
+}
+
+/// The estate of `every_kind`, as it was when a sample was taken: `prod/orders` is acknowledged, and `muted` is muted.
+fn broken_estate(sample: &str) -> World {
+    let world = world_from(sample).0;
+    world.build_estate();
+    world.wait(Span::hours(1));
+    world.break_everything();
+    world.wait(Span::hours(2));
+    world
+}
+
+async fn open(world: &World) -> Vec<(String, Kind, bool)> {
+    let findings = world.deployed(CONFIG).overview().await.unwrap().findings.into_iter();
+    let mut open: Vec<_> =
+        findings.map(|open| (open.finding.state, open.finding.kind, open.acknowledged.is_some())).collect();
+    open.sort();
+    open
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_upgrade_is_silent_and_keeps_every_finding_acknowledgement_and_mute() {
+    for capacity in [9, 40] {
+        let world = broken_estate(include_str!("format-1-every-kind.json"));
+        let before = open(&world).await;
+        assert_eq!((before.len(), before.iter().filter(|(.., acknowledged)| *acknowledged).count()), (20, 1));
+        // The first release put the capacity into this finding's id.
+        world.change("orders", table(capacity, "data"));
+        for _ in 0..2 {
+            world.run_schedules(CONFIG).await;
+            assert_eq!((open(&world).await, world.take_alerted()), (before.clone(), vec![]));
+        }
+        world.get().locks.clear();
+        world.wait(Span::hours(48));
+        world.run_schedules(CONFIG).await;
+        assert_eq!(world.take_titles(), ["Drift in muted"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_further_change_made_during_an_upgrade_is_alerted() {
+    let world = broken_estate(include_str!("format-1-every-kind.json"));
+    world.change("orders", table(9, "another"));
+    world.run_schedules(CONFIG).await;
+    assert_eq!(world.take_alerted(), ["aws_dynamodb_table.orders new"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_row_that_the_first_release_sent_before_it_recorded_the_finding_is_not_sent_again() {
+    let world = broken_estate(include_str!("format-1-every-kind.json"));
+    world.get().records.retain(|(partition, _), item| partition != "finding" || !item.json.contains("prod/db"));
+    world.run_schedules(CONFIG).await;
+    assert_eq!((open(&world).await.len(), world.take_alerted()), (20, vec![]));
+    world.wait(Span::hours(24));
+    world.get().locks.clear();
+    world.run_schedules(CONFIG).await;
+    assert!(world.get().records.keys().all(|(partition, _)| partition != "outbox"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_index_that_another_release_built_is_built_again() {
+    let world = broken_estate(include_str!("format-1-every-kind.json"));
+    let name = warden::store::index_name(&at("prod/db"));
+    let mut entry: Value = serde_json::from_slice(&world.get().blobs[&name]).unwrap();
+    entry["value"]["handles"] = Value::Array(Vec::new());
+    world.get().blobs.insert(name.clone(), entry.to_string().into());
+    world.scheduled_scan(CONFIG).await;
+    let entry: Value = serde_json::from_slice(&world.get().blobs[&name]).unwrap();
+    assert_eq!(entry["value"]["handles"].as_array().unwrap().len(), 1);
 }

@@ -1,4 +1,3 @@
-use rules::alert::Silence;
 use rules::{Kind, Severity, Span, Status};
 
 use crate::world::{Fault, World, at, state};
@@ -12,7 +11,7 @@ async fn after(config: &str, versions: &[Option<String>]) -> World {
     let world = World::new(0);
     for text in versions {
         world.get().put("k", text.as_deref());
-        world.deployed(config).check_state(&at("k"), &[]).await.unwrap();
+        world.deployed(config).check_state(&at("k")).await.unwrap();
         world.wait(Span::seconds(5));
     }
     world
@@ -51,13 +50,13 @@ async fn any_order_repetition_or_loss_of_events_ends_in_the_same_findings_each_a
             // Some events are lost, some come late and some come twice, to workers that race and may fail.
             let fault = [Fault::Refuse, Fault::LoseReply, Fault::Die][rng.usize(..3)];
             world.fail_at(rng.bool().then(|| (rng.usize(1..30), fault)));
-            futures::future::join_all((0..rng.usize(..4)).map(|_| deployed.check_state(&key, &[]))).await;
+            futures::future::join_all((0..rng.usize(..4)).map(|_| deployed.check_state(&key))).await;
             world.wait(Span::seconds(rng.i64(0..200)));
         }
         world.fail_at(None);
         deployed.sweep_states().await.unwrap();
         world.wait(Span::minutes(5));
-        deployed.send_due_alerts("test").await.unwrap();
+        deployed.send_due_alerts().await.unwrap();
         assert_eq!(ids(&world), ids(&after("", &versions).await), "seed {seed}");
         findings += ids(&world).len();
     }
@@ -107,7 +106,7 @@ async fn a_restore_is_info_and_closes_the_incident_unless_work_was_done_since() 
             told(&world).iter().map(|told| told.1).collect::<Vec<_>>(),
             [Severity::Warning, Severity::Critical, Severity::Info]
         );
-        assert!(world.deployed("").open_findings(None).await.unwrap().is_empty());
+        assert!(world.deployed("").open_findings().await.is_empty());
     }
     let world = after("", &[good.clone(), bad, Some(state("a", 7, 0..2)), good]).await;
     assert_eq!(told(&world)[1], (Kind::SerialRegressed, Severity::Critical));
@@ -125,30 +124,24 @@ async fn a_short_lived_states_teardown_is_info_and_its_key_can_be_used_again() {
     ];
     let world = after(config, &versions).await;
     assert_eq!(told(&world), [(Kind::SerialRegressed, Severity::Critical), (Kind::MassRemoval, Severity::Info)]);
-    assert!(world.deployed(config).open_findings(None).await.unwrap().is_empty());
+    assert!(world.deployed(config).open_findings().await.is_empty());
 }
 
 #[tokio::test]
 async fn a_mute_and_an_acknowledgement_each_end_with_what_is_still_open() {
     let world = after("", &[Some(state("a", 2, 0..9))]).await;
     let deployed = world.deployed("");
-    let silence = |subject: &str| Silence {
-        subject: subject.into(),
-        reason: "r".into(),
-        by: "me".into(),
-        until: Some(Span::hours(1).after(deployed.now())),
-    };
-    deployed.mute(silence("k*")).await.unwrap();
+    deployed.mute("k*", Span::hours(1)).await;
     world.get().put("k", None);
-    deployed.check_state(&at("k"), &[]).await.unwrap();
+    deployed.check_state(&at("k")).await.unwrap();
     for expected in [vec![Status::New], vec![Status::New, Status::Known]] {
-        deployed.send_due_alerts("test").await.unwrap();
+        deployed.send_due_alerts().await.unwrap();
         assert_eq!(world.alerted().len(), expected.len() - 1);
         world.wait(Span::hours(1));
         for _ in 0..2 {
-            deployed.send_due_alerts("test").await.unwrap();
+            deployed.send_due_alerts().await.unwrap();
         }
         assert_eq!(world.alerted().iter().map(|finding| finding.status).collect::<Vec<_>>(), expected);
-        deployed.acknowledge(&deployed.open_findings(None).await.unwrap()[0].value, silence("id")).await.unwrap();
+        deployed.acknowledge(Some(Span::hours(1))).await;
     }
 }

@@ -1,0 +1,67 @@
+//! The first two lines of an alert, for someone who has just been woken: what happened, to what and how bad, and then
+//! what to do.
+
+use rules::alert::Alert;
+use rules::finding::Check;
+use rules::{Cause, Finding, Kind, Severity, Status, counted, steps};
+
+/// How bad it is, in one word.
+pub(crate) fn level(finding: &Finding) -> String {
+    if finding.is_good_news() { "resolved".into() } else { finding.severity.to_string() }
+}
+
+pub(crate) fn what_happened(alert: &Alert) -> String {
+    let level =
+        if alert.is_good_news() { String::new() } else { format!("{}: ", alert.severity.to_string().to_uppercase()) };
+    let resource = match &alert.findings[..] {
+        [Finding { address: Some(address), .. }] => format!(": {address}"),
+        [_, _, ..] if !alert.title.contains(&counted(alert.findings.len(), "finding")) => {
+            format!(" ({})", counted(alert.findings.len(), "finding"))
+        }
+        _ => String::new(),
+    };
+    format!("{level}{}{resource}", alert.title)
+}
+
+pub(crate) fn what_to_do(alert: &Alert) -> String {
+    let Some((worst, rest)) = alert.findings.split_first() else { return String::new() };
+    match rest.iter().all(|other| advice(other) == advice(worst)) {
+        true => advice(worst).into(),
+        false => format!("Start with {}. {}", worst.address.as_ref().unwrap_or(&worst.state), advice(worst)),
+    }
+}
+
+fn advice(finding: &Finding) -> &str {
+    match (finding.check(), finding.kind) {
+        _ if finding.restored_version.is_some() => "Run a plan before the next apply.",
+        _ if finding.is_good_news() => "There is nothing to do.",
+        (_, Kind::TestAlert) => "There is nothing to do.",
+        (_, Kind::Misconfigured) => {
+            "Alerts may be late or missing until this is fixed. The runbook has the steps for each alarm."
+        }
+        (_, Kind::Unchecked) => finding.next_steps.first().map_or("Find the cause below.", |step| steps::split(step).0),
+        (Check::Version, _) if finding.severity == Severity::Info => "There is nothing to do.",
+        (Check::Version, _) => "Stop applies to the state. Unless this was intended, restore the version before.",
+        (Check::Digest, _) => "Terraform can't run until the digest is repaired or the state is restored.",
+        (_, Kind::LockReaped) if finding.next_steps.is_empty() => "There is nothing to do.",
+        (_, Kind::LockReaped) => "Run a plan before the next apply.",
+        (_, Kind::LockUnreadable) => "If nothing is running, delete the lock by hand.",
+        (Check::Lock, _) if finding.cause == Some(Cause::ReleaseCap) => {
+            "Check the lock limits and the clocks, and mute the bucket to stop the releases."
+        }
+        (Check::Lock, _) => "Find out whether that run is still alive. If it is dead, unlock the state.",
+        (Check::Unmanaged, _) => "Import it into a state, or delete it.",
+        _ if finding.status == Status::Absorbed && finding.alerted_as.is_some() => "Check that the code asks for this.",
+        _ if finding.severity == Severity::Info => {
+            "A controller usually makes this change. Add it to ignore_changes if that is so."
+        }
+        _ => "Revert the change, or accept it in the code.",
+    }
+}
+
+/// Whether it is still open, and so can be acknowledged.
+pub(crate) fn is_open(finding: &Finding) -> bool {
+    let notice = matches!(finding.kind, Kind::LockReaped | Kind::TestAlert)
+        || (finding.check() == Check::Version && finding.severity == Severity::Info);
+    !(finding.id.is_empty() || notice || finding.is_good_news() || finding.alerted_as.is_some())
+}

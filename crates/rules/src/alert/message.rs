@@ -1,0 +1,105 @@
+//! An alert and its title.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Cause, Finding, Kind, Location, Severity, Status, counted};
+
+/// The message on the JSON topic. `docs/alert.schema.json` describes it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Alert {
+    pub schema: u32,
+    /// A repeated alert has the same id.
+    pub id: String,
+    pub time: Timestamp,
+    pub title: String,
+    pub severity: Severity,
+    pub states: Vec<String>,
+    pub owners: Vec<String>,
+    pub findings: Vec<Finding>,
+    /// Always 0: findings that don't fit go into another alert.
+    pub omitted: usize,
+}
+
+const FIRST_SCAN: &str = "First scan: ";
+
+impl Alert {
+    pub fn new(id: String, time: Timestamp, first_scan: bool, mut findings: Vec<Finding>) -> Self {
+        findings.sort_by_key(|finding| (finding.is_good_news(), Reverse(finding.severity)));
+        let states: BTreeSet<_> = findings.iter().map(|finding| finding.state.clone()).collect();
+        let owners: BTreeSet<_> = findings.iter().filter_map(|finding| finding.owner.clone()).collect();
+        Alert {
+            schema: 1,
+            id,
+            time,
+            title: format!("{}{}", if first_scan { FIRST_SCAN } else { "" }, title(&findings, &states)),
+            severity: findings.iter().map(Finding::urgency).max().unwrap_or(Severity::Info),
+            states: states.into_iter().collect(),
+            owners: owners.into_iter().collect(),
+            findings,
+            omitted: 0,
+        }
+    }
+
+    /// The same alert, for someone who wants only some of its findings. `None` if they want none.
+    pub fn narrowed(&self, wanted: impl Fn(&Finding) -> bool) -> Option<Alert> {
+        let findings: Vec<_> = self.findings.iter().filter(|finding| wanted(finding)).cloned().collect();
+        match findings.len() {
+            0 => None,
+            all if all == self.findings.len() => Some(self.clone()),
+            _ => Some(Alert::new(self.id.clone(), self.time, self.title.starts_with(FIRST_SCAN), findings)),
+        }
+    }
+
+    pub fn is_good_news(&self) -> bool {
+        self.findings.iter().all(Finding::is_good_news)
+    }
+}
+
+fn title(findings: &[Finding], states: &BTreeSet<String>) -> String {
+    let headlines: BTreeSet<_> = findings.iter().map(headline).collect();
+    let what = match headlines.first() {
+        Some(only) if headlines.len() == 1 => (*only).into(),
+        _ if findings.iter().all(Finding::is_good_news) => format!("Resolved: {}", counted(findings.len(), "finding")),
+        _ => counted(findings.len(), "finding"),
+    };
+    let reminder = if findings.iter().all(|finding| finding.status == Status::Known) { "Still open: " } else { "" };
+    let place = match states.first().filter(|_| states.len() == 1) {
+        Some(state) => state.parse::<Location>().map_or(state.clone(), |state| state.short().into()),
+        None => counted(states.len(), "state"),
+    };
+    format!("{reminder}{what} in {place}")
+}
+
+pub fn headline(finding: &Finding) -> &'static str {
+    match (finding.kind, finding.status) {
+        (Kind::DriftChanged | Kind::DriftDeleted, Status::Resolved) => "Resolved: drift",
+        (_, Status::Resolved) => "Resolved",
+        _ if finding.restored_version.is_some() => "Resolved: state restored",
+        (_, Status::Absorbed) => "Drift absorbed into the state",
+        (Kind::DriftChanged | Kind::DriftDeleted, _) => "Drift",
+        (Kind::Unchecked, _) => "Could not check",
+        (Kind::Unmanaged, _) => "Unmanaged resource",
+        (Kind::Misconfigured, _) => "Set-up problem",
+        (Kind::TestAlert, _) => "Test alert",
+        (Kind::LockStale, _) if finding.cause == Some(Cause::ReleaseCap) => "Too many expired locks",
+        (Kind::LockStale, _) => "Stale lock",
+        (Kind::LockReaped, _) => "Lock released",
+        (Kind::LockUnreadable, _) => "Unreadable lock",
+        _ if finding.severity == Severity::Info => "Expected state change",
+        (Kind::StateCorrupt, _) => "State corrupt",
+        (Kind::StateEmptied, _) => "State emptied",
+        (Kind::StateDeleted, _) => "State deleted",
+        (Kind::SerialRegressed, _) => "State rolled back",
+        (Kind::SerialReused, _) => "State overwritten",
+        (Kind::LineageChanged, _) => "State replaced",
+        (Kind::MassRemoval, _) => "Mass removal",
+        (Kind::VersionDowngraded, _) => "Older Terraform",
+        (Kind::EncryptionRemoved, _) => "Encryption removed",
+        (Kind::DigestMismatch, _) => "Digest mismatch",
+    }
+}

@@ -1,0 +1,288 @@
+//! The configuration document, and how it is read.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{Globs, Limit, Location, Severity, Span};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub deployment: Option<Deployment>,
+    pub backends: Vec<Backend>,
+    /// The providers that may be launched, besides `hashicorp/aws`, by source.
+    pub providers: BTreeMap<String, Provider>,
+    pub states: Vec<StateRule>,
+    pub ignore: Vec<IgnoreRule>,
+    pub severity: Vec<SeverityRule>,
+    pub slack: Vec<SlackRoute>,
+    pub locks: Locks,
+    pub checks: Checks,
+    pub drift: Drift,
+}
+
+/// What the module created. The module writes this; people don't.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Deployment {
+    pub name: String,
+    pub region: String,
+    pub table: String,
+    pub bucket: String,
+    pub queue_url: String,
+    pub topic_arn: String,
+    pub text_topic_arn: Option<String>,
+    #[serde(default)]
+    pub text_format: TextFormat,
+    /// The role that the functions give to providers where no rule names another.
+    pub reader_role: Option<String>,
+    /// The functions' own roles, whose calls are ignored.
+    #[serde(default)]
+    pub roles: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TextFormat {
+    #[default]
+    Email,
+    AmazonQ,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Backend {
+    pub url: Location,
+    pub region: Option<String>,
+    /// An empty string says that there is none.
+    pub lock_table: Option<String>,
+    /// A reference to an Azure connection string or a Google service account key.
+    pub credentials: Option<String>,
+    /// The module created the bucket, so locks in it are released by default.
+    #[serde(default)]
+    pub managed: bool,
+    #[serde(default)]
+    pub include: Globs,
+    #[serde(default)]
+    pub exclude: Globs,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Provider {
+    pub version: Option<String>,
+    /// The registry to download from, as a host or a URL.
+    pub registry: Option<String>,
+    pub mirror: Option<String>,
+    /// The provider block, typed by the provider's own schema.
+    pub settings: serde_json::Map<String, Value>,
+    /// Settings whose values are fetched when needed: `env:NAME`, `file:PATH`, or the ARN of a secret or parameter.
+    pub secrets: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StateRule {
+    #[serde(rename = "match")]
+    pub states: Globs,
+    pub role: Option<String>,
+    pub region: Option<String>,
+    #[serde(default, deserialize_with = "account_id")]
+    pub account: Option<String>,
+    #[serde(default)]
+    pub aliases: BTreeMap<String, Alias>,
+    pub provider_version: Option<String>,
+    pub owner: Option<String>,
+    pub channel: Option<String>,
+    pub directory: Option<String>,
+    pub command: Option<String>,
+    pub short_lived: Option<bool>,
+    pub exclude: Option<bool>,
+    #[serde(default)]
+    pub locks: LockLimits,
+}
+
+/// Without quotes an id loses its leading zeros, and the console shows it with hyphens.
+fn account_id<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let id = match Value::deserialize(input)? {
+        Value::String(text) => text.trim().replace('-', ""),
+        other => format!("{:0>12}", other.to_string()),
+    };
+    let unusable = || serde::de::Error::custom(format!("{id:?} is no account id; give its 12 digits"));
+    crate::arn::is_account(&id).then(|| Some(id.clone())).ok_or_else(unusable)
+}
+
+/// Where the resources under one provider alias are.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Alias {
+    pub role: Option<String>,
+    pub region: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LockLimits {
+    pub warn_after: Option<Limit>,
+    pub release_plan_after: Option<Limit>,
+    pub release_after: Option<Limit>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Locks {
+    pub warn_after: Option<Limit>,
+    pub release_plan_after: Option<Limit>,
+    pub release_after: Option<Limit>,
+    /// How long a warning must have been out before a release.
+    pub notice: Span,
+    pub max_releases: usize,
+}
+
+impl Default for Locks {
+    fn default() -> Self {
+        Locks {
+            warn_after: None,
+            release_plan_after: None,
+            release_after: None,
+            notice: Span::minutes(30),
+            max_releases: 10,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Checks {
+    pub mass_removal_count: usize,
+    pub mass_removal_percent: usize,
+}
+
+impl Default for Checks {
+    fn default() -> Self {
+        Checks { mass_removal_count: 5, mass_removal_percent: 50 }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Drift {
+    pub interval: Span,
+    pub plugin_dir: Option<String>,
+    pub concurrency: usize,
+    pub read_timeout: Span,
+    /// Caps by service, or under `default`, that deployed scanners share in each account.
+    pub reads_per_second: BTreeMap<String, u32>,
+    pub shard_size: usize,
+    pub unmanaged: bool,
+}
+
+impl Default for Drift {
+    fn default() -> Self {
+        Drift {
+            interval: Span::hours(6),
+            plugin_dir: None,
+            concurrency: 64,
+            // A deleted queue takes the provider 36 s to report.
+            read_timeout: Span::seconds(90),
+            reads_per_second: BTreeMap::new(),
+            shard_size: 500,
+            unmanaged: false,
+        }
+    }
+}
+
+/// Every pattern that a rule gives must match.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IgnoreRule {
+    pub state: Option<Globs>,
+    pub address: Option<Globs>,
+    #[serde(rename = "type")]
+    pub type_name: Option<Globs>,
+    pub attribute: Option<Globs>,
+    pub tag: Option<Globs>,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SeverityRule {
+    pub state: Option<Globs>,
+    pub address: Option<Globs>,
+    #[serde(rename = "type")]
+    pub type_name: Option<Globs>,
+    pub attribute: Option<Globs>,
+    pub level: Severity,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SlackRoute {
+    /// What a state's `channel` refers to. A route with no name takes the states that name none.
+    pub channel: Option<String>,
+    /// The ARN of the secret or parameter that holds the webhook's URL.
+    pub webhook: String,
+    pub state: Option<Globs>,
+    pub min_severity: Option<Severity>,
+}
+
+const MAX_BYTES: usize = 1 << 20;
+
+impl Config {
+    /// Reads TOML, or JSON if the text starts with a brace. The error is one line.
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        if bytes.len() > MAX_BYTES {
+            return Err("it is larger than the limit of 1 MB".into());
+        }
+        let text = tfstate::text(bytes);
+        let config: Config = if text.trim_start().starts_with('{') {
+            let mut value = serde_json::from_str(&text).map_err(|error| error.to_string())?;
+            drop_nulls(&mut value);
+            serde_path_to_error::deserialize(value).map_err(|error| error.to_string())?
+        } else {
+            toml::from_str(&text).map_err(|error| {
+                let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+                format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+            })?
+        };
+        config.problem().map_or(Ok(config), Err)
+    }
+
+    fn problem(&self) -> Option<String> {
+        let hides_everything = |rule: &IgnoreRule| {
+            [&rule.state, &rule.address, &rule.type_name, &rule.attribute, &rule.tag]
+                .iter()
+                .all(|globs| globs.is_none())
+        };
+        let has_route = |name: &&String| self.slack.iter().any(|route| route.channel.as_ref() == Some(name));
+        if self.ignore.iter().any(hides_everything) {
+            Some("an ignore rule needs a state, address, type, attribute or tag".into())
+        } else if self.ignore.iter().any(|rule| rule.reason.trim().is_empty()) {
+            Some("an ignore rule needs a reason".into())
+        } else if self.drift.concurrency == 0 || self.drift.shard_size == 0 {
+            Some("drift.concurrency and drift.shard_size must be at least 1".into())
+        } else if self.drift.reads_per_second.values().any(|cap| *cap == 0) {
+            Some("drift.reads_per_second must be at least 1".into())
+        } else if self.checks.mass_removal_percent > 100 {
+            Some("checks.mass_removal_percent must be from 0 to 100".into())
+        } else {
+            let unrouted = self.states.iter().filter_map(|rule| rule.channel.as_ref()).find(|name| !has_route(name));
+            unrouted.map(|name| format!("no slack route has the channel {name:?}"))
+        }
+    }
+}
+
+/// Terraform writes null for each optional attribute that is left out.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(entries) => {
+            entries.retain(|_, value| !value.is_null());
+            entries.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}

@@ -1,0 +1,112 @@
+//! Turns one resource's classified differences into a finding.
+
+use std::cmp::Reverse;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use tfstate::Object;
+
+use super::advice::{Resource, next_steps};
+use super::classify::{Classified, Context};
+use super::evidence::{evidence_of, identity};
+use super::secrets::Secrets;
+use crate::finding::{CHANGES_KEPT, Found};
+use crate::{Change, Finding, Kind, Severity, Status, shortened};
+
+/// Past this many, a finding's differences are remembered as one, so any change to them is alerted.
+const DETAILS_KEPT: usize = 200;
+
+/// What a provider said of one object. `live` is null if it is gone.
+pub struct LiveObject<'a> {
+    pub object: &'a Object,
+    pub live: &'a Value,
+    pub region: &'a str,
+    pub read_at: Timestamp,
+}
+
+impl Context<'_> {
+    pub fn describe(&self, read: &LiveObject, differences: &[Classified], secrets: &Secrets) -> Found {
+        let address = read.object.address.to_string();
+        let severity = differences.iter().map(|one| one.severity).max().unwrap_or(Severity::Warning);
+        let mut shown: Vec<_> = differences.iter().map(|one| (one, change(one, secrets))).collect();
+        // A controller changes its value all day. Beside a real difference it is no part of the id, and alone only its
+        // path is.
+        let is_serious = |(one, _): &&(&Classified, Change)| one.severity > Severity::Info;
+        let occurrence: Vec<_> = match severity {
+            Severity::Info => shown.iter().map(|(_, change)| [change.path.clone(), String::new()]).collect(),
+            _ => shown
+                .iter()
+                .filter(is_serious)
+                .map(|(one, change)| self.path_and_values(one, change, secrets))
+                .collect(),
+        };
+        let details = match severity {
+            Severity::Info => Default::default(),
+            _ if occurrence.len() > DETAILS_KEPT => [self.hasher.hash(occurrence.iter().flatten())].into(),
+            _ => occurrence.iter().map(|difference| self.hasher.hash(difference)).collect(),
+        };
+        if shown.len() > CHANGES_KEPT {
+            shown.sort_by_key(|(one, _)| Reverse(one.severity));
+        }
+        let evidence = shown.iter().take(CHANGES_KEPT).map(|(one, _)| evidence_of(one, self.hasher)).collect();
+        let changes: Vec<_> = shown.into_iter().map(|(_, change)| change).collect();
+        let mut in_the_id =
+            differences.iter().filter(|one| one.severity > Severity::Info || severity == Severity::Info);
+        let absorbed = in_the_id.all(|one| one.difference.absorbed);
+        let why = differences.iter().find(|one| one.severity == severity).and_then(|worst| worst.why);
+        let kind = if read.live.is_null() { Kind::DriftDeleted } else { Kind::DriftChanged };
+        let message = message(kind, absorbed, &changes) + &why.map(|why| format!(" {why}.")).unwrap_or_default();
+        let resource = Resource { address: &address, live: read.live, region: read.region };
+        let finding = Finding {
+            status: if absorbed { Status::Absorbed } else { Status::New },
+            changes,
+            ..Finding::drift(kind, severity, self.state, &address, occurrence.as_flattened(), message)
+        };
+        Found {
+            evidence,
+            details,
+            object: Some(identity(read.object, self.hasher)),
+            ..Found::standing(
+                finding.with_steps(next_steps(&resource, differences, self.settings, secrets)),
+                read.read_at,
+            )
+        }
+    }
+
+    /// A second drift of a secret is a new finding too, so what was masked counts by its keyed hash.
+    fn path_and_values(
+        &self,
+        Classified { difference, .. }: &Classified,
+        change: &Change,
+        secrets: &Secrets,
+    ) -> [String; 2] {
+        let after = difference.after.plain();
+        let masked = secrets.hide_in_value(&difference.after.masked()) != after;
+        let value = match (masked, self.hasher.lasting) {
+            (true, true) => self.hasher.hash([after.to_string()]),
+            (true, false) => change.after.to_string(),
+            (false, _) => difference.after.normalised().to_string(),
+        };
+        [change.path.clone(), format!("{} {value}", change.before)]
+    }
+}
+
+fn change(Classified { difference, .. }: &Classified, secrets: &Secrets) -> Change {
+    let (before, after) = difference.shown();
+    let (before, after) = (secrets.hide_in_value(&before), secrets.hide_in_value(&after));
+    Change { path: secrets.hide_in_text(&difference.path.to_string()), before, after }
+}
+
+fn message(kind: Kind, absorbed: bool, changes: &[Change]) -> String {
+    let mut paths: Vec<_> = changes.iter().map(|change| change.path.as_str()).collect();
+    paths.dedup();
+    let paths = shortened(&paths.join(", "), 200);
+    let count = if changes.len() > CHANGES_KEPT { format!(" ({} differences)", changes.len()) } else { String::new() };
+    match (kind, absorbed) {
+        (Kind::DriftDeleted, _) => "It was deleted outside Terraform.".into(),
+        (_, true) => {
+            format!("{paths} has an item that no resource manages{count}, and an apply has copied it into the state.")
+        }
+        _ => format!("{paths} changed outside Terraform{count}."),
+    }
+}

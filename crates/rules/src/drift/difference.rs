@@ -1,0 +1,140 @@
+//! One difference between two values, and how to find all of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+use tfstate::{Object, Path, Segment};
+
+use super::node::Node;
+use super::policy;
+use crate::resource_types::InlineList;
+
+#[derive(Clone)]
+pub struct Difference {
+    pub(super) path: Path,
+    pub(super) before: Node,
+    pub(super) after: Node,
+    /// One element of a set came or went.
+    pub(super) item: bool,
+    pub(super) absorbed: bool,
+    /// The inline list in which this is an item that Terraform won't remove.
+    pub(super) extra_in: Option<&'static InlineList>,
+}
+
+impl Difference {
+    /// Where to start looking within one attribute.
+    pub(super) fn at(path: Path) -> Self {
+        Difference { path, before: Node::Null, after: Node::Null, item: false, absorbed: false, extra_in: None }
+    }
+
+    /// A deletion, as a change to `id`.
+    pub fn deletion(object: &Object) -> Self {
+        let id = object.id().unwrap_or_else(|| object.address.to_string());
+        Difference::at(Path::new("id")).of(Node::Scalar(id.into()), Node::Null)
+    }
+
+    pub(super) fn between(&self, before: &Node, after: &Node, found: &mut Vec<Difference>) {
+        use Node::{Document, List, Map, Null, Object, Set};
+        if before.normalised() == after.normalised() {
+            return;
+        }
+        let all_blocks = |items: &[Node]| items.iter().all(|item| matches!(item, Object(_)));
+        match (before, after) {
+            (Object(old), Object(new)) => self.entries(old, new, false, found),
+            (Map(old), Map(new)) => self.entries(old, new, true, found),
+            (Null, Map(new)) => self.entries(&BTreeMap::new(), new, true, found),
+            (Map(old), Null) => self.entries(old, &BTreeMap::new(), true, found),
+            (List(old), List(new)) if old.len() == new.len() && all_blocks(old) && all_blocks(new) => {
+                for (index, (old, new)) in old.iter().zip(new).enumerate() {
+                    self.inside(Segment::Index(index)).between(old, new, found);
+                }
+            }
+            (Set(old), Set(new)) if old.len() == 1 && new.len() == 1 && all_blocks(old) && all_blocks(new) => {
+                self.inside(Segment::Index(0)).between(&old[0], &new[0], found);
+            }
+            (Set(old), Set(new)) if all_blocks(old) && all_blocks(new) => self.blocks(before, after, found),
+            (Set(_) | Null, Set(_) | Null) => self.items(before, after, found),
+            (Document(old), Document(new)) if policy::is_policy(old) && policy::is_policy(new) => {
+                found.push(self.of(Document(old.clone()), Document(new.clone())));
+            }
+            _ => found.push(self.of(before.clone(), after.clone())),
+        }
+    }
+
+    fn entries(
+        &self,
+        old: &BTreeMap<String, Node>,
+        new: &BTreeMap<String, Node>,
+        keys: bool,
+        found: &mut Vec<Difference>,
+    ) {
+        for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+            let at = self.inside(Segment::Name(name.clone()));
+            match (old.get(name), new.get(name)) {
+                (Some(old), Some(new)) => at.between(old, new, found),
+                // A key with an empty value is still a key.
+                (old, new) if keys => {
+                    found.push(at.of(old.cloned().unwrap_or_default(), new.cloned().unwrap_or_default()))
+                }
+                (old, new) => at.between(old.unwrap_or(&Node::Null), new.unwrap_or(&Node::Null), found),
+            }
+        }
+    }
+
+    /// A block that changed is followed into, if it keeps its name.
+    fn blocks(&self, before: &Node, after: &Node, found: &mut Vec<Difference>) {
+        let (old, new) = (before.items(), after.items());
+        let label = |item: &Node| {
+            let shown = item.masked();
+            let name = ["name", "id", "key", "device_name"].iter().find_map(|field| shown[field].as_str());
+            name.map(String::from)
+        };
+        let mut came: Vec<_> =
+            new.iter().filter(|(normalised, _)| !old.contains_key(*normalised)).map(|(_, n)| (label(n), *n)).collect();
+        for (_, gone) in old.iter().filter(|(normalised, _)| !new.contains_key(*normalised)) {
+            let name = label(gone);
+            match name.as_ref().zip(came.iter().position(|(other, _)| *other == name)) {
+                Some((name, at)) => self.inside(Segment::Label(name.clone())).between(gone, came.remove(at).1, found),
+                None => found.push(Difference { item: true, ..self.of((*gone).clone(), Node::Null) }),
+            }
+        }
+        found.extend(came.into_iter().map(|(_, item)| Difference { item: true, ..self.of(Node::Null, item.clone()) }));
+    }
+
+    pub(super) fn items(&self, before: &Node, after: &Node, found: &mut Vec<Difference>) {
+        if matches!(before, Node::Secret(_)) || matches!(after, Node::Secret(_)) {
+            return self.between(before, after, found);
+        }
+        let (old, new) = (before.items(), after.items());
+        let gone = old.iter().filter(|(key, _)| !new.contains_key(*key)).map(|(_, item)| ((*item).clone(), Node::Null));
+        let came = new.iter().filter(|(key, _)| !old.contains_key(*key)).map(|(_, item)| (Node::Null, (*item).clone()));
+        found.extend(gone.chain(came).map(|(before, after)| Difference { item: true, ..self.of(before, after) }));
+    }
+
+    fn inside(&self, segment: Segment) -> Difference {
+        Difference::at(self.path.join(segment))
+    }
+
+    fn of(&self, before: Node, after: Node) -> Difference {
+        Difference { before, after, ..self.clone() }
+    }
+
+    /// The two sides as they may be shown. Of a policy, only the statements that differ.
+    pub(super) fn shown(&self) -> (Value, Value) {
+        match (self.before.masked(), self.after.masked()) {
+            (old, new) if policy::is_policy(&old) && policy::is_policy(&new) => {
+                (policy::without_shared(&old, &new), policy::without_shared(&new, &old))
+            }
+            sides => sides,
+        }
+    }
+
+    pub(super) fn facts(&self) -> [BTreeSet<String>; 2] {
+        [&self.before, &self.after].map(|side| {
+            let mut facts = BTreeSet::new();
+            let whole = if self.item { &Node::Set(vec![side.clone()]) } else { side };
+            whole.facts(&self.path.without_indexes(), &mut facts);
+            facts
+        })
+    }
+}

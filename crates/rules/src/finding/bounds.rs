@@ -1,0 +1,58 @@
+//! Keeps a finding small enough for a record and an alert.
+
+use super::model::Finding;
+use crate::shortened;
+
+pub const CHANGES_KEPT: usize = 20;
+pub const ADDRESS_CHARS: usize = 1500;
+const ADDRESSES_KEPT: usize = 50;
+/// With every text at its limit and no list at all, a finding is still smaller than this.
+const MAX_BYTES: usize = 60_000;
+
+impl Finding {
+    pub fn json_bytes(&self) -> usize {
+        serde_json::to_string(self).map_or(0, |json| json.len())
+    }
+
+    pub fn bounded(mut self) -> Self {
+        let mut cut = false;
+        let mut shorten = |text: &mut String, max| {
+            let short = shortened(text, max);
+            cut |= short != *text;
+            *text = short;
+        };
+        shorten(&mut self.message, 2000);
+        for text in [&mut self.address, &mut self.import_block, &mut self.owner].into_iter().flatten() {
+            shorten(text, ADDRESS_CHARS);
+        }
+        for list in [&mut self.added, &mut self.removed, &mut self.addresses] {
+            list.iter_mut().take(ADDRESSES_KEPT).for_each(|address| shorten(address, 300));
+        }
+        self.changes.iter_mut().take(CHANGES_KEPT).for_each(|change| shorten(&mut change.path, 300));
+        for value in self.changes.iter_mut().take(CHANGES_KEPT).flat_map(|one| [&mut one.before, &mut one.after]) {
+            let text = value.to_string();
+            if text.len() > 1200 {
+                (*value, cut) = (shortened(&text, 400).into(), true);
+            }
+        }
+        let items = self.items();
+        // A command that was cut short could do something else, so a long one is left out.
+        self.next_steps.retain(|step| step.len() < 4000);
+        self.changes.truncate(CHANGES_KEPT);
+        for most in [ADDRESSES_KEPT, 10, 2, 0] {
+            [&mut self.added, &mut self.removed, &mut self.addresses, &mut self.next_steps]
+                .into_iter()
+                .for_each(|list| list.truncate(most));
+            self.changes.truncate(most);
+            if self.json_bytes() <= MAX_BYTES {
+                break;
+            }
+        }
+        self.truncated |= cut || self.items() < items;
+        self
+    }
+
+    fn items(&self) -> usize {
+        self.added.len() + self.removed.len() + self.addresses.len() + self.next_steps.len() + self.changes.len()
+    }
+}

@@ -1,0 +1,64 @@
+//! How each check makes its findings, and what goes into their ids. Ids are stored, so that must never change.
+
+use super::cause::Cause;
+use super::model::{Finding, Kind, Severity};
+use crate::Location;
+
+impl Finding {
+    /// `versions` are the one that was judged, and the one before it.
+    pub fn version(kind: Kind, severity: Severity, state: &Location, versions: [&str; 2], message: String) -> Self {
+        let [version, previous_version] = versions.map(|id| Some(id.into()));
+        Finding { version, previous_version, ..Finding::new(kind, severity, state.to_string(), &versions, message) }
+    }
+
+    /// Versions that go unchecked for one cause share an id, so that they are one alert and not one for each write.
+    pub fn version_unchecked(state: &Location, version: &str, cause: Cause, message: String) -> Self {
+        let finding = Finding::unchecked(state, "version", cause, message).with_steps([cause.advice()]);
+        Finding { version: Some(version.into()), ..finding }
+    }
+
+    pub fn digest(state: &Location, digest: &str, message: String) -> Self {
+        Finding::new(Kind::DigestMismatch, Severity::Warning, state.to_string(), &[digest], message)
+    }
+
+    pub fn lock(kind: Kind, severity: Severity, state: &Location, lock_id: &str, message: String) -> Self {
+        Finding::new(kind, severity, state.to_string(), &[lock_id], message)
+    }
+
+    pub fn listing(bucket: &Location, message: String) -> Self {
+        Finding::unchecked(bucket, "", Cause::Unlisted, message)
+    }
+
+    pub fn drift(
+        kind: Kind,
+        severity: Severity,
+        state: &Location,
+        address: &str,
+        differences: &[String],
+        message: String,
+    ) -> Self {
+        let occurrence: Vec<_> = std::iter::once(address).chain(differences.iter().map(String::as_str)).collect();
+        Finding {
+            address: Some(address.into()),
+            ..Finding::new(kind, severity, state.to_string(), &occurrence, message)
+        }
+    }
+
+    /// `subject` is what could not be checked, or empty for the whole state.
+    pub fn unchecked(state: &Location, subject: &str, cause: Cause, message: String) -> Self {
+        let occurrence = [subject, &cause.to_string()];
+        let finding = Finding::new(Kind::Unchecked, Severity::Warning, state.to_string(), &occurrence, message);
+        Finding { cause: Some(cause), ..finding }
+    }
+
+    /// The address is only a suggestion for the import, so the id comes from `identity`.
+    pub fn unmanaged(scope: &Location, address: &str, identity: &[&str], message: String) -> Self {
+        let finding = Finding::new(Kind::Unmanaged, Severity::Warning, scope.to_string(), identity, message);
+        Finding { address: Some(address.into()), ..finding }
+    }
+
+    /// `about` is a bucket's URL or a role's ARN.
+    pub fn setup(kind: Kind, about: &str, subject: &str, message: String) -> Self {
+        Finding::new(kind, Severity::Warning, about.into(), &[subject], message)
+    }
+}

@@ -1,0 +1,18 @@
+//! Findings, and the life of each from its first alert to its last.
+
+mod bounds;
+mod build;
+mod cause;
+mod lifecycle;
+mod model;
+mod observation;
+mod record;
+mod silence;
+
+pub use bounds::{ADDRESS_CHARS, CHANGES_KEPT};
+pub use cause::Cause;
+pub use lifecycle::{Reason, Transition, reconcile};
+pub use model::{Actor, Change, Check, Finding, Kind, LockFacts, Severity, Status};
+pub use observation::{Ending, Found, Nature, Observation, Seen};
+pub use record::{Alerts, Evidence, FindingRecord, Moment, Stage};
+pub use silence::{Silence, Silences};

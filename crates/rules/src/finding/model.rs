@@ -1,0 +1,235 @@
+//! What tfwarden reports. These shapes are public: fields may be added, but never renamed or removed.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::cause::Cause;
+use crate::short_hash;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    StateCorrupt,
+    StateEmptied,
+    StateDeleted,
+    SerialRegressed,
+    SerialReused,
+    LineageChanged,
+    MassRemoval,
+    VersionDowngraded,
+    EncryptionRemoved,
+    DigestMismatch,
+    LockStale,
+    LockReaped,
+    LockUnreadable,
+    DriftChanged,
+    DriftDeleted,
+    Unchecked,
+    Unmanaged,
+    /// A bucket or role that `doctor` finds wrongly set up.
+    Misconfigured,
+    TestAlert,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    #[serde(alias = "Info", alias = "INFO")]
+    Info,
+    #[default]
+    #[serde(alias = "Warning", alias = "WARNING")]
+    Warning,
+    #[serde(alias = "Critical", alias = "CRITICAL")]
+    Critical,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    New,
+    Known,
+    Resolved,
+    Absorbed,
+}
+
+macro_rules! display_as_serialised {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+display_as_serialised!(Cause, Kind, Severity, Status);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: String,
+    pub kind: Kind,
+    pub severity: Severity,
+    pub status: Status,
+    pub state: String,
+    pub address: Option<String>,
+    pub message: String,
+    #[serde(default)]
+    pub changes: Vec<Change>,
+    /// Each is a sentence, or a few words, a colon and a command.
+    #[serde(default)]
+    pub next_steps: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    /// Why something is `unchecked`, as a stable word.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// The resources that one `unchecked` finding stands for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub addresses: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous_version: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub added: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actor: Option<Actor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lock: Option<LockFacts>,
+    /// On `lock_reaped`: whether the store answered our delete.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirmed: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub import_block: Option<String>,
+    /// The earlier version that this one put back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restored_version: Option<String>,
+    /// On a finding that has ended, or a restore: the highest severity of the alerts that it follows up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alerted_as: Option<Severity>,
+    /// Lists or values were cut to fit an alert.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub path: String,
+    pub before: Value,
+    pub after: Value,
+}
+
+/// Who made a change, as far as the event says.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Actor {
+    pub who: Option<String>,
+    pub when: Option<Timestamp>,
+    pub call: Option<String>,
+    pub source_ip: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LockFacts {
+    pub id: String,
+    pub who: String,
+    pub operation: String,
+    pub created: Option<Timestamp>,
+    pub age_seconds: Option<i64>,
+    pub idle_seconds: Option<i64>,
+    /// `lockfile`, `dynamodb`, both of those, or `lease`.
+    pub mechanisms: Vec<String>,
+}
+
+/// Who raises a finding. Each check ends only its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Check {
+    Version,
+    Digest,
+    Lock,
+    /// Whether a watched bucket can be listed.
+    Listing,
+    Drift,
+    /// What a scan could not read.
+    Coverage,
+    Unmanaged,
+    /// `doctor`, alarms and test alerts.
+    Setup,
+}
+
+impl Finding {
+    /// `occurrence` is whatever makes a second incident different from the first.
+    pub(super) fn new(kind: Kind, severity: Severity, state: String, occurrence: &[&str], message: String) -> Self {
+        Finding {
+            id: short_hash([kind.to_string().as_str(), &state].iter().chain(occurrence)),
+            kind,
+            severity,
+            status: Status::New,
+            state,
+            address: None,
+            message,
+            changes: Vec::new(),
+            next_steps: Vec::new(),
+            owner: None,
+            cause: None,
+            addresses: Vec::new(),
+            version: None,
+            previous_version: None,
+            added: Vec::new(),
+            removed: Vec::new(),
+            actor: None,
+            lock: None,
+            confirmed: None,
+            import_block: None,
+            restored_version: None,
+            alerted_as: None,
+            truncated: false,
+        }
+    }
+
+    pub fn with_steps(self, steps: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Finding { next_steps: steps.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    pub fn check(&self) -> Check {
+        use Kind::*;
+        match self.kind {
+            StateCorrupt | StateEmptied | StateDeleted | SerialRegressed | SerialReused | LineageChanged
+            | MassRemoval | VersionDowngraded | EncryptionRemoved => Check::Version,
+            DigestMismatch => Check::Digest,
+            LockStale | LockReaped | LockUnreadable => Check::Lock,
+            DriftChanged | DriftDeleted => Check::Drift,
+            Unmanaged => Check::Unmanaged,
+            Misconfigured | TestAlert => Check::Setup,
+            // Two causes are shared between checks, and their public words can't change.
+            Unchecked => match self.cause {
+                Some(Cause::Limit | Cause::NotAState) => Check::Version,
+                Some(Cause::Unreadable) if self.version.is_some() => Check::Version,
+                Some(Cause::Unlisted) => Check::Listing,
+                Some(Cause::ProviderFailed) if self.address.is_none() && self.addresses.is_empty() => Check::Unmanaged,
+                _ => Check::Coverage,
+            },
+        }
+    }
+
+    pub fn is_drift(&self) -> bool {
+        self.check() == Check::Drift
+    }
+
+    pub fn is_good_news(&self) -> bool {
+        self.status == Status::Resolved || self.restored_version.is_some()
+    }
+
+    /// How much it asks of its reader now.
+    pub fn urgency(&self) -> Severity {
+        if self.is_good_news() { Severity::Info } else { self.severity }
+    }
+
+    /// The severity that decides who gets it. The end of a finding goes to all who heard of its beginning.
+    pub fn reach(&self) -> Severity {
+        self.severity.max(self.alerted_as.unwrap_or(Severity::Info))
+    }
+}

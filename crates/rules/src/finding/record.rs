@@ -1,0 +1,114 @@
+//! What is stored of a finding, from its first alert to its last.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::model::{Actor, Finding, Severity, Status};
+
+const MOMENTS_KEPT: usize = 40;
+
+/// One change, as keyed facts that can be looked for in a later state and a later read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub attribute: String,
+    pub gained: Vec<String>,
+    pub lost: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_info: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FindingRecord {
+    pub finding: Finding,
+    pub evidence: Vec<Evidence>,
+    /// The same drift after a repair is a new episode, and is alerted again.
+    pub episode: u32,
+    pub opened: Timestamp,
+    pub closed: Option<Timestamp>,
+    /// As it now stands, it has been put in the outbox.
+    pub alerted: bool,
+    /// When the newest read that found or ended it began. Use [`Self::last_read`].
+    pub read_at: Option<Timestamp>,
+    /// What in it is worth an alert. The first release did not store this.
+    pub details: Option<BTreeSet<String>>,
+    /// Names its resource under any address.
+    pub object: Option<String>,
+    /// It may pass by itself, so it is not alerted yet.
+    #[serde(default)]
+    pub unconfirmed: bool,
+    /// This episode's alerts.
+    pub alerts: Option<Alerts>,
+    /// For the timeline, earlier episodes included. Use [`Self::moments`].
+    pub history: Option<Vec<Moment>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Alerts {
+    pub count: u32,
+    pub last: Timestamp,
+    pub highest: Severity,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Moment {
+    pub at: Timestamp,
+    pub stage: Stage,
+    pub severity: Severity,
+    pub actor: Option<Actor>,
+}
+
+/// The names are public.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// Someone made the change.
+    Made,
+    Found,
+    /// An open finding became something else.
+    Changed,
+    Resolved,
+    Absorbed,
+    /// It ended with no alert.
+    Closed,
+}
+
+impl FindingRecord {
+    pub fn is_open(&self) -> bool {
+        self.closed.is_none()
+    }
+
+    pub fn last_read(&self) -> Timestamp {
+        self.read_at.unwrap_or(self.opened)
+    }
+
+    /// What an acknowledgement covers.
+    pub fn episode_key(&self) -> String {
+        format!("{}#{}", self.finding.id, self.episode)
+    }
+
+    /// `None` if nobody has been told.
+    pub fn alerts(&self) -> Option<Alerts> {
+        let first_release = Alerts { count: 1, last: self.opened, highest: self.finding.severity };
+        self.alerts.or(self.alerted.then_some(first_release))
+    }
+
+    pub fn moments(&self) -> Vec<Moment> {
+        self.history.clone().unwrap_or_else(|| {
+            let Finding { severity, status, ref actor, .. } = self.finding;
+            let found = Moment { at: self.opened, stage: Stage::Found, severity, actor: actor.clone() };
+            let stage = if status == Status::Absorbed { Stage::Absorbed } else { Stage::Resolved };
+            let ended =
+                self.closed.filter(|at| *at > self.opened).map(|at| Moment { at, stage, severity, actor: None });
+            std::iter::once(found).chain(ended).collect()
+        })
+    }
+
+    pub(super) fn add_moment(&mut self, stage: Stage, at: Timestamp) {
+        let actor = self.finding.actor.clone().filter(|_| matches!(stage, Stage::Made | Stage::Found | Stage::Changed));
+        let mut moments = self.moments();
+        moments.push(Moment { at, stage, severity: self.finding.severity, actor });
+        self.history = Some(moments.split_off(moments.len().saturating_sub(MOMENTS_KEPT)));
+    }
+}

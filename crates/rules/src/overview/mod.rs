@@ -1,0 +1,9 @@
+//! What a deployment knows, as `status` and `report` show it. The field names are public.
+
+mod build;
+mod model;
+mod timeline;
+
+pub use build::{Facts, JudgedState};
+pub use model::{Open, Overview, Scanned, StateRow};
+pub use timeline::{CallRecord, Event};

@@ -1,0 +1,166 @@
+//! Reads one object through its provider: paced, tried again after a passing fault, and sure of a deletion.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rules::Cause;
+use rules::drift::account_region::tags_may_be_denied;
+use rules::resource_types::{Gone, gone_means, service};
+use tfstate::{Object, Schema};
+
+use super::pace::Pace;
+use super::quota::Quota;
+use super::scan::{Failure, Read, Scan, plugin_for};
+use crate::ports::{Accounts, Providers, ReadFailure, Target};
+use crate::{Env, Error};
+
+const ATTEMPTS: u32 = 3;
+
+pub struct Reader {
+    env: Env,
+    pub providers: Arc<dyn Providers>,
+    pub accounts: Arc<dyn Accounts>,
+    quota: Option<Quota>,
+    pace: Pace,
+}
+
+/// One object, and all that is needed to read it.
+struct Request<'a> {
+    object: &'a Object,
+    target: Target,
+    schema: Arc<Schema>,
+    /// Its region or account is a guess.
+    guessed: bool,
+}
+
+impl Reader {
+    pub fn new(env: Env, providers: Arc<dyn Providers>, accounts: Arc<dyn Accounts>) -> Self {
+        let pace = Pace::new(env.config.drift.concurrency);
+        Reader { env, providers, accounts, quota: None, pace }
+    }
+
+    pub(crate) fn with_quota(self, quota: Quota) -> Self {
+        Reader { quota: Some(quota), ..self }
+    }
+
+    pub(super) fn target(&self, scan: &Scan, index: usize) -> Option<Target> {
+        let (object, place) = (scan.object(index), &scan.regions[index]);
+        let region = match object.provider.name.as_str() {
+            "aws" => place.region.clone().unwrap_or_else(|| self.accounts.default_region()),
+            _ => String::new(),
+        };
+        Some(Target { plugin: plugin_for(&self.env.config, &scan.settings, object)?, role: place.role.clone(), region })
+    }
+
+    pub(super) async fn read(&self, scan: &Scan, index: usize) -> Result<Read, Failure> {
+        let request = self.request(scan, index)?;
+        let account = self.account(&request.target).await?;
+        if let Some(other) = scan.regions[index].account.as_ref().filter(|other| **other != account) {
+            return Err(Failure::new(
+                Cause::OtherAccount,
+                format!("This is in account {other}, and the reader is in {account}."),
+            ));
+        }
+        let service = service(request.object.type_name());
+        let name = format!("{account} {} {service}", request.target.region);
+        let mut attempt = 0;
+        loop {
+            if let Some(quota) = self.quota.as_ref().filter(|_| !account.is_empty()) {
+                let unavailable = |error: Error| Failure::new(Cause::Throttled, error.to_string());
+                quota.wait(&self.env, &account, service).await.map_err(unavailable)?;
+            }
+            let turn = self.pace.turn().await;
+            if let Some(cause) = self.pace.given_up(&name) {
+                return Err(Failure::new(cause, format!("This was not tried, since reads of {service} keep failing.")));
+            }
+            let result = self.read_once(&request, &account).await;
+            drop(turn);
+            attempt += 1;
+            match &result {
+                // One that timed out has already had a long wait.
+                Err(Failure { transient: true, cause, .. }) if *cause != Cause::TimedOut && attempt < ATTEMPTS => {
+                    if *cause == Cause::Throttled {
+                        self.pace.throttled();
+                    }
+                    tokio::time::sleep(Duration::from_millis(fastrand::u64(500..1500) << attempt)).await;
+                    continue;
+                }
+                Err(Failure { cause, .. }) if cause.is_transient() => self.pace.failed(&name, *cause),
+                _ => self.pace.answered(&name),
+            }
+            return result;
+        }
+    }
+
+    fn request<'a>(&self, scan: &'a Scan, index: usize) -> Result<Request<'a>, Failure> {
+        let object = scan.object(index);
+        let unavailable =
+            || Failure::new(Cause::ProviderFailed, scan.setup_error.as_ref().map(Error::to_string).unwrap_or_default());
+        let target = self.target(scan, index).ok_or_else(unavailable)?;
+        let schemas = scan.schemas.get(&target.plugin.source).ok_or_else(unavailable)?;
+        let (type_name, provider) = (object.type_name(), format!("{} {}", target.plugin.source, schemas.version()));
+        let unknown = || Failure::new(Cause::UnknownType, format!("{provider} has no type {type_name}."));
+        let schema = schemas.resource(type_name).ok_or_else(unknown)?;
+        if object.schema_version > schema.version {
+            return Err(Failure::new(Cause::NewerSchema, format!("A newer provider than {provider} wrote this.")));
+        }
+        Ok(Request { object, target, schema, guessed: scan.regions[index].guessed })
+    }
+
+    /// Empty for a provider other than AWS.
+    async fn account(&self, target: &Target) -> Result<String, Failure> {
+        if target.region.is_empty() {
+            return Ok(String::new());
+        }
+        Ok(self
+            .accounts
+            .account(target.role.as_deref())
+            .await
+            .map_err(|error| ReadFailure::of(&error, Cause::RoleFailed))?)
+    }
+
+    async fn read_once(&self, request: &Request<'_>, account: &str) -> Result<Read, Failure> {
+        let (Request { object, target, schema, .. }, began) = (request, self.env.now());
+        let reading = self.providers.read(target, object).await?;
+        if reading.live.is_null() {
+            self.make_sure_it_is_gone(request).await?;
+        } else if tags_may_be_denied(&target.region, &reading.stored, &reading.live) {
+            let text = "All tags are missing, which in this partition is how a denied read of tags looks.";
+            return Err(Failure::new(Cause::Denied, text));
+        }
+        Ok(Read { reading, schema: schema.clone(), began, account: account.into(), region: target.region.clone() })
+    }
+
+    async fn make_sure_it_is_gone(
+        &self,
+        Request { object, target, schema, guessed }: &Request<'_>,
+    ) -> Result<(), Failure> {
+        let doubt = |why: &str, transient| {
+            Err(Failure {
+                cause: Cause::GoneUnconfirmed,
+                text: format!("The provider found nothing, but {why}."),
+                transient,
+            })
+        };
+        match (gone_means(object.type_name()), object.id()) {
+            (_, None) if schema.root.field("id").is_some() => {
+                Err(Failure::new(Cause::NoId, "The state has no id for this, so there was nothing to look up."))
+            }
+            (Gone::AskS3, Some(bucket)) => {
+                match self.accounts.bucket_exists(target.role.as_deref(), &target.region, &bucket).await {
+                    Ok(false) => Ok(()),
+                    // The provider says the same after a 5xx.
+                    Ok(true) => doubt("the bucket exists", true),
+                    Err(error @ Error::Denied(_)) => Err(Failure::new(Cause::Denied, error.to_string())),
+                    Err(error) => doubt(&format!("S3 could not confirm it: {error}"), error.is_transient()),
+                }
+            }
+            _ if *guessed => {
+                let text = format!("It was not found in {}, but its region or account is a guess.", target.region);
+                Err(Failure::new(Cause::PlaceGuessed, text))
+            }
+            (Gone::MaybeDenied, _) => doubt("for this type it says the same when a read is denied", false),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! No alert is lost, and none nags.
+//!
+//! A row comes here in the same transaction as its finding's record. A sender claims all the rows of one alert in
+//! another, publishes, and deletes them. Only a crash or a lost reply between those two repeats an alert, and then with
+//! the same id and the same findings.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use rules::alert::Alert;
+use rules::alert::grouping::{FirstScan, Group, Waiting, due, in_turn, split};
+use rules::finding::FindingRecord;
+use rules::{Finding, Span, Status, short_hash};
+
+use crate::ports::{Expect, Topic, Write};
+use crate::store::{Delay, OutboxItem, Record, Store, Stored, delete, put, unchanged};
+use crate::{Env, Result, first_error, join_limited};
+
+const CLAIM: Span = Span::minutes(2);
+/// With the five minutes between the reaper's runs, a run's findings go out within 15.
+const WAIT_FOR_RUN: Span = Span::minutes(10);
+/// What is left after this many rounds waits for the next sender.
+const ROUNDS: usize = 6;
+
+type Row = Stored<OutboxItem>;
+
+/// Findings that should go out together.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    name: String,
+    wait: Span,
+    first_scan: FirstScan,
+}
+
+impl Batch {
+    /// For a job that sends what it found before it ends.
+    pub fn new(name: impl Into<String>) -> Self {
+        Batch { name: name.into(), wait: CLAIM, first_scan: FirstScan::No }
+    }
+
+    /// For a run, whose findings wait for its last worker.
+    pub fn of_run(id: &str, first_scan: FirstScan) -> Self {
+        Batch { name: id.into(), wait: WAIT_FOR_RUN, first_scan }
+    }
+}
+
+#[derive(Clone)]
+pub struct Outbox {
+    env: Env,
+    store: Store,
+    topic: Arc<dyn Topic>,
+}
+
+/// One alert that is ready to be claimed.
+struct Draft<'a> {
+    id: String,
+    in_summary: bool,
+    rows: Vec<&'a Row>,
+}
+
+impl Outbox {
+    pub(crate) fn new(env: Env, store: Store, topic: Arc<dyn Topic>) -> Self {
+        Outbox { env, store, topic }
+    }
+
+    /// Commits `writes`, and with them a row for the record's latest alert.
+    pub(crate) async fn commit_with(
+        &self,
+        writes: Vec<Write>,
+        record: &FindingRecord,
+        alert: &Finding,
+        batch: &Batch,
+    ) -> Result<bool> {
+        let (now, number) = (self.env.now(), record.alerts().map_or(1, |alerts| alerts.count));
+        // An alert's id comes from its rows' keys, so each alert about one episode needs a key of its own.
+        let suffix = if number > 1 && alert.status != Status::Resolved { format!("#{number}") } else { String::new() };
+        let key = format!("{}#{}{suffix}", record.episode_key(), alert.status);
+        let delay = Delay {
+            batch: batch.name.clone(),
+            until: batch.wait.after(now),
+            first_scan: batch.first_scan,
+            in_summary: false,
+        };
+        let order = (now, record.episode, number);
+        let item =
+            OutboxItem { finding: Some(alert.clone()), delay, alert: None, claimed_until: None, sent: None, order };
+        let row = put(&key, &item, Expect::Absent)?.0;
+        if self.store.commit(writes.iter().cloned().chain([row]).collect()).await? {
+            return Ok(true);
+        }
+        // The first release wrote the row first, and could stop before the record.
+        Ok(self.store.get::<OutboxItem>(&key).await?.is_some() && self.store.commit(writes).await?)
+    }
+
+    /// Whether an alert about the record has been published, and no other is waiting.
+    pub async fn has_sent(&self, record: &FindingRecord) -> Result<bool> {
+        let rows = self.store.values::<OutboxItem>(&format!("{}#", record.episode_key())).await?;
+        Ok(record.alerted && rows.iter().all(|row| row.sent.is_some()))
+    }
+
+    /// Publishes this batch, and any other whose time is up.
+    pub async fn send(&self, batch: &Batch) -> Result<()> {
+        for _ in 0..ROUNDS {
+            let (sent, waiting): (Vec<_>, Vec<_>) =
+                self.store.list::<OutboxItem>("").await?.into_iter().partition(|row| row.value.sent.is_some());
+            let (drafts, more) = self.drafts(&waiting, batch);
+            let claimed = first_error(join_limited(4, drafts.iter().map(|draft| self.publish(draft))).await)?;
+            for old in sent.iter().filter(|row| row.value.expires() <= Some(self.env.now())) {
+                self.store.delete_unless_changed(old).await?;
+            }
+            if drafts.is_empty() || !(more || claimed.contains(&false)) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The alerts to send now, and whether other rows are due once those have gone.
+    fn drafts<'a>(&self, rows: &'a [Row], ended: &Batch) -> (Vec<Draft<'a>>, bool) {
+        let now = self.env.now();
+        let by_key: HashMap<_, _> = rows.iter().map(|row| (row.key.as_str(), row)).collect();
+        let waiting = |row: &'a Row| {
+            let OutboxItem { finding, delay, .. } = &row.value;
+            let finding = finding.as_ref()?;
+            let channel = finding.state.parse().ok().and_then(|state| self.env.config.settings(&state).channel);
+            Some(Waiting { key: &row.key, finding, channel, first_scan: delay.first_scan, overdue: delay.until <= now })
+        };
+        let (mut batches, mut claimed) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+        for row in rows {
+            match &row.value.alert {
+                Some(id) => claimed.entry(id).or_default().extend(waiting(row)),
+                None => batches.entry(&row.value.delay.batch).or_default().extend(waiting(row)),
+            }
+        }
+        let mut queue: Vec<_> = claimed.values().flatten().map(|one| (one, None, false)).collect();
+        for (name, run) in &batches {
+            let verdicts = run.iter().zip(due(run, **name == ended.name));
+            queue.extend(verdicts.map(|(one, (group, is_due))| (one, Some((*name, group)), is_due)));
+        }
+        queue.sort_by_key(|(one, ..)| (by_key[one.key].value.order, one.finding.is_good_news()));
+        let turns = in_turn(&queue.iter().map(|(one, _, is_due)| (one.finding, *is_due)).collect::<Vec<_>>());
+        let (mut groups, mut more) = (BTreeMap::<_, Vec<Waiting>>::new(), false);
+        for ((one, group, is_due), goes_now) in queue.into_iter().zip(turns) {
+            match group.filter(|_| goes_now) {
+                Some(group) => groups.entry(group).or_default().push(one.clone()),
+                None => more |= is_due,
+            }
+        }
+        let draft = |part: Vec<&Waiting>, id: Option<&String>, in_summary: bool| {
+            let mut rows: Vec<_> = part.iter().map(|one| by_key[one.key]).collect();
+            rows.sort_by_key(|row| &row.key);
+            let id = id.cloned().unwrap_or_else(|| short_hash(rows.iter().map(|row| &row.key)));
+            Draft { id, in_summary: in_summary || rows.iter().any(|row| row.value.delay.in_summary), rows }
+        };
+        let mut drafts = Vec::new();
+        let is_free = |one: &Waiting| by_key[one.key].value.claimed_until.is_none_or(|until| until <= now);
+        for (id, group) in claimed.iter().filter(|(_, group)| group.iter().all(is_free)) {
+            // The first release claimed more than fits, and that needs ids of its own.
+            let parts = split(group);
+            let id = Some(*id).filter(|_| parts.len() == 1);
+            drafts.extend(parts.into_iter().map(|part| draft(part, id, false)));
+        }
+        for ((_, group), members) in &groups {
+            drafts.extend(split(members).into_iter().map(|part| draft(part, None, *group == Group::FirstScan)));
+        }
+        (drafts, more)
+    }
+
+    /// False if another sender took one of its rows first.
+    async fn publish(&self, Draft { id, in_summary, rows }: &Draft<'_>) -> Result<bool> {
+        let claimed = |row: &Row, claimed_until| OutboxItem {
+            alert: Some(id.clone()),
+            claimed_until,
+            delay: Delay { in_summary: *in_summary, ..row.value.delay.clone() },
+            ..row.value.clone()
+        };
+        let until = Some(CLAIM.after(self.env.now()));
+        let claims = rows.iter().map(|row| put(&row.key, &claimed(row, until), unchanged(Some(row))));
+        let (claims, revisions): (Vec<_>, Vec<_>) = claims.collect::<Result<_>>()?;
+        if !self.store.commit(claims).await? {
+            return Ok(false);
+        }
+        let findings = rows.iter().filter_map(|row| row.value.finding.clone()).collect();
+        let published = self.topic.publish(&Alert::new(id.clone(), self.env.now(), *in_summary, findings)).await;
+        let settle = |(row, revision): (&&Row, String)| match published {
+            Ok(()) => Ok(delete::<OutboxItem>(&row.key, Expect::Anything)),
+            Err(_) => put(&row.key, &claimed(row, None), Expect::Revision(revision)).map(|(write, _)| write),
+        };
+        self.store.commit(rows.iter().zip(revisions).map(settle).collect::<Result<_>>()?).await?;
+        tracing::info!(alert = id, findings = rows.len(), published = published.is_ok(), "alert");
+        published.map(|()| true)
+    }
+}

@@ -1,0 +1,9 @@
+//! What the jobs need from the outside world.
+
+mod backend;
+mod deployment;
+mod providers;
+
+pub use backend::{Backend, Backends, Body, Digests, Locks, Safeguard, StateWriter, States, Survey, Version};
+pub use deployment::{Blobs, Expect, Item, Queue, Table, Topic, Write};
+pub use providers::{Accounts, Plugin, Providers, ReadFailure, Schemas, SecretSource, Target};

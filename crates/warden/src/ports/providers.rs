@@ -1,0 +1,72 @@
+//! Terraform's providers, the accounts that they read, and the secrets that they need.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rules::Cause;
+use rules::drift::Reading;
+use secrecy::SecretString;
+use serde_json::Value;
+use tfstate::{Object, Schema};
+
+use crate::{Error, Result};
+
+/// Secrets by reference: `env:NAME`, `file:PATH`, or the ARN of a secret or parameter.
+#[async_trait]
+pub trait SecretSource: Send + Sync {
+    async fn fetch(&self, reference: &str) -> Result<SecretString>;
+}
+
+/// The cloud accounts that providers read. With no role, the reader's own.
+#[async_trait]
+pub trait Accounts: Send + Sync {
+    fn default_region(&self) -> String;
+    async fn account(&self, role: Option<&str>) -> Result<String>;
+    /// The environment variables that let a provider act as that role for at least the next 15 minutes.
+    async fn environment(&self, role: Option<&str>) -> Result<Vec<(String, SecretString)>>;
+    async fn bucket_exists(&self, role: Option<&str>, region: &str, name: &str) -> Result<bool>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Plugin {
+    pub source: String,
+    /// `None` takes the newest at hand.
+    pub version: Option<String>,
+}
+
+/// A provider, and where it should look.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Target {
+    pub plugin: Plugin,
+    pub role: Option<String>,
+    pub region: String,
+}
+
+pub trait Schemas: Send + Sync {
+    fn version(&self) -> &str;
+    fn resource(&self, type_name: &str) -> Option<Arc<Schema>>;
+    fn listable(&self) -> Vec<String>;
+}
+
+/// The text may quote secrets, so it has no `Debug`.
+#[derive(Clone)]
+pub struct ReadFailure {
+    pub cause: Cause,
+    pub text: String,
+}
+
+impl ReadFailure {
+    /// `cause` is the cause unless the error may pass.
+    pub fn of(error: &Error, cause: Cause) -> Self {
+        ReadFailure { cause: if error.is_transient() { Cause::Unavailable } else { cause }, text: error.to_string() }
+    }
+}
+
+#[async_trait]
+pub trait Providers: Send + Sync {
+    async fn schemas(&self, plugin: &Plugin) -> Result<Arc<dyn Schemas>>;
+    /// Starts a process early, so that it is ready by the first read.
+    async fn warm(&self, target: &Target);
+    async fn read(&self, target: &Target, object: &Object) -> Result<Reading, ReadFailure>;
+    async fn list(&self, target: &Target, type_name: &str) -> Result<Vec<Value>, ReadFailure>;
+}

@@ -1,0 +1,97 @@
+//! Finds the states under a prefix, and opens them.
+
+use rules::drift::coverage::Unread;
+use rules::{Cause, Location, Scheme};
+use tfstate::{Document, ParseError, State};
+
+use crate::ports::{States, Version};
+use crate::{Env, Error, Result};
+
+/// Larger objects are downloaded only if they start like a state.
+const SNIFF_ABOVE: u64 = 1 << 20;
+
+pub struct Loaded {
+    pub location: Location,
+    /// `None` for standard input, which has no locks or history.
+    pub version: Option<Version>,
+    pub state: State,
+}
+
+impl Loaded {
+    pub fn etag(&self) -> &str {
+        self.version.as_ref().map_or("", |version| &version.etag)
+    }
+}
+
+/// What stands at a key that was to be scanned.
+pub(crate) enum Opened {
+    State(Box<Loaded>),
+    /// Zero bytes: no state yet.
+    Nothing,
+    Unscannable(Unread),
+}
+
+pub fn missing(state: &Location) -> Error {
+    let what = if state.scheme == Scheme::File { "path" } else { "bucket and key" };
+    Error::NotFound(format!("{state} does not exist; check the {what}"))
+}
+
+pub fn no_state(state: &Location, error: &ParseError) -> Error {
+    Error::Invalid(format!("{state} is no state that tfwarden can read: {error}"))
+}
+
+/// The objects under a prefix that may be states.
+pub async fn candidates(env: &Env, scope: &Location) -> Result<Vec<(Location, Version)>> {
+    let listing = env.backend(scope).await?.states.list(&scope.key).await?;
+    let found = listing.into_iter().map(|(key, version)| (scope.with_key(&key), version));
+    Ok(found.filter(|(state, _)| scope.covers(state) && env.config.may_be_state(state)).collect())
+}
+
+pub(crate) async fn starts_like_a_state(states: &dyn States, key: &str, version: &Version) -> Result<bool> {
+    if version.size <= SNIFF_ABOVE || key.ends_with(".tfstate") {
+        return Ok(true);
+    }
+    let start = states.peek(key, Some(version.id.as_str()).filter(|id| !id.is_empty())).await?;
+    let text = tfstate::text(&start);
+    Ok(text.trim_start().starts_with('{')
+        && ["\"lineage\"", "\"serial\"", "\"terraform_version\""].iter().any(|name| text.contains(name)))
+}
+
+pub(crate) async fn open(env: &Env, location: &Location) -> Result<Opened> {
+    let body = env.backend(location).await?.states.read(&location.key, None).await?.ok_or_else(|| missing(location))?;
+    open_bytes(location, Some(body.version), &body.bytes)
+}
+
+pub(crate) fn open_bytes(location: &Location, version: Option<Version>, bytes: &[u8]) -> Result<Opened> {
+    Ok(match tfstate::parse(bytes) {
+        Ok(Document::State(state)) => Opened::State(Box::new(Loaded { location: location.clone(), version, state })),
+        Ok(Document::Empty) => Opened::Nothing,
+        Ok(Document::Encrypted(_)) => Opened::Unscannable(Unread::state(
+            Cause::Encrypted,
+            "OpenTofu encrypts this state, so it can't be scanned for drift. Its versions are still checked.",
+        )),
+        Err(error) if error.is_our_limit() => Opened::Unscannable(unreadable(&no_state(location, &error))),
+        Err(error) => return Err(no_state(location, &error)),
+    })
+}
+
+pub(crate) fn unreadable(error: &Error) -> Unread {
+    Unread::state(Cause::Unreadable, &format!("It was not scanned for drift: {error}."))
+}
+
+/// `None` for an object that turns out to be no state, in a bucket that holds other things too.
+pub(crate) async fn open_candidate(env: &Env, state: &Location, version: &Version) -> Result<Option<Opened>> {
+    let states = env.backend(state).await?.states;
+    let opened = async {
+        match starts_like_a_state(&*states, &state.key, version).await? {
+            true => open(env, state).await.map(Some),
+            false => Ok(None),
+        }
+    };
+    match opened.await {
+        Err(Error::NotFound(_)) => Ok(None),
+        Err(Error::Invalid(_)) if !state.key.ends_with(".tfstate") => Ok(None),
+        Err(error) if !error.is_transient() => Ok(Some(Opened::Unscannable(unreadable(&error)))),
+        other => other,
+    }
+}

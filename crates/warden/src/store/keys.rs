@@ -1,0 +1,40 @@
+//! The keys of records, and the names of objects in our bucket.
+
+use std::fmt::Display;
+
+use rules::{Finding, Location, short_hash};
+
+pub const LISTING_NAME: &str = "index/listing.json";
+
+/// A state's URL can be longer than a record's key.
+pub fn state_key(state: impl Display) -> String {
+    short_hash([state.to_string()])
+}
+
+pub fn state_prefix(state: impl Display) -> String {
+    format!("{}#", state_key(state))
+}
+
+pub fn finding_key(finding: &Finding) -> String {
+    state_prefix(&finding.state) + &finding.id
+}
+
+pub fn shard_key(state: &Location, shard: u32) -> String {
+    format!("{}#{shard}", state_key(state))
+}
+
+pub fn busy_key(state: &Location) -> String {
+    format!("busy#{}", state_key(state))
+}
+
+pub fn first_scan_key(bucket: &Location) -> String {
+    format!("scanned#{}", state_key(bucket))
+}
+
+pub fn index_name(state: &Location) -> String {
+    format!("index/{}.json", state_key(state))
+}
+
+pub fn plan_cache_name(state: &Location, shard: u32) -> String {
+    format!("vouchers/{}/{shard}.json", state_key(state))
+}

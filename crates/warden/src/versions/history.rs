@@ -1,0 +1,100 @@
+//! Looks back over a state's versions, with no deployment.
+
+use jiff::Timestamp;
+use rules::version::{Advance, Content, Known, VersionContext, VersionFacts, VersionHistory};
+use rules::{Finding, Location, Report};
+use serde::Serialize;
+
+use super::digest::lasting_mismatch;
+use super::walk::Walk;
+use crate::ports::Version;
+use crate::states::{missing, no_state};
+use crate::{Env, Result};
+
+/// How far `check` looks back for the last good version.
+const LOOK_BACK: usize = 10;
+
+#[derive(Debug, Serialize)]
+pub struct Row {
+    pub version: String,
+    pub modified: Timestamp,
+    pub size: u64,
+    pub serial: Option<u64>,
+    pub terraform_version: Option<String>,
+    pub managed: Option<usize>,
+    pub data: Option<usize>,
+    pub verdict: String,
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
+}
+
+/// The newest `limit` versions, newest first.
+pub async fn history(env: &Env, state: &Location, limit: usize) -> Result<Vec<Row>> {
+    let backend = env.backend(state).await?;
+    let versions = backend.states.versions(&state.key, &[], limit.saturating_add(1)).await?;
+    if versions.is_empty() {
+        return Err(missing(state));
+    }
+    let mut walk = Walk { env, states: &*backend.states, state, history: VersionHistory::default(), last_state: None };
+    let mut rows = Vec::new();
+    for version in versions.into_iter().rev() {
+        let (Advance { findings, undone, .. }, facts) = walk.step(&version, false).await?;
+        let verdict = match (&findings[..], &facts) {
+            _ if !undone.is_empty() => "restored".into(),
+            ([], Some(_)) => "ok".into(),
+            ([], None) => if version.deleted { "deleted" } else { "no state" }.into(),
+            _ => findings.iter().map(|finding| finding.kind.to_string()).collect::<Vec<_>>().join(", "),
+        };
+        let Version { id, modified, size, .. } = version;
+        let (serial, VersionFacts { terraform_version, managed, data, .. }) =
+            (facts.as_ref().map(|m| m.serial), facts.unwrap_or_default());
+        rows.push(Row { version: id, modified, size, serial, terraform_version, managed, data, verdict, findings });
+    }
+    rows.reverse();
+    rows.truncate(limit);
+    Ok(rows)
+}
+
+/// Judges the current version against the one before.
+pub async fn check_latest(env: &Env, state: &Location) -> Result<Report> {
+    let mut rows = history(env, state, 2).await?;
+    if rows.iter().any(|row| row.verdict != "ok") {
+        rows = history(env, state, LOOK_BACK).await?;
+    }
+    let backend = env.backend(state).await?;
+    if rows.iter().all(|row| row.serial.is_none())
+        && let Ok(Some(body)) = backend.states.read(&state.key, None).await
+        && let Err(error) = tfstate::parse(&body.bytes)
+        && !error.is_our_limit()
+    {
+        return Err(no_state(state, &error));
+    }
+    let mut findings = rows.into_iter().next().map(|row| row.findings).unwrap_or_default();
+    findings.extend(lasting_mismatch(&backend, state).await?);
+    Ok(Report::on(1, findings))
+}
+
+/// Judges `new` as the version that followed `old`.
+pub fn check_pair(
+    env: &Env,
+    (old, before): (&Location, Content),
+    (new, after): (&Location, Content),
+) -> Result<Report> {
+    let (old_name, new_name) = (old.to_string(), new.to_string());
+    let at =
+        |state, version| VersionContext { config: &env.config, state, version, can_restore: false, uncovered: false };
+    let findings = match (before, &after) {
+        (Content::Unreadable(error), _) if !error.is_our_limit() => return Err(no_state(old, &error)),
+        (before @ Content::Unreadable(_), _) => at(old, &old_name).unreadable(&before).into_iter().collect(),
+        (_, Content::Unreadable(error)) if error.is_our_limit() => {
+            at(new, &new_name).unreadable(&after).into_iter().collect()
+        }
+        (Content::Readable(facts, state), _) => {
+            let judgement = rules::version::judge(&facts, state.as_ref(), &after, &env.config.checks);
+            at(new, &new_name).findings(&Known { version: old_name.clone(), facts }, &judgement)
+        }
+        (_, Content::Unreadable(error)) => return Err(no_state(new, error)),
+        _ => Vec::new(),
+    };
+    Ok(Report::on(1, findings))
+}

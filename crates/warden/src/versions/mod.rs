@@ -1,0 +1,11 @@
+//! A state's versions: judging each new one, looking back, and going back.
+
+mod check;
+pub(crate) mod digest;
+mod history;
+mod restore;
+mod walk;
+
+pub use check::{Hint, check_digest, check_state, sweep_states};
+pub use history::{Row, check_latest, check_pair, history};
+pub use restore::{Restore, plan_restore, restore};

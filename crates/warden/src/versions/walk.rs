@@ -1,0 +1,112 @@
+//! Walks a state's versions from old to new, judging each against the one before.
+
+use rules::version::{Advance, Content, Known, VersionContext, VersionFacts, VersionHistory};
+use rules::{Cause, Finding, Location, Scheme};
+use tfstate::{ParseError, State};
+
+use crate::ports::{States, Version};
+use crate::states::starts_like_a_state;
+use crate::{Env, Error, Result};
+
+pub(super) struct Walk<'a> {
+    pub env: &'a Env,
+    pub states: &'a dyn States,
+    pub state: &'a Location,
+    pub history: VersionHistory,
+    /// The content of `history.last`, if it has been fetched.
+    pub last_state: Option<State>,
+}
+
+impl Walk<'_> {
+    /// `Err` of the inner result is a version that can't be fetched and never will be.
+    pub async fn fetch(&self, version: &Version) -> Result<Result<Content, Error>> {
+        let key = &self.state.key;
+        let content = async {
+            Ok(match version {
+                Version { deleted: true, .. } => Content::Deleted,
+                Version { size, .. } if *size > tfstate::MAX_BYTES => Content::Unreadable(ParseError::TooLarge),
+                _ if self.history.last.is_none() && !starts_like_a_state(self.states, key, version).await? => {
+                    Content::Unreadable(ParseError::NoVersion)
+                }
+                _ => {
+                    let body = self.states.read(key, Some(&version.id)).await?;
+                    Content::of(
+                        &body.ok_or_else(|| Error::NotFound("it no longer exists".into()))?.bytes,
+                        &self.env.hasher,
+                    )
+                }
+            })
+        };
+        match content.await {
+            Err(error @ Error::Unavailable(_)) => Err(error),
+            settled => Ok(settled),
+        }
+    }
+
+    async fn state_of(&self, known: &Known) -> Result<Option<State>> {
+        match self.fetch(&Version { id: known.version.clone(), ..Version::default() }).await? {
+            Ok(Content::Readable(facts, state)) if facts.fingerprint == known.facts.fingerprint => Ok(state),
+            _ => Ok(None),
+        }
+    }
+
+    /// A restore is known by its content: a writer could put anything in metadata.
+    async fn restored(&self, content: &Content) -> Result<Option<String>> {
+        let Content::Readable(facts, state) = content else { return Ok(None) };
+        for known in self.history.restorable() {
+            let same = match state {
+                _ if known.facts.fingerprint == facts.fingerprint => true,
+                Some(state) if known.facts.resembles(facts) => {
+                    // A bad version that differed only in its serial is not undone by being written again.
+                    let last = self.last_state.as_ref().filter(|_| self.history.last.as_ref() != Some(known));
+                    let moved = last.is_none_or(|last| !last.same_content(state));
+                    moved && self.state_of(known).await?.is_some_and(|old| old.same_content(state))
+                }
+                _ => false,
+            };
+            if same {
+                return Ok(Some(known.version.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    pub async fn step(&mut self, version: &Version, uncovered: bool) -> Result<(Advance, Option<VersionFacts>)> {
+        let fetched = self.fetch(version).await?;
+        self.judge(version, fetched, uncovered).await
+    }
+
+    pub async fn judge(
+        &mut self,
+        version: &Version,
+        fetched: Result<Content>,
+        uncovered: bool,
+    ) -> Result<(Advance, Option<VersionFacts>)> {
+        let content = match fetched {
+            Ok(content) => content,
+            Err(error) => {
+                let message = format!("Version {} was not checked: {error}.", version.id);
+                let findings = vec![Finding::version_unchecked(self.state, &version.id, Cause::Unreadable, message)];
+                return Ok((Advance { findings, ..Advance::default() }, None));
+            }
+        };
+        if let (Some(last), None) = (&self.history.last, &self.last_state) {
+            self.last_state = self.state_of(last).await?;
+        }
+        let restored = self.restored(&content).await?;
+        let fetchable =
+            self.last_state.is_some() || self.history.last.as_ref().is_some_and(|last| last.facts.encrypted);
+        let can_restore = fetchable && !uncovered && self.state.scheme != Scheme::File;
+        let context = VersionContext {
+            config: &self.env.config,
+            state: self.state,
+            version: &version.id,
+            can_restore,
+            uncovered,
+        };
+        let advance = self.history.advance(&context, self.last_state.as_ref(), &content, restored.as_deref());
+        let Content::Readable(facts, state) = content else { return Ok((advance, None)) };
+        self.last_state = state;
+        Ok((advance, Some(facts)))
+    }
+}

@@ -1,0 +1,207 @@
+//! Follows CloudTrail: reads again just the resources that a write call named, and says who made the call.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rules::cloudtrail::{Call, name_hash, name_hashes};
+use rules::drift::plan_cache::{HEARTBEAT_GAP, SETTLING};
+use rules::overview::CallRecord;
+use rules::{Location, Span, Summary, short_hash};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::context::{Worker, postpone};
+use super::examine::examine;
+use super::job::{ApiCall, Job};
+use super::observation::ScanObservation;
+use crate::concurrent::PARALLEL_CALLS;
+use crate::drift::{Outcome, Scan};
+use crate::index::Index;
+use crate::outbox::Batch;
+use crate::ports::Version;
+use crate::states::{Opened, open_candidate};
+use crate::store::{FeedHealth, LastCall, SeenCall, Unmatched, state_key};
+use crate::{Result, first_error, join_limited};
+
+/// Time for an apply that holds no lock, or one in a sibling's state, to write its state.
+const AFTER_TERRAFORM: Duration = Duration::from_secs(180);
+const OLDEST_LISTING: Span = Span::minutes(10);
+/// With a call's own 2,000 at most, this many hashes fit a message on the queue.
+const HASHES_IN_A_JOB: usize = 3000;
+
+/// Takes a burst of records together, so that each state is read and alerted once.
+#[tracing::instrument(skip_all, fields(records = records.len()))]
+pub async fn follow(worker: &Worker, records: &[Value], deadline: Option<Instant>) -> Result<()> {
+    let (Worker { env, store, .. }, now) = (worker, worker.env.now());
+    let own_roles = env.config.deployment.as_ref().map_or(&[][..], |deployment| &deployment.roles);
+    let read = records.iter().filter_map(|record| Call::read(record, own_roles).ok());
+    let calls: BTreeMap<_, _> = read.map(|call| (short_hash([&call.id]), call)).collect();
+    let seen = first_error(join_limited(PARALLEL_CALLS, calls.keys().map(|id| store.value::<SeenCall>(id))).await)?;
+    let hashed = |(id, call): (String, Call)| {
+        let name_hashes = call.names.iter().map(|name| name_hash(&env.hasher, &call.service, name)).collect();
+        (
+            ApiCall { id, account: call.account, actor: call.actor, name_hashes, by_terraform: call.by_terraform },
+            call.service,
+        )
+    };
+    let unseen = calls.into_iter().zip(seen).filter(|(_, seen)| seen.is_none());
+    let (calls, services): (Vec<_>, Vec<_>) = unseen.map(|(call, _)| hashed(call)).unzip();
+    if !calls.is_empty() {
+        let mut index = worker.indexer.listed_since(OLDEST_LISTING.before(now)).await?;
+        // A call may name a resource that was applied since the last listing.
+        let names_nothing = |call: &ApiCall| !call.by_terraform && !is_matched(&index, call);
+        if calls.iter().any(names_nothing) && listing_gap(&index).after(index.listing.at) <= now {
+            index = worker.indexer.listed_since(now).await?;
+        }
+        let unmatched: Vec<_> = calls.iter().zip(&services).filter(|(call, _)| !is_matched(&index, call)).collect();
+        note_unmatched(worker, &unmatched).await?;
+        if index.listing.at < now {
+            let later = match_jobs(unmatched.iter().map(|(call, _)| *call), now);
+            worker.queue.send(&later, listing_gap(&index).as_std().max(AFTER_TERRAFORM)).await?;
+        }
+        act_on(worker, &index, &calls, deadline).await?;
+        first_error(join_limited(PARALLEL_CALLS, calls.iter().map(|call| store.set(&call.id, SeenCall(now)))).await)?;
+    }
+    let feeds: BTreeSet<_> =
+        records.iter().filter_map(|r| r["recipientAccountId"].as_str().zip(r["awsRegion"].as_str())).collect();
+    first_error(join_limited(4, feeds.iter().map(|(account, region)| note_feed(worker, account, region))).await)
+        .map(drop)
+}
+
+pub(super) async fn match_again(
+    worker: &Worker,
+    calls: &[ApiCall],
+    received: Timestamp,
+    deadline: Option<Instant>,
+) -> Result<()> {
+    act_on(worker, &worker.indexer.listed_since(received).await?, calls, deadline).await
+}
+
+/// The least time between listings for unmatched calls: a second for every ten states. Most calls in an account name
+/// nothing managed, and this keeps their cost from growing with the estate.
+fn listing_gap(index: &Index) -> Span {
+    Span::seconds(i64::try_from(index.states.len() / 10).unwrap_or(i64::MAX)).min(OLDEST_LISTING)
+}
+
+fn is_matched(index: &Index, call: &ApiCall) -> bool {
+    index.states.values().any(|entry| call.name_hashes.iter().any(|hash| entry.name_hashes.contains(hash)))
+}
+
+fn match_jobs<'a>(calls: impl Iterator<Item = &'a ApiCall>, received: Timestamp) -> Vec<Job> {
+    let (mut parts, mut used) = (BTreeMap::<usize, Vec<ApiCall>>::new(), 0);
+    for call in calls.filter(|call| !call.name_hashes.is_empty()) {
+        parts.entry(used / HASHES_IN_A_JOB).or_default().push(call.clone());
+        // Its actor takes as much room as 30 hashes.
+        used += call.name_hashes.len() + 30;
+    }
+    parts.into_values().map(|calls| Job::Match { calls, received }).collect()
+}
+
+async fn note_unmatched(worker: &Worker, calls: &[(&ApiCall, &String)]) -> Result<()> {
+    let mut counts = BTreeMap::<(&str, &str), u64>::new();
+    calls.iter().for_each(|(call, service)| *counts.entry((&call.account, service)).or_default() += 1);
+    for ((account, service), count) in counts {
+        let add = |known: Option<&Unmatched>| {
+            let count = known.map_or(0, |known| known.count) + count;
+            Some(Unmatched { account: account.into(), service: service.into(), count, last: worker.env.now() })
+        };
+        worker.store.update(&short_hash([account, service]), add).await?;
+    }
+    Ok(())
+}
+
+async fn note_feed(worker: &Worker, account: &str, region: &str) -> Result<()> {
+    let now = worker.env.now();
+    let beat = |known: Option<&FeedHealth>| {
+        let from = known.filter(|known| HEARTBEAT_GAP.after(known.last) >= now).map_or(now, |known| known.from);
+        Some(FeedHealth { account: account.into(), region: region.into(), from, last: now })
+    };
+    worker.store.update(&short_hash([account, region]), beat).await.map(drop)
+}
+
+/// Rechecks each state that the calls name, now and again once AWS has settled.
+async fn act_on(worker: &Worker, index: &Index, calls: &[ApiCall], deadline: Option<Instant>) -> Result<()> {
+    let mut rechecks = BTreeMap::<(&Location, bool), Vec<ApiCall>>::new();
+    for call in calls {
+        for (state, entry) in &index.states {
+            let shared: BTreeSet<_> =
+                call.name_hashes.iter().filter(|hash| entry.name_hashes.contains(*hash)).cloned().collect();
+            if !shared.is_empty() {
+                rechecks
+                    .entry((state, call.by_terraform))
+                    .or_default()
+                    .push(ApiCall { name_hashes: shared, ..call.clone() });
+            }
+        }
+    }
+    // Trust is withdrawn before anything slow happens.
+    let named: BTreeSet<_> = rechecks.values().flatten().flat_map(|call| &call.name_hashes).collect();
+    first_error(
+        join_limited(PARALLEL_CALLS, named.iter().map(|hash| worker.store.set(hash, LastCall(worker.env.now())))).await,
+    )?;
+    let act = async |((state, by_terraform), calls): (&(&Location, bool), &Vec<ApiCall>)| {
+        if !by_terraform {
+            recheck(worker, state, calls, 0, deadline).await?;
+        }
+        let later = Job::Recheck { state: (*state).clone(), calls: calls.clone(), postponed: 0 };
+        worker.queue.send(&[later], if *by_terraform { AFTER_TERRAFORM } else { SETTLING.as_std() }).await
+    };
+    first_error(join_limited(4, rechecks.iter().map(&act)).await).map(drop)
+}
+
+pub(super) async fn recheck(
+    worker: &Worker,
+    state: &Location,
+    calls: &[ApiCall],
+    postponed: u32,
+    deadline: Option<Instant>,
+) -> Result<Summary> {
+    let (Worker { env, store, findings, .. }, loaded_at) = (worker, worker.env.now());
+    let Some(Opened::State(loaded)) = open_candidate(env, state, &Version::default()).await? else {
+        return Ok(Summary::default());
+    };
+    let mut scan = Scan::new(env, *loaded, |_| false);
+    let (mut named_by, mut chosen) = (BTreeMap::<String, Vec<&ApiCall>>::new(), Vec::new());
+    for (index, object) in scan.managed() {
+        let own = name_hashes(&env.hasher, object.type_name(), &object.attributes.value());
+        let here =
+            |call: &&ApiCall| scan.regions[index].account.as_ref().is_none_or(|account| *account == call.account);
+        let naming: Vec<_> = calls.iter().filter(here).filter(|call| !call.name_hashes.is_disjoint(&own)).collect();
+        if !naming.is_empty() {
+            chosen.push(index);
+            named_by.insert(object.address.to_string(), naming);
+        }
+    }
+    scan.chosen = chosen;
+    for call in calls {
+        let named = named_by.iter().filter(|(_, naming)| naming.contains(&call));
+        let addresses: Vec<_> = named.map(|(address, _)| address.clone()).take(10).collect();
+        if !addresses.is_empty() {
+            let record = CallRecord {
+                at: call.actor.when.unwrap_or(loaded_at),
+                state: state.clone(),
+                addresses,
+                actor: call.actor.clone(),
+            };
+            store.set(&format!("{}#{}", call.id, state_key(state)), record).await?;
+        }
+    }
+    let busy = examine(worker, &mut scan, deadline).await?.is_some();
+    if busy || !scan.chosen_with(|outcome| matches!(outcome, Outcome::OutOfTime)).is_empty() {
+        let again = Job::Recheck { state: state.clone(), calls: calls.into(), postponed: postponed + 1 };
+        postpone(&*worker.queue, again, postponed).await?;
+    }
+    if busy {
+        return Ok(Summary::default());
+    }
+    let mut verdicts = scan.verdicts(env);
+    for found in &mut verdicts.drifted {
+        let naming = found.finding.address.as_ref().and_then(|address| named_by.get(address)).into_iter().flatten();
+        found.finding.actor = naming.max_by_key(|call| call.actor.when).map(|call| call.actor.clone());
+    }
+    // A read of a few resources says nothing about the others, or about coverage.
+    let batch = Batch::new(format!("look {}", state_key(state)));
+    findings.observe(state, &ScanObservation::new(env, &scan, verdicts.drifted, loaded_at, &|_| false), &batch).await?;
+    findings.outbox.send(&batch).await.map(|()| verdicts.summary)
+}

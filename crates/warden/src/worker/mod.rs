@@ -1,0 +1,41 @@
+//! The deployed scanner: the jobs on its queue, and the CloudTrail records that it follows.
+
+mod checkup;
+mod cloudtrail;
+mod context;
+mod examine;
+mod job;
+mod observation;
+mod plan_cache;
+mod run;
+mod shard;
+mod tidy;
+mod unmanaged;
+
+use tokio::time::Instant;
+
+pub use cloudtrail::follow;
+pub use context::Worker;
+pub use job::{Job, ShardJob};
+pub use plan_cache::{PlanCache, plan_cache};
+pub use run::{RunProgress, Worked, progress};
+
+use crate::Result;
+
+/// Reads that are not done by `deadline` go into another job, which leaves time to record the rest.
+#[tracing::instrument(skip_all, fields(%job))]
+pub async fn work(worker: &Worker, job: &Job, deadline: Option<Instant>) -> Result<Worked> {
+    match job {
+        Job::Run { id, scope, scheduled } => run::start(worker, id, scope.as_ref(), *scheduled).await,
+        Job::Scan(shard) => shard::scan(worker, shard, deadline).await,
+        Job::Recheck { state, calls, postponed } => {
+            let summary = cloudtrail::recheck(worker, state, calls, *postponed, deadline).await?;
+            Ok(Worked { summary, ..Worked::default() })
+        }
+        Job::Match { calls, received } => {
+            cloudtrail::match_again(worker, calls, *received, deadline).await.map(|()| Worked::default())
+        }
+        Job::Unmanaged { run } => unmanaged::search(worker, run, deadline).await,
+        Job::Checkup { id, test_alert_from } => checkup::run(worker, id, test_alert_from.as_deref()).await,
+    }
+}

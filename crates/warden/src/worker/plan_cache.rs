@@ -1,0 +1,82 @@
+//! What a scan found unchanged, kept so that `tfwarden plan` need not read it again.
+
+use std::collections::HashMap;
+
+use rules::Location;
+use rules::cloudtrail::name_hashes;
+use rules::drift::plan_cache::{CleanRead, Feed, fingerprint, matched};
+use rules::resource_types::service;
+
+use super::job::ShardJob;
+use crate::drift::{Outcome, Scan};
+use crate::ports::Blobs;
+use crate::store::{CachedReads, FeedHealth, LastCall, Store, Unmatched, load, plan_cache_name, save};
+use crate::{Env, Error, Result, first_error, join_limited};
+
+#[derive(Default)]
+pub struct PlanCache {
+    /// By the fingerprint of the stored object.
+    pub objects: HashMap<String, CleanRead>,
+    pub feed: Feed,
+}
+
+/// With `continued`, an earlier job has saved its part of the shard.
+pub(super) async fn save_clean_reads(
+    env: &Env,
+    blobs: &dyn Blobs,
+    scan: &Scan,
+    job: &ShardJob,
+    continued: bool,
+) -> Result<()> {
+    let clean_read = |index: &usize| {
+        let (Outcome::Read(read), object) = (&scan.outcomes[*index], scan.object(*index)) else { return None };
+        let (type_name, stored) = (object.type_name(), &read.reading.stored);
+        let clean_read = CleanRead {
+            empty_values: matched(&read.schema, &read.reading)?,
+            began: read.began,
+            account: read.account.clone(),
+            region: read.region.clone(),
+            service: service(type_name).into(),
+            provider_version: scan.schemas.get(&object.provider.source())?.version().into(),
+            names: name_hashes(&env.hasher, type_name, stored).into_iter().collect(),
+        };
+        Some((fingerprint(&env.hasher, type_name, stored), clean_read))
+    };
+    let (name, etag) = (plan_cache_name(&job.state, job.shard), scan.loaded.etag());
+    let earlier = if continued { load::<CachedReads>(blobs, &name).await? } else { None };
+    let mut reads = earlier.filter(|earlier| earlier.etag == etag).map(|earlier| earlier.reads).unwrap_or_default();
+    // Another run may have saved a clean read of what this job has just found drifted.
+    for index in scan.chosen.iter().filter(|_| continued) {
+        if let Outcome::Read(read) = &scan.outcomes[*index] {
+            reads.remove(&fingerprint(&env.hasher, scan.object(*index).type_name(), &read.reading.stored));
+        }
+    }
+    reads.extend(scan.chosen.iter().filter_map(clean_read));
+    save(blobs, &name, &CachedReads { etag: etag.into(), shards: job.shards, reads }).await
+}
+
+/// The clean reads of the state's current version.
+pub async fn plan_cache(env: &Env, store: &Store, blobs: &dyn Blobs, state: &Location) -> Result<PlanCache> {
+    let shard = async |shard| load::<CachedReads>(blobs, &plan_cache_name(state, shard)).await;
+    let states = env.backend(state).await?.states;
+    let (head, first, named, unmatched, alive) = futures::try_join!(
+        states.head(&state.key),
+        shard(0),
+        store.list::<LastCall>(""),
+        store.values::<Unmatched>(""),
+        store.values::<FeedHealth>(""),
+    )?;
+    let first = first.ok_or_else(|| Error::NotFound(format!("{state} has not been scanned")))?;
+    let rest = first_error(join_limited(16, (1..first.shards).map(&shard)).await)?;
+    let shards = std::iter::once(first).chain(rest.into_iter().flatten());
+    let current: Vec<_> = shards.filter(|shard| head.as_ref().is_some_and(|head| head.etag == shard.etag)).collect();
+    if current.is_empty() {
+        return Err(Error::NotFound(format!("{state} has been written since its last scan")));
+    }
+    let feed = Feed {
+        named: named.into_iter().map(|named| (named.key, named.value.0)).collect(),
+        unmatched: unmatched.into_iter().map(|calls| ((calls.account, calls.service), calls.last)).collect(),
+        alive: alive.into_iter().map(|alive| ((alive.account, alive.region), (alive.from, alive.last))).collect(),
+    };
+    Ok(PlanCache { objects: current.into_iter().flat_map(|shard| shard.reads).collect(), feed })
+}

@@ -1,0 +1,106 @@
+//! The jobs as the functions and the CLI call them, each under its own role.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rules::alert::Alert;
+use rules::config::Config;
+use rules::finding::{FindingRecord, Silence};
+use rules::overview::Overview;
+use rules::{KeyedHasher, Location, Span};
+use warden::notify::Destination;
+use warden::store::Store;
+use warden::worker::Worker;
+use warden::{Deployed, Env, Result};
+
+use crate::scanner::Provider;
+use crate::world::World;
+
+#[derive(Clone)]
+pub struct Deployment {
+    pub world: World,
+    pub config: Arc<Config>,
+}
+
+impl World {
+    pub fn deployed(&self, config: &str) -> Deployment {
+        let text = format!(
+            "drift.reads_per_second.default = 100000\n{config}\n[[backends]]\nurl = 's3://b'\nlock_table = 't'\n[locks]\nrelease_after = '12h'"
+        );
+        Deployment { world: self.clone(), config: Config::parse(text.as_bytes()).unwrap().into() }
+    }
+}
+
+pub fn silence(subject: &str, until: Option<Timestamp>) -> Silence {
+    Silence { subject: subject.into(), reason: "an incident".into(), by: "ci@runner".into(), until }
+}
+
+impl Deployment {
+    pub fn as_role(&self, role: &'static str) -> Deployed {
+        let (world, clock) = (Arc::new(self.world.as_role(role)), self.world.clone());
+        let env = Env {
+            config: self.config.clone(),
+            backends: world.clone(),
+            clock: Arc::new(move || clock.get().now()),
+            hasher: KeyedHasher::new(&[7; 32]),
+        };
+        Deployed::new(env, Store::new(world.clone()), world.clone(), world.clone(), world)
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.world.get().now()
+    }
+
+    pub fn worker(&self) -> Worker {
+        Worker::new(self.as_role("drift-scan"), Arc::new(Provider(self.world.clone())), Arc::new(self.world.clone()))
+    }
+
+    pub async fn check_state(&self, state: &Location) -> Result<()> {
+        let Deployed { env, store, findings, .. } = self.as_role("state-check");
+        warden::versions::check_state(&env, &store, &findings, state, &[]).await
+    }
+
+    pub async fn sweep_states(&self) -> Result<()> {
+        let Deployed { env, store, findings, .. } = self.as_role("state-check");
+        warden::versions::sweep_states(&env, &store, &findings).await
+    }
+
+    pub async fn reap(&self) -> Result<usize> {
+        let Deployed { env, store, findings, queue, .. } = self.as_role("lock-reaper");
+        warden::locks::reap(&env, &store, &findings, &*queue).await
+    }
+
+    pub async fn send_due_alerts(&self) -> Result<()> {
+        let Deployed { env, store, findings, .. } = self.as_role("lock-reaper");
+        warden::schedule::send_due_alerts(&env, &store, &findings, "lock-reaper").await
+    }
+
+    pub async fn notify(&self, destination: &dyn Destination, alert: &Alert) -> Result<usize> {
+        let Deployed { env, store, .. } = self.as_role("notify");
+        warden::notify::notify(&env, &store, destination, alert).await
+    }
+
+    pub fn store(&self) -> Store {
+        self.as_role("operator").store
+    }
+
+    pub async fn overview(&self) -> Result<Overview> {
+        warden::status::overview(&self.as_role("operator").env, &self.store()).await
+    }
+
+    pub async fn open_findings(&self) -> Vec<FindingRecord> {
+        self.as_role("operator").findings.open(None).await.unwrap()
+    }
+
+    pub async fn mute(&self, glob: &str, length: Span) {
+        warden::silences::mute(&self.store(), silence(glob, Some(length.after(self.now())))).await.unwrap();
+    }
+
+    /// Every open finding.
+    pub async fn acknowledge(&self, length: Option<Span>) {
+        for open in self.open_findings().await {
+            let silence = silence(&open.finding.id, length.map(|length| length.after(self.now())));
+            warden::silences::acknowledge(&self.store(), &open, silence).await.unwrap();
+        }
+    }
+}
