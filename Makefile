@@ -1,9 +1,10 @@
 VENV := .tools/venv
 PYTHON := PYTHONPATH=scripts $(VENV)/bin/python
 HOST := $(shell rustc --print host-tuple)
+CARGO_TEST := cargo test --locked --workspace --all-targets --target $(HOST) --quiet
 ARCH ?= x86_64
 
-.PHONY: help demo test test-production test-multicloud test-release lint package bench sandbox sandbox-down
+.PHONY: help demo test test-unit test-production test-multicloud test-release lint package bench sandbox sandbox-down
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
@@ -11,8 +12,11 @@ help: ## List the targets
 demo: $(VENV)/ready ## Deploy to a local emulator, stage three incidents, and print the alerts
 	@$(PYTHON) -m demo
 
-test: $(VENV)/ready ## Run the unit tests, then the end-to-end tests. K=pattern picks some of the latter
-	cargo test --locked --workspace --all-targets --target $(HOST) --quiet
+test-unit: ## Run the quick Rust tests, which need no Python
+	$(CARGO_TEST) -- --skip simulation::
+
+test: $(VENV)/ready ## Run all the Rust tests, then the end-to-end tests. K=pattern picks some of the latter
+	$(CARGO_TEST)
 	$(PYTHON) -m pytest tests --ignore=tests/multicloud --ignore=tests/production $(if $(K),-k '$(K)')
 
 test-production: $(VENV)/ready ## Test every option under OpenTofu in GovCloud, the alarms, and the report in Chromium

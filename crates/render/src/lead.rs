@@ -15,8 +15,8 @@ pub(crate) fn what_happened(alert: &Alert) -> String {
         if alert.is_good_news() { String::new() } else { format!("{}: ", alert.severity.to_string().to_uppercase()) };
     let resource = match &alert.findings[..] {
         [Finding { address: Some(address), .. }] => format!(": {address}"),
-        [_, _, ..] if !alert.title.contains(&counted(alert.findings.len(), "finding")) => {
-            format!(" ({})", counted(alert.findings.len(), "finding"))
+        all if all.len() > alert.states.len() && !alert.title.contains(&counted(all.len(), "finding")) => {
+            format!(" ({})", counted(all.len(), "finding"))
         }
         _ => String::new(),
     };
@@ -41,8 +41,10 @@ fn advice(finding: &Finding) -> &str {
         }
         (_, Kind::Unchecked) => finding.next_steps.first().map_or("Find the cause below.", |step| steps::split(step).0),
         (Check::Version, _) if finding.severity == Severity::Info => "There is nothing to do.",
+        (_, Kind::VersionDowngraded) => "Upgrade whatever wrote it, and compare the two versions for what was dropped.",
+        (_, Kind::EncryptionRemoved) => "Put the encryption block back, and change the secrets that the state holds.",
         (Check::Version, _) => "Stop applies to the state. Unless this was intended, restore the version before.",
-        (Check::Digest, _) => "Terraform can't run until the digest is repaired or the state is restored.",
+        (Check::Digest, _) => "If the state is right, repair the digest. If not, restore the state.",
         (_, Kind::LockReaped) if finding.next_steps.is_empty() => "There is nothing to do.",
         (_, Kind::LockReaped) => "Run a plan before the next apply.",
         (_, Kind::LockUnreadable) => "If nothing is running, delete the lock by hand.",

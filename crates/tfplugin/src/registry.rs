@@ -38,7 +38,7 @@ struct Release {
     shasum: String,
     shasums_url: String,
     shasums_signature_url: String,
-    signing_keys: SigningKeys,
+    signing_keys: Option<SigningKeys>,
 }
 
 #[derive(Deserialize)]
@@ -129,7 +129,7 @@ pub async fn from_registry(http: &Client, registry: &str, package: &Package<'_>)
     let release: Release = document(http, &url).await?;
     let sums = get(http, &join(&url, &release.shasums_url)?, MAX_DOCUMENT).await?;
     let signature = get(http, &join(&url, &release.shasums_signature_url)?, MAX_DOCUMENT).await?;
-    let keys = release.signing_keys.gpg_public_keys.unwrap_or_default();
+    let keys = release.signing_keys.and_then(|keys| keys.gpg_public_keys).unwrap_or_default();
     if !keys.iter().any(|key| is_signed_by(&key.ascii_armor, &signature, &sums)) {
         return Err(package.refused("its checksums are not signed by any key that the registry lists"));
     }

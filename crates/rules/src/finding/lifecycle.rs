@@ -183,7 +183,7 @@ impl Life<'_> {
             None => {
                 for ended in others.iter().filter(|other| other.is_open()) {
                     record.alerted |= ended.alerted;
- record.alerts = ended.alerts().map(|alerts| Alerts { count: 0, highest: Severity::Info, ..alerts });
+                    record.alerts = ended.alerts().map(|alerts| Alerts { count: 0, highest: Severity::Info, ..alerts });
                     acknowledgement = acknowledgement.or(self.silences.acknowledgement(ended, self.now).cloned());
                 }
             }
@@ -235,9 +235,7 @@ impl Life<'_> {
     fn end(&self, open: &FindingRecord, ending: Ending, read_at: Timestamp) -> Transition {
         let (stage, status, message) = match ending {
             Ending::Quiet => (Stage::Closed, Status::Resolved, open.finding.message.as_str()),
-            Ending::Resolved => {
-                (Stage::Resolved, Status::Resolved, "The change is gone from the cloud. There is nothing to do.")
-            }
+            Ending::Resolved => (Stage::Resolved, Status::Resolved, "The change has been undone in the cloud."),
             Ending::Absorbed => {
                 (Stage::Absorbed, Status::Absorbed, "An apply copied this change into the state. It was not reverted.")
             }

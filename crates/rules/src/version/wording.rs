@@ -71,7 +71,7 @@ impl VersionContext<'_> {
         }
         restore.extend(["--expect", self.version, "--apply"]);
         vec![
-            NextStep::tfwarden("Stop applies to this state, and see what happened", &["history", &url]),
+            NextStep::tfwarden("See what happened", &["history", &url]),
             NextStep::tfwarden("If this was not intended, undo it", &restore),
         ]
     }

@@ -43,6 +43,7 @@ impl Simulation {
         let world = World::new(seed);
         world.start_clock();
         world.get().put_back = put_back;
+        world.get().stalls = true;
         let queue = |id| json!({"id": id, "size": 1});
         world.apply_all("k", &[("aws_sqs_queue.a", queue("a")), ("aws_sqs_queue.b", queue("b"))]);
         let deployment = world.deployed(if seed.is_multiple_of(3) { "drift.shard_size = 1" } else { "" });
@@ -181,7 +182,22 @@ impl Simulation {
         }
         let open: Vec<_> = deployment.open_findings().await.into_iter().map(|record| record.finding).collect();
         self.open_findings_are_the_truth(&open)?;
-        self.alerts_tell_the_truth(&open)
+        self.alerts_tell_the_truth(&open)?;
+        self.each_alert_has_its_record(&deployment.store().values("").await.unwrap())
+    }
+
+    /// A finding is announced once each time that it opens, and once each time that it ends.
+    fn each_alert_has_its_record(&self, records: &[FindingRecord]) -> Verdict {
+        let alerted = self.world.alerted();
+        for record in records.iter().filter(|record| record.finding.is_drift()) {
+            let sent =
+                |status| alerted.iter().filter(|one| one.id == record.finding.id && one.status == status).count();
+            let opened = record.episode as usize + 1;
+            if sent(Status::New) > opened || sent(Status::Resolved) > opened - usize::from(record.is_open()) {
+                return Err(format!("an alert went out that no record accounts for: {:?}", record.finding.address));
+            }
+        }
+        Ok(())
     }
 
     fn open_findings_are_the_truth(&self, open: &[Finding]) -> Verdict {
@@ -284,7 +300,7 @@ async fn the_findings_end_as_the_truth_in_the_second_five_thousand_runs() {
 async fn it_catches_each_old_fault_when_that_is_put_back() {
     for (fault, symptom) in [
         (OldFault::ReadTimesAreIgnored, "resolved while it stood"),
-        (OldFault::LostWritesCount, "resolved while it stood"),
+        (OldFault::LostWritesCount, "an alert went out that no record accounts for"),
         (OldFault::AlertsAreCut, "never alerted"),
     ] {
         let mut seeds = 0..WORLDS;

@@ -46,6 +46,8 @@ pub struct Inner {
     pub alerts: Vec<Alert>,
     pub jobs: Vec<Job>,
     pub listings: usize,
+    /// Now and then a call takes seconds.
+    pub stalls: bool,
     /// Each item that has been put, with its partition, once a test asks for that.
     pub log: Option<Vec<(&'static str, String)>>,
     pub put_back: Option<OldFault>,
@@ -200,6 +202,9 @@ impl World {
             (inner.seed, inner.started.is_some())
         };
         match clock_runs {
+            true if self.get().stalls && dice.is_multiple_of(24) => {
+                tokio::time::sleep(Duration::from_millis(dice % 6007)).await
+            }
             true if dice.is_multiple_of(8) => tokio::time::sleep(Duration::from_millis(dice % 401)).await,
             true => {}
             false => {
