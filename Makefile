@@ -4,7 +4,7 @@ HOST := $(shell rustc --print host-tuple)
 CARGO_TEST := cargo test --locked --workspace --all-targets --target $(HOST) --quiet
 ARCH ?= x86_64
 
-.PHONY: help demo test test-unit test-production test-multicloud test-release lint package bench sandbox sandbox-down
+.PHONY: help demo test test-unit test-production test-multicloud test-upgrade test-release lint package bench sandbox sandbox-down
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
@@ -36,7 +36,10 @@ lint: $(VENV)/ready ## Check formatting, lints and types in Rust, Terraform, Pyt
 package: $(VENV)/ready ## Build the functions' zips into terraform/dist. ARCH is x86_64 or arm64
 	$(PYTHON) -m harness.build $(ARCH)
 
-test-release: package ## Try the packaged module, and the CLI installed from git, outside the checkout
+test-upgrade: $(VENV)/ready ## Deploy the first release from git, open findings, and upgrade to this checkout
+	$(PYTHON) -m upgrade_check
+
+test-release: package test-upgrade ## Try the packaged module, and the CLI installed from git, outside the checkout
 	$(PYTHON) -m release_check
 
 bench: $(VENV)/ready ## Measure speed, memory and cost beside Terraform. ONLY=name picks some

@@ -1,4 +1,4 @@
-"""Checks the Terraform module, its examples, the shell scripts and the workflows."""
+"""Checks the Terraform module, its examples, the shell scripts, the workflows and the imports between Rust files."""
 
 import shutil
 import subprocess
@@ -6,6 +6,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import import_cycles
 from harness import environment, tools
 
 # Nothing here calls AWS, and nothing listens on this port.
@@ -32,6 +33,8 @@ def validate(folder: Path) -> None:
 
 
 def main() -> None:
+    if cycles := list(import_cycles.cycles(tools.ROOT)):
+        raise SystemExit("These files import each other:\n" + "\n".join(cycles))
     run("shellcheck", ".ci/run", "scripts/pack-release.sh")
     workflows = [*tools.ROOT.glob(".github/workflows/*.yml"), tools.ROOT / "terraform/examples/ci/workflow.yml"]
     run("actionlint", *(str(path.relative_to(tools.ROOT)) for path in workflows))

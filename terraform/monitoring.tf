@@ -13,10 +13,10 @@ locals {
       namespace   = "AWS/Lambda", metric = "Errors", dimensions = { FunctionName = module.function[name].name }
       statistic   = "Sum", period = 300, periods = 3, breaching = 2, silence = false
     } },
-    { for name, pulse in local.silences : "${name}-silent" => {
+    { for name, heartbeat in local.silences : "${name}-silent" => {
       description = "${name} has not finished any of its last three scheduled runs. See its log. Just after the first apply, this is expected."
-      namespace   = "tfwarden", metric = pulse.metric, dimensions = { Deployment = var.name }
-      statistic   = "Sum", period = max(pulse.minutes, 5) * 60, periods = 3, breaching = 3, silence = true
+      namespace   = "tfwarden", metric = heartbeat.metric, dimensions = { Deployment = var.name }
+      statistic   = "Sum", period = max(heartbeat.minutes, 5) * 60, periods = 3, breaching = 3, silence = true
     } },
     {
       dead-letters = {

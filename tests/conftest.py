@@ -58,18 +58,28 @@ def registry():
 
 @pytest.fixture(scope="session")
 def deployment(deploying, registry):
-    """Applied again with production's schedules and lock limits, and with an old bucket attached."""
+    """Applied again with production's schedules and lock limits but no notice before a release, and with an old bucket attached."""
     deployment = deploying[0]
     old = Bucket(deployment.cloud, "old-states")
     old.s3.put_bucket_notification_configuration(
         Bucket=old.name, NotificationConfiguration={"EventBridgeConfiguration": {}}
     )
+    owners = [f"owner{n}" for n in range(21)]
     return deployment.apply(
         cloudtrail={"enabled": True},
         attach=[{"bucket": old.name, "lock_table": old.table, "events": "eventbridge", "exclude": ["*.zip"]}],
         settings={
             "providers": {"hashicorp/random": {"version": VERSION, "registry": registry.url}},
-            "states": [{"match": "team/*", "owner": "sre"}],
+            "states": [
+                {"match": "team/*", "owner": "sre"},
+                {"match": "kept/*", "locks": {"warn_after": "0", "release_after": "0"}},
+                *({"match": f"owners/{n}", "owner": owner, "channel": owner} for n, owner in enumerate(owners)),
+            ],
+            "slack": [
+                {"webhook": deployment.webhook("pager"), "state": "pager/*", "min_severity": "critical"},
+                *({"webhook": deployment.webhook(owner), "channel": owner} for owner in owners),
+            ],
+            "locks": {"notice": "0"},
             "drift": {"shard_size": 12, "reads_per_second": {"default": 200}},
         },
     )

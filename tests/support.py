@@ -21,6 +21,21 @@ def drift(env, *arguments, **options):
     return report(env, "drift", *arguments, "--plugin-dir", tools.plugin_dir(), **options)
 
 
+def scan(deployment, key, **options):
+    return report(deployment.env, "scan", deployment.url(key), "--wait", "--timeout", "1m", **options)
+
+
+def deliver(deployment, *records):
+    """The emulator sends no CloudTrail records, so this does what the rule would, and waits for the function."""
+    events = deployment.cloud.client("events")
+    pattern = events.describe_rule(Name="tfwarden-write-calls")["EventPattern"]
+    passed = [
+        one for one in records if events.test_event_pattern(EventPattern=pattern, Event=json.dumps(one))["Result"]
+    ]
+    batch = {"Records": [{"messageId": str(n), "body": json.dumps(one)} for n, one in enumerate(passed)]}
+    assert deployment.invoke("drift-scan", batch) == {"batchItemFailures": []}
+
+
 def kinds(parsed):
     return [finding["kind"] for finding in parsed["findings"]]
 

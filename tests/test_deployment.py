@@ -36,8 +36,8 @@ def test_a_second_plan_is_empty_and_redeploying_repeated_no_alert(deployment):
     deployment.stack.run("plan", "-detailed-exitcode")
     report(deployment.env, "scan", "--wait", "--timeout", "1m")
     sweep(deployment)
-    told = [(finding["id"], finding["status"]) for alert in deployment.all_alerts() for finding in alert["findings"]]
-    assert len(told) == len(set(told))
+    alerted = [(finding["id"], finding["status"]) for alert in deployment.all_alerts() for finding in alert["findings"]]
+    assert len(alerted) == len(set(alerted))
 
 
 def test_each_bad_write_alerts_once_in_the_published_schema(deployment):
@@ -144,7 +144,7 @@ def test_ack_and_mute(deployment):
     assert deployment.findings("quiet/k") == []
     tfwarden(deployment.env, "mute", "quiet/*", "--for", "0", "--reason", "done")
     deployment.invoke("lock-reaper", {})
-    assert [told["id"] for told in deployment.findings("quiet/k")] == [finding["id"]]
+    assert [alerted["id"] for alerted in deployment.findings("quiet/k")] == [finding["id"]]
     assert report(deployment.env, "ack", "--state", "quiet/*", "--reason", "expected", "--for", "1d")[
         "acknowledged"
     ] == [finding["id"]]

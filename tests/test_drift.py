@@ -139,13 +139,13 @@ def test_a_provider_gets_the_configured_roles_credentials_and_nothing_else(cloud
 
 
 def test_unmanaged_names_only_what_a_person_made(cloud, web):
-    cloud.client("logs", "eu-west-1").create_log_group(logGroupName="/stray")
+    cloud.client("logs", "eu-west-1").create_log_group(logGroupName="/by-hand")
     parsed = drift(cloud.env, web.state_file, "--unmanaged", code=2)
-    strays = [finding for finding in parsed["findings"] if finding["kind"] == "unmanaged"]
-    assert any('id = "/stray"' in finding["import_block"] for finding in strays)
+    unmanaged = [finding for finding in parsed["findings"] if finding["kind"] == "unmanaged"]
+    assert any('id = "/by-hand"' in finding["import_block"] for finding in unmanaged)
     assert not [
         f
-        for f in strays
+        for f in unmanaged
         if "shop" in f["message"]
         or f["address"].startswith(("aws_vpc", "aws_subnet", "aws_route", "aws_security", "aws_internet"))
     ]

@@ -76,3 +76,12 @@ def test_the_function_keeps_what_it_verified_in_our_bucket(deployment, registry)
     deployment.restart("drift-scan")
     assert report(deployment.env, "scan", deployment.url("pets"), "--wait", code=0)["summary"]["checked"] == 1
     assert registry.downloads == 1
+
+
+@pytest.mark.parametrize("answer", ["[]", '{"archives": []}', '{"archives": {"linux_amd64": 7}}', "null"])
+def test_a_mirror_that_answers_nonsense_is_an_error(cloud, tmp_path, own_registry, answer):
+    own_registry.mirror([])
+    [index] = [path for path in own_registry.files if path.endswith(f"{VERSION}.json") and "mirror" in path]
+    own_registry.files[index] = answer.encode()
+    done = scan(cloud, tmp_path, version=VERSION, mirror=own_registry.url + "/mirror")
+    assert done.returncode == 1 and "not what a registry or mirror answers" in done.stderr

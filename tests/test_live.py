@@ -10,7 +10,7 @@ from harness import tools
 from harness.deployment import tfwarden
 from harness.stack import PROVIDER, Stack
 from harness.trail import record
-from support import SSH, report, state_of
+from support import SSH, deliver, report, scan, state_of
 
 GROUP = """
 resource "aws_vpc" "v" { cidr_block = "10.3.0.0/16" }
@@ -49,44 +49,29 @@ resource "aws_cloudwatch_log_group" "eu" {
 """
 
 
-def scan(deployment, key):
-    return report(deployment.env, "scan", deployment.url(key), "--wait", "--timeout", "1m")
-
-
-def deliver(deployment, *records):
-    """The emulator sends no CloudTrail records, so this does what the rule would, and waits for the function."""
-    events = deployment.cloud.client("events")
-    pattern = events.describe_rule(Name="tfwarden-write-calls")["EventPattern"]
-    passed = [
-        one for one in records if events.test_event_pattern(EventPattern=pattern, Event=json.dumps(one))["Result"]
-    ]
-    batch = {"Records": [{"messageId": str(n), "body": json.dumps(one)} for n, one in enumerate(passed)]}
-    assert deployment.invoke("drift-scan", batch) == {"batchItemFailures": []}
-
-
 def test_a_finding_is_new_then_quiet_then_resolved_or_absorbed(deployment, tmp_path):
     stack = (
         Stack(deployment.cloud, tmp_path).write(PROVIDER + GROUP % "life").init(**deployment.backend("life")).apply()
     )
     logs, ssm = deployment.cloud.client("logs"), deployment.cloud.client("ssm")
 
-    def news():
+    def alerted():
         before = len(deployment.findings("life"))
         scan(deployment, "life")
         return sorted((finding["address"], finding["status"]) for finding in deployment.findings("life")[before:])
 
-    assert news() == []
+    assert alerted() == []
     logs.put_retention_policy(logGroupName="/live/life", retentionInDays=1)
     ssm.put_parameter(Name="/live/life", Value="canary-live", Type="SecureString", Overwrite=True)
-    assert news() == [("aws_cloudwatch_log_group.l", "new"), ("aws_ssm_parameter.p", "new")]
-    assert len(deployment.all_alerts()[-1]["findings"]) == 2 and news() == []
+    assert alerted() == [("aws_cloudwatch_log_group.l", "new"), ("aws_ssm_parameter.p", "new")]
+    assert len(deployment.all_alerts()[-1]["findings"]) == 2 and alerted() == []
     logs.delete_retention_policy(logGroupName="/live/life")
-    assert news() == [("aws_cloudwatch_log_group.l", "resolved")]
+    assert alerted() == [("aws_cloudwatch_log_group.l", "resolved")]
     logs.put_retention_policy(logGroupName="/live/life", retentionInDays=1)
     stack.apply("-refresh-only", "-target=aws_security_group.g")
-    assert news() == [("aws_cloudwatch_log_group.l", "new")]
+    assert alerted() == [("aws_cloudwatch_log_group.l", "new")]
     stack.apply("-refresh-only")
-    assert news() == [("aws_cloudwatch_log_group.l", "absorbed"), ("aws_ssm_parameter.p", "absorbed")]
+    assert alerted() == [("aws_cloudwatch_log_group.l", "absorbed"), ("aws_ssm_parameter.p", "absorbed")]
 
 
 def test_a_sibling_in_another_state_counts_and_one_cause_in_many_states_is_one_alert(deployment):
@@ -149,7 +134,7 @@ def test_a_record_brings_an_alert_with_a_name_on_it_and_leaks_nothing(deployment
 
     page = tfwarden(deployment.env, "report", "--output", "-").stdout
     s3, data = cloud.client("s3"), deployment.outputs["config_url"].split("/")[2]
-    shelved = [
+    saved = [
         s3.get_object(Bucket=data, Key=item["Key"])["Body"].read()
         for item in s3.list_objects_v2(Bucket=data)["Contents"]
         # Go programs hold the word too.
@@ -158,7 +143,7 @@ def test_a_record_brings_an_alert_with_a_name_on_it_and_leaks_nothing(deployment
     stored = cloud.client("dynamodb").scan(TableName="tfwarden-records")["Items"]
     slack = [post["message"] for post in cloud.relay()["slack"]]
     assert "aws_security_group.g" in page
-    assert "canary" not in f"{page} {shelved} {stored} {slack} {deployment.all_alerts()} {deployment.logs()}"
+    assert "canary" not in f"{page} {saved} {stored} {slack} {deployment.all_alerts()} {deployment.logs()}"
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,8 @@ jobs:
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The upgrade test builds the first release.
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

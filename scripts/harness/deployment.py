@@ -37,11 +37,14 @@ class Deployment:
         self.alerts: list[Json] = []
         self.alert_queue = ""
 
-    def apply(self, **variables: Any) -> "Deployment":
-        ssm = self.cloud.client("ssm")
-        webhook = f"{self.cloud.endpoint}/_slack/canary-webhook-{self.name}"
-        ssm.put_parameter(Name=f"/{self.name}/slack", Type="SecureString", Value=webhook, Overwrite=True)
-        parameter = ssm.get_parameter(Name=f"/{self.name}/slack")["Parameter"]
+    def webhook(self, name: str, path: str = "") -> str:
+        """Returns the ARN of a parameter that holds the URL of the stand-in for Slack."""
+        ssm, parameter = self.cloud.client("ssm"), f"/{self.name}/{name}"
+        url = f"{self.cloud.endpoint}/_slack/{path or name}"
+        ssm.put_parameter(Name=parameter, Type="SecureString", Value=url, Overwrite=True)
+        return str(ssm.get_parameter(Name=parameter)["Parameter"]["ARN"])
+
+    def configure(self, **variables: Any) -> None:
         settings, functions = variables.pop("settings", {}), variables.pop("functions", {})
         module = {
             "source": str(self.packaged or tools.ROOT / "terraform"),
@@ -50,7 +53,10 @@ class Deployment:
             "settings": settings
             | {
                 "drift": {"plugin_dir": str(tools.plugin_dir())} | settings.get("drift", {}),
-                "slack": [{"webhook": parameter["ARN"]}, *settings.get("slack", [])],
+                "slack": [
+                    {"webhook": self.webhook("slack", f"canary-webhook-{self.name}")},
+                    *settings.get("slack", []),
+                ],
             },
             "functions": {
                 "architecture": build.HOST_ARCHITECTURE,
@@ -63,6 +69,9 @@ class Deployment:
         } | variables
         document = {"module": {"tfwarden": module}, "output": {"all": {"value": "${module.tfwarden}"}}}
         (self.stack.folder / "module.tf.json").write_text(json.dumps(document))
+
+    def apply(self, **variables: Any) -> "Deployment":
+        self.configure(**variables)
         if not self.outputs:
             self.stack.init()
             # It is subscribed before the module makes anything that could alert.
@@ -71,10 +80,10 @@ class Deployment:
         self.outputs = self.stack.apply("-parallelism=30").outputs()["all"]
         return self
 
-    def subscribe(self, topic: str, **attributes: str) -> str:
+    def subscribe(self, topic: str, name: str = "copy", **attributes: str) -> str:
         """Returns the URL of a new queue that gets the topic's messages, raw."""
         sqs = self.cloud.client("sqs")
-        url = sqs.create_queue(QueueName=f"{topic.split(':')[-1]}-copy")["QueueUrl"]
+        url = sqs.create_queue(QueueName=f"{topic.split(':')[-1]}-{name}")["QueueUrl"]
         arn = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
         allow = {
             "Effect": "Allow",

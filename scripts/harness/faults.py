@@ -9,6 +9,8 @@ CODES = {
     "deny": (403, "AccessDenied"),
     "throttle": (400, "Throttling"),
     "fail": (500, "InternalError"),
+    "unavailable": (503, "ServiceUnavailable"),
+    "redirect": (302, "Found"),
     "reject": (400, "InvalidRequest"),
     "rate_limit": (429, "TooManyRequestsException"),
 }
@@ -18,7 +20,7 @@ DICE = random.Random(1)
 @dataclass
 class Fault:
     kind: str
-    """A key of `CODES`, `slow` or `lose_reply`."""
+    """A key of `CODES`, `slow`, `hold_reply` or `lose_reply`."""
     call: str = ".*"
     """A pattern for the whole name of a call, such as `iam:GetRole`."""
     text: str = ""
@@ -41,6 +43,8 @@ class Fault:
 def refusal(kind: str, name: str, content_type: str) -> tuple[int, str, dict[str, str]]:
     status, code = CODES[kind]
     headers = {"Retry-After": "2"} if status == 429 else {"x-amzn-ErrorType": code}
+    if status == 302:
+        return status, "", {"Location": "/_relay"}
     if "json" in content_type:
         return status, json.dumps({"__type": code, "message": "injected"}), headers | {"Content-Type": content_type}
     error = f"<Error><Code>{code}</Code><Message>injected</Message></Error>"

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import partition
-from .faults import Fault, refusal
+from .faults import CODES, Fault, refusal
 
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -124,13 +124,16 @@ class Relay:
         self.calls[name] += 1
         text = f"{path} {request.header('user-agent')} {request.body[:65536].decode('latin-1')}"
         fault = next((fault for fault in self.faults if fault.strikes(name, text)), None)
-        await asyncio.sleep(self.delay + (fault.wait if fault else 0))
-        if fault and fault.kind not in ("slow", "lose_reply"):
+        await asyncio.sleep(self.delay + (fault.wait if fault and fault.kind != "hold_reply" else 0))
+        if fault and fault.kind in CODES:
             return response(*refusal(fault.kind, name, request.header("content-type")))
         if name == "slack:POST":
             self.slack.append({"path": path, "message": json.loads(request.body)})
             return response(200, "ok", {})
         answer = await (self.forward(request) if self.partition == "aws" else self.forward_from_abroad(request, name))
+        if fault and fault.kind == "hold_reply":
+            self.calls["held"] += 1
+            await asyncio.sleep(fault.wait)
         return None if fault and fault.kind == "lose_reply" else answer
 
     async def forward_from_abroad(self, request: Message, name: str) -> Message:

@@ -48,7 +48,7 @@ def test_the_modules_state_moves_into_its_bucket_and_a_second_plan_is_empty(team
     stack.run("plan", "-detailed-exitcode")
 
 
-def test_the_first_scan_of_two_accounts_is_one_digest_and_each_channel_gets_its_part(team):
+def test_the_first_scan_of_two_accounts_is_one_summary_and_each_channel_gets_its_part(team):
     unit = Stack(team.cloud, team.cloud.folder / "live/web/app").write(PROVIDER + LOGS)
     unit.init(**team.deployment.backend(UNIT)).apply()
     team.cloud.client("logs").put_retention_policy(logGroupName="unit", retentionInDays=1)
@@ -56,10 +56,10 @@ def test_the_first_scan_of_two_accounts_is_one_digest_and_each_channel_gets_its_
     team.put_log_group("production/clean", team.production, days=7)
     team.put_log_group("broken/a", team.production)
 
-    [digest] = team.scan(code=2)
-    jsonschema.validate(digest, json.loads((tools.ROOT / "docs/alert.schema.json").read_text()))
-    assert digest["title"] == "First scan: 3 findings in 3 states"
-    assert {(f["state"].split("/", 3)[3], f.get("cause", f["kind"])) for f in digest["findings"]} == {
+    [summary] = team.scan(code=2)
+    jsonschema.validate(summary, json.loads((tools.ROOT / "docs/alert.schema.json").read_text()))
+    assert summary["title"] == "First scan: 3 findings in 3 states"
+    assert {(f["state"].split("/", 3)[3], f.get("cause", f["kind"])) for f in summary["findings"]} == {
         (UNIT, "drift_changed"),
         ("production/db", "drift_changed"),
         ("broken/a", "role_failed"),
@@ -68,7 +68,7 @@ def test_the_first_scan_of_two_accounts_is_one_digest_and_each_channel_gets_its_
     [general] = wait_for("the general channel", lambda: team.slack("canary-webhook"))
     assert theirs["text"] == "First scan: Drift in production/db" and "production/" not in json.dumps(general)
     [for_amazon_q] = map(json.loads, team.deployment.drain(team.text_queue))
-    assert (for_amazon_q["source"], for_amazon_q["content"]["title"]) == ("custom", digest["title"])
+    assert (for_amazon_q["source"], for_amazon_q["content"]["title"]) == ("custom", summary["title"])
     assert team.scan(code=2) == []
 
 
@@ -88,7 +88,7 @@ def test_the_suggested_revert_works_as_pasted_under_terragrunt(team):
     command, env = finding["next_steps"][0].split(": ", 1)[1], environment.guarded(team.cloud.env | terragrunt)
     subprocess.run(["bash", "-c", command], cwd=team.cloud.folder, env=env, input="yes\n", text=True, check=True)
     [alert] = team.scan(team.deployment.url(UNIT), code=0)
-    assert [(told["id"], told["status"]) for told in alert["findings"]] == [(finding["id"], "resolved")]
+    assert [(alerted["id"], alerted["status"]) for alerted in alert["findings"]] == [(finding["id"], "resolved")]
 
 
 def test_an_attached_bucket_is_watched_through_its_own_topic_and_its_lock_table_by_arn(team):
@@ -128,7 +128,7 @@ def test_a_bucket_that_is_denied_is_one_alert_and_its_siblings_do_not_look_like_
     assert team.scan() == [] and "unlisted" not in json.dumps(team.run("status")["findings"])
 
 
-def test_redeploying_keeps_ids_and_acknowledgements_and_can_turn_on_the_search_for_strays(team):
+def test_redeploying_keeps_ids_and_acknowledgements_and_can_turn_on_the_search_for_unmanaged_resources(team):
     [acknowledged] = team.run("ack", "--state", "production/*", "--reason", "a planned change")["acknowledged"]
     team.cloud.client("logs", env=team.production).create_log_group(logGroupName="/made-by-hand")
     team.deploy(drift={"unmanaged": True})

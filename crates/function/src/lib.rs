@@ -85,7 +85,7 @@ pub fn emit(env: &Env, metrics: &[(&str, usize)]) {
     println!("{line}");
 }
 
-/// An event that no retry will mend. Its content is not logged: it could be anything.
+/// An event that no retry will fix. Its content is not logged: it could be anything.
 pub fn report_bad_event(env: &Env, problem: &str) {
     tracing::error!(problem, "skipped an event");
     emit(env, &[("BadEvents", 1)]);

@@ -78,7 +78,7 @@ async fn a_state_that_stays_unreadable_is_one_alert_and_not_one_for_each_write()
 
 #[tokio::test]
 async fn a_new_version_that_s3_lists_before_it_can_read_it_is_left_to_the_sweep() {
-    for (mended, told) in [(true, "State rolled back in k"), (false, "Could not check in k")] {
+    for (readable, alerted) in [(true, "State rolled back in k"), (false, "Could not check in k")] {
         let world = World::new(0);
         let deployed = world.deployed("");
         world.get().broken.insert("read", Error::NotFound("no such version".into()));
@@ -87,9 +87,9 @@ async fn a_new_version_that_s3_lists_before_it_can_read_it_is_left_to_the_sweep(
             deployed.check_state(&at("k")).await.unwrap();
         }
         assert_eq!(world.alerted(), []);
-        world.get().broken.retain(|_, _| !mended);
+        world.get().broken.retain(|_, _| !readable);
         world.wait(Span::minutes(15));
         deployed.sweep_states().await.unwrap();
-        assert_eq!(world.take_titles(), [told]);
+        assert_eq!(world.take_titles(), [alerted]);
     }
 }

@@ -122,9 +122,9 @@ async fn a_fault_at_any_call_of_a_run_loses_and_repeats_no_finding() {
             world.wait(Span::minutes(15));
             world.deployed("").send_due_alerts().await.unwrap();
             world.scheduled_scan("").await;
-            let mut told: Vec<_> = world.alerted().into_iter().filter(|f| f.is_drift()).map(|f| f.state).collect();
-            told.sort();
-            assert_eq!(told, ["s3://b/a", "s3://b/b"], "{fault:?} at call {call}");
+            let mut alerted: Vec<_> = world.alerted().into_iter().filter(|f| f.is_drift()).map(|f| f.state).collect();
+            alerted.sort();
+            assert_eq!(alerted, ["s3://b/a", "s3://b/b"], "{fault:?} at call {call}");
             let progress = progress(&world.deployed("").store(), "run").await.unwrap();
             assert_eq!(progress.jobs, Some(progress.done), "{fault:?} at call {call}");
             if past_the_end {

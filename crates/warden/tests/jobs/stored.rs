@@ -113,8 +113,8 @@ async fn the_first_releases_evidence_still_tells_absorbed_drift_from_resolved() 
     let text = String::from_utf8(world.get().current("drifted").unwrap().bytes.to_vec()).unwrap();
     world.get().put("drifted", Some(&text.replace(r#""size":1"#, r#""size":2"#)));
     world.scheduled_scan("").await;
-    let told: Vec<_> = world.alerted().into_iter().map(|finding| (finding.state, finding.status)).collect();
-    assert_eq!(told, [("s3://b/drifted".into(), Status::Absorbed)]);
+    let alerted: Vec<_> = world.alerted().into_iter().map(|finding| (finding.state, finding.status)).collect();
+    assert_eq!(alerted, [("s3://b/drifted".into(), Status::Absorbed)]);
 }
 
 struct Listening;

@@ -2,7 +2,7 @@ use rules::{Kind, Severity, Span, Status};
 
 use crate::world::{Fault, World, at, state};
 
-fn told(world: &World) -> Vec<(Kind, Severity)> {
+fn alerted(world: &World) -> Vec<(Kind, Severity)> {
     world.alerted().iter().map(|finding| (finding.kind, finding.severity)).collect()
 }
 
@@ -71,10 +71,10 @@ async fn attaching_to_an_old_bucket_does_not_replay_its_past() {
     }
     world.wait(Span::hours(1));
     world.deployed("").sweep_states().await.unwrap();
-    assert_eq!(told(&world), []);
+    assert_eq!(alerted(&world), []);
     world.get().put("k", Some(&state("a", 4, 0..9)));
     world.deployed("").sweep_states().await.unwrap();
-    assert_eq!(told(&world), [(Kind::SerialRegressed, Severity::Critical)]);
+    assert_eq!(alerted(&world), [(Kind::SerialRegressed, Severity::Critical)]);
 }
 
 #[tokio::test]
@@ -82,10 +82,10 @@ async fn destroying_the_newest_version_is_a_rollback_with_no_write() {
     let world = after("", &[Some(state("a", 1, 0..1)), Some(state("a", 2, 0..9))]).await;
     world.get().objects.get_mut("k").unwrap().pop();
     world.deployed("").sweep_states().await.unwrap();
-    assert_eq!(told(&world), [(Kind::SerialRegressed, Severity::Critical), (Kind::MassRemoval, Severity::Warning)]);
+    assert_eq!(alerted(&world), [(Kind::SerialRegressed, Severity::Critical), (Kind::MassRemoval, Severity::Warning)]);
     world.get().objects.clear();
     world.deployed("").sweep_states().await.unwrap();
-    assert_eq!(told(&world)[2..], [(Kind::StateDeleted, Severity::Critical)]);
+    assert_eq!(alerted(&world)[2..], [(Kind::StateDeleted, Severity::Critical)]);
 }
 
 #[tokio::test]
@@ -94,7 +94,7 @@ async fn lifecycle_expiry_of_old_versions_is_silent() {
     world.get().put("k", Some(&state("a", 3, 0..9)));
     world.get().objects.get_mut("k").unwrap().drain(..2);
     world.deployed("").sweep_states().await.unwrap();
-    assert_eq!(told(&world), []);
+    assert_eq!(alerted(&world), []);
 }
 
 #[tokio::test]
@@ -103,13 +103,13 @@ async fn a_restore_is_info_and_closes_the_incident_unless_work_was_done_since() 
     for restored in [good.clone(), Some(state("a", 7, 0..9))] {
         let world = after("", &[good.clone(), bad.clone(), None, restored]).await;
         assert_eq!(
-            told(&world).iter().map(|told| told.1).collect::<Vec<_>>(),
+            alerted(&world).iter().map(|alerted| alerted.1).collect::<Vec<_>>(),
             [Severity::Warning, Severity::Critical, Severity::Info]
         );
         assert!(world.deployed("").open_findings().await.is_empty());
     }
     let world = after("", &[good.clone(), bad, Some(state("a", 7, 0..2)), good]).await;
-    assert_eq!(told(&world)[1], (Kind::SerialRegressed, Severity::Critical));
+    assert_eq!(alerted(&world)[1], (Kind::SerialRegressed, Severity::Critical));
 }
 
 #[tokio::test]
@@ -123,7 +123,7 @@ async fn a_short_lived_states_teardown_is_info_and_its_key_can_be_used_again() {
         Some(state("b", 1, 0..9)),
     ];
     let world = after(config, &versions).await;
-    assert_eq!(told(&world), [(Kind::SerialRegressed, Severity::Critical), (Kind::MassRemoval, Severity::Info)]);
+    assert_eq!(alerted(&world), [(Kind::SerialRegressed, Severity::Critical), (Kind::MassRemoval, Severity::Info)]);
     assert!(world.deployed(config).open_findings().await.is_empty());
 }
 
