@@ -51,6 +51,15 @@ fn rich(kind: &str, text: &str) -> Value {
     json!({"type": format!("rich_text_{kind}"), "elements": [{"type": "text", "text": text}]})
 }
 
+/// The id ties a message to the earlier ones about the same finding. An alarm has none.
+fn reference(finding: &Finding) -> Option<String> {
+    match finding.id.as_str() {
+        "" => None,
+        id if is_open(finding) => Some(format!("tfwarden ack {id}")),
+        id => Some(format!("id {id}")),
+    }
+}
+
 fn blocks(finding: &Finding) -> Vec<Value> {
     let heading = format!("{} {}", mark(finding), clean(finding.address.as_ref().unwrap_or(&finding.state)));
     let mut parts = Vec::new();
@@ -70,7 +79,7 @@ fn blocks(finding: &Finding) -> Vec<Value> {
         Some(label(finding)),
         Some(finding.state.clone()).filter(|state| !state.is_empty()),
         finding.owner.as_ref().map(|owner| format!("owner {owner}")),
-        is_open(finding).then(|| format!("tfwarden ack {}", finding.id)),
+        reference(finding),
     ];
     let context = clean(&context.into_iter().flatten().collect::<Vec<_>>().join(" · "));
     let mut blocks =
