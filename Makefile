@@ -4,7 +4,7 @@ HOST := $(shell rustc --print host-tuple)
 CARGO_TEST := cargo test --locked --workspace --all-targets --target $(HOST) --quiet
 ARCH ?= x86_64
 
-.PHONY: help demo test test-unit test-production test-multicloud test-upgrade test-release lint package bench sandbox sandbox-down
+.PHONY: help demo test test-unit test-production test-multicloud test-upgrade test-release lint fuzz package bench sandbox sandbox-down
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
@@ -32,6 +32,13 @@ lint: $(VENV)/ready ## Check formatting, lints and types in Rust, Terraform, Pyt
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
 	$(PYTHON) -m lint
+
+COVERAGE := -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
+
+fuzz: ## Fuzz the state, address and lock parsers for SECONDS, 300 unless given. It needs a C++ compiler
+	mkdir -p target/fuzz/corpus
+	RUSTFLAGS='$(COVERAGE)' cargo run --release --manifest-path fuzz/Cargo.toml --target $(HOST) --target-dir target/fuzz -- \
+	  -max_total_time=$(or $(SECONDS),300) -artifact_prefix=target/fuzz/ target/fuzz/corpus fuzz/seeds
 
 package: $(VENV)/ready ## Build the functions' zips into terraform/dist. ARCH is x86_64 or arm64
 	$(PYTHON) -m harness.build $(ARCH)

@@ -8,6 +8,7 @@ locals {
   # What each kind of value looks like as JSON.
   kinds = {
     text     = { pattern = "\".*\"", words = "text" }
+    prefix   = { pattern = "\".*\"", words = "text" }
     patterns = { pattern = "\".*\"|\\[(\".*\")?\\]", words = "a pattern or a list of patterns" }
     flag     = { pattern = "true|false", words = "true or false" }
     number   = { pattern = "\\d+", words = "a whole number" }
@@ -31,6 +32,8 @@ locals {
     states = {
       match = "patterns", role = "role", region = "text", account = "account", aliases = "object", provider_version = "version"
       owner = "text", channel = "text", directory = "text", command = "text", short_lived = "flag", exclude = "flag", locks = "object"
+
+      workspace_key_prefix = "prefix"
     }
     "states.aliases" = { role = "role", region = "text" }
     "states.locks"   = local.lock_limits
@@ -65,7 +68,7 @@ locals {
   settings_problems = distinct(flatten([
     [
       for one in [for one in local.given_settings : one if one.kind != null] : "${one.name} must be ${local.kinds[one.kind].words}"
-      if one.json == "\"\"" || !can(regex("(?i)^(null|${local.kinds[one.kind].pattern})$", one.json))
+      if(one.json == "\"\"" && one.kind != "prefix") || !can(regex("(?i)^(null|${local.kinds[one.kind].pattern})$", one.json))
     ],
     [for section, keys in local.needed_settings : [for one in local.given_objects[section] : [
       for key in keys : "each item of ${section} needs ${key}" if try(one[key], null) == null

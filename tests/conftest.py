@@ -20,7 +20,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def background(request, tmp_path_factory):
     build.for_this_machine()
-    for name in ("terraform", "tofu", "aws6", "aws5", "random", "terragrunt"):
+    for name in ("terraform", "terraform-1.5", "tofu", "aws6", "aws5", "random", "terragrunt"):
         tools.prefix(name)
     if not any("deploying" in item.fixturenames for item in request.session.items):
         yield None

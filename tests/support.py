@@ -1,7 +1,8 @@
 import json
+import subprocess
 from datetime import UTC, datetime, timedelta
 
-from harness import tools
+from harness import build, environment, tools
 from harness.deployment import tfwarden
 
 NOTES = 'variable "n" { default = 6 }\nresource "terraform_data" "note" {\n  count = var.n\n  input = count.index\n}\n'
@@ -95,3 +96,14 @@ class Bucket:
         return {"bucket": self.name, "key": key, "use_lockfile": lockfile} | (
             {"dynamodb_table": self.table} if table else {}
         )
+
+
+def paste(cloud, step, folder, tool="terraform", env=None):
+    """Runs a finding's next step in a shell, with the real programs, and says yes to what they ask."""
+    programs = [build.for_this_machine(), tools.program(tool).parent]
+    env = (env or cloud.env) | {"PATH": ":".join([*map(str, programs), cloud.env["PATH"]])}
+    command = ["bash", "-c", step.split(": ", 1)[1]]
+    done = subprocess.run(
+        command, cwd=folder, env=environment.guarded(env), input="yes\n", text=True, capture_output=True
+    )
+    assert done.returncode in (0, 2), f"{step}\n{done.stdout}{done.stderr}"

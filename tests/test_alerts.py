@@ -35,11 +35,11 @@ def put(deployment, key, body):
 class LogGroup:
     """A state with one log group that keeps 7 days."""
 
-    def __init__(self, deployment, key):
+    def __init__(self, deployment, key, tags=None):
         self.key, self.logs = key, deployment.cloud.client("logs")
         self.logs.create_log_group(logGroupName=key)
         self.keep(7)
-        self.state = state_of("aws_cloudwatch_log_group", id=key, name=key, retention_in_days=7, tags={})
+        self.state = state_of("aws_cloudwatch_log_group", id=key, name=key, retention_in_days=7, tags=tags or {})
         put(deployment, key, self.state)
 
     def keep(self, days):
@@ -75,12 +75,7 @@ def test_a_reply_that_was_held_up_does_not_resolve_newer_drift(deployment):
 def test_every_owner_hears_when_one_scan_finds_more_than_an_alert_holds(deployment):
     tags = {f"tag{n}": f"{n} " + "x" * 250 for n in range(20)}
     for n in range(21):
-        group = LogGroup(deployment, f"owners/{n}")
-        put(
-            deployment,
-            group.key,
-            group.state.replace('"tags": {}', f'"tags": {json.dumps(dict.fromkeys(tags, "y" * 250))}'),
-        )
+        group = LogGroup(deployment, f"owners/{n}", dict.fromkeys(tags, "y" * 250))
         group.logs.tag_log_group(logGroupName=group.key, tags=tags)
     scan(deployment, "owners", code=2)
     alerts = [alert for alert in deployment.all_alerts() if "/owners/" in alert["states"][0]]

@@ -32,12 +32,13 @@ def test_three_incidents_give_three_alerts_on_sns_and_slack(staged):
     assert all(incidents.slack_message(finding)["blocks"] for finding in (pushed, opened, reaped))
 
 
-def test_a_second_plan_is_empty_and_redeploying_repeated_no_alert(deployment):
+def test_a_second_plan_is_empty_and_redeploying_repeated_no_alert(deployment, staged):
     deployment.stack.run("plan", "-detailed-exitcode")
     report(deployment.env, "scan", "--wait", "--timeout", "1m")
     sweep(deployment)
-    alerted = [(finding["id"], finding["status"]) for alert in deployment.all_alerts() for finding in alert["findings"]]
-    assert len(alerted) == len(set(alerted))
+    states = {finding["state"] for finding in staged[1]}
+    alerted = [(finding["id"], finding["status"]) for state in states for finding in deployment.findings(state)]
+    assert len(alerted) == len(set(alerted)) >= 3
 
 
 def test_each_bad_write_alerts_once_in_the_published_schema(deployment):

@@ -10,6 +10,14 @@ from harness import tools
 from harness.stack import PROVIDER, Stack
 
 
+ONLY_BEFORE_PROVIDER_5 = {
+    "rotation_rules",
+    "rotation_lambda_arn",
+    "capacity_providers",
+    "default_capacity_provider_strategy",
+}
+
+
 def table(name):
     return tomllib.loads((tools.ROOT / f"crates/rules/src/resource_types/{name}.toml").read_text())
 
@@ -96,7 +104,7 @@ def test_the_inline_lists_name_real_types_and_paths(schema):
         rows.append(
             (row["parents"], " ".join([row["attributes"], *(f"{row['attributes']}.{field}" for field in fields)]))
         )
-    assert [name for row in rows for name in unknown(schema, *row)] == []
+    assert {name.split(": ")[-1] for row in rows for name in unknown(schema, *row)} == ONLY_BEFORE_PROVIDER_5
 
 
 def test_the_facts_name_real_types_and_paths(schema):
@@ -108,7 +116,8 @@ def test_the_facts_name_real_types_and_paths(schema):
         *((types, "") for types in (*facts["services"].values(), *unmanaged.values())),
         *((f"{usual} {others}", "") for usual, others in facts["same_type"].items()),
         *facts["watched"].items(),
-        *facts["secret_attributes"].items(),
+        *table("secrets")["secret_attributes"].items(),
+        *((types, "") for types in facts["holds_data"].values()),
         *((row["types"], row["attribute"]) for row in facts["made_by_aws"]),
     ]
     assert [name for row in rows for name in unknown(schema, *row)] == []

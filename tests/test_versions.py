@@ -159,3 +159,64 @@ def test_a_local_state_has_its_backup_as_the_version_before(cloud, stack):
     assert kinds(report(cloud.env, "check", stack.state_file, code=2)) == ["mass_removal"]
     report(cloud.env, "restore", stack.state_file, "--version", "backup", "--apply", code=0)
     stack.run("plan", "-detailed-exitcode")
+
+
+def test_history_names_what_each_version_dropped(cloud, bucket):
+    bucket.put("k", state(1, 22))
+    bucket.put("k", state(2, 20))
+    assert report(cloud.env, "history", bucket.url("k"), code=0)["versions"][0]["removed"] == [
+        "terraform_data.r20",
+        "terraform_data.r21",
+    ]
+    assert "- terraform_data.r21" in tfwarden(cloud.env, "history", bucket.url("k")).stdout
+
+
+def test_a_version_after_an_archived_one_is_not_clean(cloud, bucket):
+    bucket.put("k", state(1, 20), StorageClass="GLACIER")
+    bucket.put("k", state(2, 0))
+    [finding] = report(cloud.env, "check", bucket.url("k"), code=3)["findings"]
+    assert "could not be compared" in finding["message"] and "archived" in finding["message"]
+
+
+@pytest.mark.parametrize("key", ["k", "k.tfstate"])
+@pytest.mark.parametrize("content", ["", "notes", "{}", "[" * 9 + "]" * 9, '{"version": 5}', None])
+def test_a_key_that_holds_no_state_is_never_clean(cloud, bucket, key, content):
+    bucket.put(key, content or "")
+    if content is None:
+        bucket.s3.delete_object(Bucket=bucket.name, Key=key)
+    for command in ("check", "history", "inspect", "drift", "targets"):
+        assert tfwarden(cloud.env, command, bucket.url(key)).returncode in (1, 3), command
+
+
+def test_a_refused_state_is_corrupt_even_as_the_first_and_can_still_be_read(cloud, bucket, tmp_path):
+    refused, sound = tmp_path / "refused", tmp_path / "sound"
+    refused.write_text(state(1).replace('"1.9.0"', '"1.x"'))
+    sound.write_text(state(2, 7))
+    bucket.put("k", refused.read_bytes())
+    assert kinds(report(cloud.env, "check", bucket.url("k"), code=2)) == ["state_corrupt"]
+    assert "terraform_version" in report(cloud.env, "inspect", refused, code=0)["refusal"]
+    assert report(cloud.env, "diff", refused, sound)["added"] == ["terraform_data.r6"]
+    report(cloud.env, "check", refused, sound, code=0)
+
+
+def test_our_own_lock_file_does_not_make_a_bucket_ready(cloud, bucket, stack):
+    doctor = ["doctor", bucket.url(), "--lock-table", bucket.table]
+    assert not report(cloud.env, *doctor)["ready_to_leave_dynamodb"]
+    stack.write(NOTES).init(**bucket.backend("k", lockfile=False)).apply().apply("-var=n=7")
+    first = report(cloud.env, "history", bucket.url("k"))["versions"][1]["version"]
+    report(cloud.env, "restore", bucket.url("k"), "--version", first, *doctor[2:], "--apply", code=0)
+    assert not report(cloud.env, *doctor)["ready_to_leave_dynamodb"]
+
+
+@pytest.mark.parametrize("keys", [{"lockid": "S"}, {"LockID": "N"}, {"LockID": "S", "sort": "S"}], ids=str)
+def test_a_table_that_terraform_cannot_use_is_named(cloud, bucket, keys):
+    bucket.dynamodb.create_table(
+        TableName=bucket.name,
+        KeySchema=[
+            {"AttributeName": name, "KeyType": kind} for name, kind in zip(keys, ["HASH", "RANGE"], strict=False)
+        ],
+        AttributeDefinitions=[{"AttributeName": name, "AttributeType": kind} for name, kind in keys.items()],
+        BillingMode="PAY_PER_REQUEST",
+    )
+    parsed = report(cloud.env, "doctor", bucket.url(), "--lock-table", bucket.name, code=2)
+    assert not parsed["ready_to_leave_dynamodb"] and any("LockID" in one["message"] for one in parsed["findings"])

@@ -26,11 +26,15 @@ def states(rig: Rig) -> None:
         path.write_text(json.dumps({"version": 4, "serial": serial, "lineage": "l", "resources": [resource]}, indent=2))
         return str(path)
 
-    for megabytes, goal in [(50, "1 s, 256 MB"), (100, "twice that")]:
+    for megabytes, goal in [(50, "0.62 s"), (120, "In line with size")]:
         old, new = write("old", 1, megabytes), write("new", 2, megabytes)
         run = rig.run(rig.cli, "check", old, new, times=3)
         size = (rig.cloud.folder / "old").stat().st_size / 1e6
-        rig.row(f"Judge a pair of {size:.0f} MB states", f"{run.seconds:.2f} s, {run.megabytes:.0f} MB", goal)
+        rig.row(
+            f"Judge a pair of {size:.0f} MB states",
+            f"{run.seconds:.2f} s, {run.megabytes:.0f} MB",
+            f"{goal}, under {2 * size:.0f} MB",
+        )
 
 
 def drift(rig: Rig) -> None:

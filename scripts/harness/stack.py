@@ -32,6 +32,11 @@ class Stack:
         if s3_backend:
             # It never asks the account's id, which the backend does not need.
             settings = {"region": self.cloud.region, "use_path_style": True, "skip_requesting_account_id": True}
+            if self.tool == "terraform-1.5":
+                endpoints = dict.fromkeys(("endpoint", "dynamodb_endpoint", "sts_endpoint"), self.cloud.endpoint)
+                unasked = {"skip_credentials_validation": True, "skip_metadata_api_check": True}
+                settings = {"region": self.cloud.region, "force_path_style": True} | endpoints | unasked
+                del s3_backend["use_lockfile"]
             backend = {"terraform": {"backend": {"s3": settings | s3_backend}}}
             (self.folder / "backend.tf.json").write_text(json.dumps(backend))
         self.run("init", "-input=false", f"-plugin-dir={self.plugins()}", *flags)

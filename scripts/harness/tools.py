@@ -11,6 +11,7 @@ TOOLS = ROOT / ".tools"
 
 PINS: dict[str, str] = {
     "terraform": "terraform==1.15.5",
+    "terraform-1.5": "terraform==1.5.7",
     "tofu": "opentofu==1.11.5",
     "tflint": "tflint==0.62.1",
     "shellcheck": "shellcheck==0.10.0",
@@ -51,7 +52,7 @@ async def _install(spec: str, folder: Path) -> None:
 
 
 def program(name: str) -> Path:
-    return prefix(name) / "bin" / name
+    return prefix(name) / "bin" / name.removesuffix("-1.5")
 
 
 def plugin_dir(name: str = "aws6") -> Path:

@@ -35,6 +35,14 @@ pub(crate) fn no_credentials(error: &CredentialsError) -> Error {
     })
 }
 
+pub(crate) const CUSTOMER_KEY: &str =
+    "it is encrypted with a customer-supplied key (sse_customer_key) that tfwarden does not have";
+
+/// S3 has no code of its own for this.
+fn needs_customer_key(message: Option<&str>) -> bool {
+    message.is_some_and(|message| message.contains("stored using a form of Server Side Encryption"))
+}
+
 /// `doing` completes "could not …".
 pub(crate) fn failure<E: ProvideErrorMetadata + std::error::Error + 'static>(
     doing: &str,
@@ -66,6 +74,7 @@ pub(crate) fn failure<E: ProvideErrorMetadata + std::error::Error + 'static>(
             Error::Invalid(format!("{text}; check the table's name and region"))
         }
         _ if code == "InvalidObjectState" => Error::Invalid(format!("could not {doing}: it is archived")),
+        _ if needs_customer_key(error.message()) => Error::Invalid(format!("could not {doing}: {CUSTOMER_KEY}")),
         _ if status == 403 || says(&["AccessDenied", "ExpiredToken", "UnrecognizedClient"]) => {
             Error::Denied(format!("{text}; check the credentials and their permissions"))
         }

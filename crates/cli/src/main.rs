@@ -15,7 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use app::App;
 use args::{Cli, Command};
-use commands::{buckets, deployment, drift, plan, scan, states};
+use commands::{buckets, deployment, drift, plan, restore, scan, states};
 use output::Output;
 
 fn main() -> ExitCode {
@@ -89,7 +89,7 @@ async fn dispatch(mut app: App, command: Command) -> anyhow::Result<Output> {
         Command::Diff { a, b, plugins } => states::diff(&app, [&a, &b], &plugins).await,
         Command::Restore(restore) => {
             let table = restore.table.lock_table.clone().or(restore.no_lock_table.then(String::new));
-            states::restore(app.with_table(&restore.state, table), &restore).await
+            restore::restore(app.with_table(&restore.state, table), &restore).await
         }
         Command::Doctor(doctor) => {
             buckets::doctor(app.with_table(&doctor.bucket, doctor.table.lock_table.clone()), &doctor).await

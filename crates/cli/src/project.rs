@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use hcl_edit::structure::{Block, Body};
-use rules::Location;
+use rules::{Location, keys};
 use serde_json::Value;
 
 use crate::app::data_folder;
@@ -38,9 +38,14 @@ impl Project {
             "s3" => {
                 let (bucket, key) =
                     setting("bucket").zip(setting("key")).context("the backend has no bucket or key")?;
-                let prefix = workspace.map(|name| [setting("workspace_key_prefix").unwrap_or("env:"), name]);
-                let parts: Vec<_> = prefix.into_iter().flatten().chain([key]).filter(|part| !part.is_empty()).collect();
-                Location::s3(bucket, &parts.join("/"))
+                // The setting `endpoints` came with Terraform 1.6, which stopped cleaning keys.
+                let cleans_keys = saved["backend"]["config"].get("endpoints").is_none();
+                let key = match workspace {
+                    Some(name) => keys::of_workspace(setting("workspace_key_prefix").unwrap_or("env:"), name, key),
+                    None if cleans_keys => keys::cleaned(key),
+                    None => key.into(),
+                };
+                Location::s3(bucket, &key)
             }
             "azurerm" => {
                 let [container, account, key] =

@@ -113,6 +113,17 @@ impl Bucket {
             object.unwrap_or_default(),
             query(parameters)
         );
+        self.send_to(method, url, range, body, &format!("use {}", self.root.with_key(key.unwrap_or_default()))).await
+    }
+
+    async fn send_to(
+        &self,
+        method: Method,
+        url: String,
+        range: Option<&str>,
+        body: Bytes,
+        doing: &str,
+    ) -> Result<Answer> {
         let mut request = http::Request::builder().method(method).uri(url).header("content-type", "application/json");
         if let Some(credentials) = &self.credentials {
             let missing =
@@ -123,8 +134,7 @@ impl Bucket {
             );
         }
         let request = range.into_iter().fold(request, |request, range| request.header("range", range)).body(body);
-        let doing = format!("use {}", self.root.with_key(key.unwrap_or_default()));
-        send(&self.http, request.map_err(|error| Error::Invalid(format!("could not {doing}: {error}")))?, &doing).await
+        send(&self.http, request.map_err(|error| Error::Invalid(format!("could not {doing}: {error}")))?, doing).await
     }
 
     async fn listing(&self, prefix: &str, versions: bool) -> Result<Vec<Listed>> {
@@ -192,6 +202,14 @@ impl States for Bucket {
     async fn peek(&self, key: &str, version: Option<&str>) -> Result<Bytes> {
         Ok(self.fetch(key, version, Some("bytes=0-4095")).await?.unwrap_or_default().bytes)
     }
+
+    async fn keeps_when_replaced(&self, _current: &Version) -> Result<bool> {
+        let url = format!("{}/storage/v1/b/{}?fields=versioning", self.endpoint, encoded(&self.root.bucket));
+        let settings = self.send_to(Method::GET, url, None, Bytes::new(), "read the bucket's settings").await;
+        Ok(
+            matches!(settings.and_then(parsed::<serde_json::Value>), Ok(Some(found)) if found["versioning"]["enabled"] == true),
+        )
+    }
 }
 
 #[async_trait]
@@ -210,13 +228,7 @@ impl Locks for Bucket {
             // Terraform leaves the ID in the body unused, and force-unlock takes the generation.
             let record =
                 LockRecord::parse(&tfstate::text(&bytes)).map(|record| LockRecord { id: version.id.clone(), ..record });
-            LockPart {
-                key: key.into(),
-                mechanism: Mechanism::Lockfile,
-                token: version.id,
-                record,
-                written: Some(version.modified),
-            }
+            LockPart { written: Some(version.modified), ..LockPart::new(key, Mechanism::Lockfile, version.id, record) }
         };
         Ok(self.read(&lock_key(key), None).await?.map(part).into_iter().collect())
     }
@@ -234,15 +246,7 @@ impl StateWriter for Bucket {
     async fn acquire(&self, key: &str, record: &LockRecord, _like: &Body) -> Result<Option<Vec<LockPart>>> {
         let written =
             self.write(&lock_key(key), &Body { bytes: record.to_json().into(), ..Body::default() }, None).await?;
-        Ok(written.map(|version| {
-            vec![LockPart {
-                key: key.into(),
-                mechanism: Mechanism::Lockfile,
-                token: version.id,
-                record: None,
-                written: None,
-            }]
-        }))
+        Ok(written.map(|version| vec![LockPart::new(key, Mechanism::Lockfile, version.id, None)]))
     }
 
     async fn write(&self, key: &str, body: &Body, expected: Option<&Version>) -> Result<Option<Version>> {

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use warden::ports::write_timeout;
 use warden::{Error, Result};
+
+const SMALL: usize = 1 << 20;
 
 pub struct Answer {
     pub status: u16,
@@ -52,6 +55,9 @@ pub async fn send(client: &reqwest::Client, request: http::Request<Bytes>, doing
 async fn attempt(client: &reqwest::Client, request: http::Request<Bytes>, doing: &str) -> Result<Answer> {
     // A URL can hold a signature.
     let broken = |error: reqwest::Error| Error::Unavailable(format!("could not {doing}: {}", error.without_url()));
+    // The usual client's read time-out runs from the start of an upload, and no request can change it.
+    let patient = || reqwest::Client::builder().read_timeout(write_timeout(request.body().len())).build();
+    let client = if request.body().len() > SMALL { patient().map_err(broken)? } else { client.clone() };
     let mut response = client.execute(request.try_into().map_err(broken)?).await.map_err(broken)?;
     let (status, headers, mut body) = (response.status(), response.headers().clone(), Vec::new());
     if response.content_length() > Some(tfstate::MAX_BYTES) {

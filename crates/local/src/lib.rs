@@ -84,13 +84,8 @@ fn lock_on(key: &str) -> Result<Option<LockPart>> {
     let path = lock_path(key);
     let Some(version) = stat(&path, CURRENT)? else { return Ok(None) };
     let token = tfstate::text(&fs::read(&path).map_err(|error| failure(&path, &error))?).into_owned();
-    Ok(Some(LockPart {
-        key: key.into(),
-        mechanism: Mechanism::Lockfile,
-        record: LockRecord::parse(&token),
-        token,
-        written: Some(version.modified),
-    }))
+    let record = LockRecord::parse(&token);
+    Ok(Some(LockPart { written: Some(version.modified), ..LockPart::new(key, Mechanism::Lockfile, token, record) }))
 }
 
 /// Terraform's real lock is the operating system's, on the state file, and lasts exactly as long as its process.
@@ -141,6 +136,10 @@ impl States for Files {
         let path = path_of(key, id).unwrap_or_default();
         File::open(&path).and_then(|file| read_limited(file.take(4096), 4096)).map_err(|error| failure(&path, &error))
     }
+
+    async fn keeps_when_replaced(&self, _current: &Version) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 #[async_trait]
@@ -185,7 +184,6 @@ impl StateWriter for Files {
         Ok((self.head(key).await?.is_none() || hold(key)?.is_some()).then(Vec::new))
     }
 
-    /// What it replaces is kept beside it, under the name that `terraform state` commands use for their backups.
     async fn write(&self, key: &str, body: &Body, expected: Option<&Version>) -> Result<Option<Version>> {
         let (path, current) = (Path::new(key), self.head(key).await?);
         let held = current.as_ref().map(|_| hold(key)).transpose()?;
@@ -197,9 +195,6 @@ impl StateWriter for Files {
                 path.parent().filter(|dir| *dir != Path::new("")).unwrap_or(".".as_ref()),
             )?;
             new.write_all(&body.bytes)?;
-            if current.is_some() {
-                fs::hard_link(path, format!("{key}.{}.backup", Timestamp::now().as_millisecond()))?;
-            }
             new.persist(path).map(drop).map_err(io::Error::from)
         };
         replace().map_err(|error| failure(path, &error))?;

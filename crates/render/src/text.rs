@@ -23,11 +23,12 @@ pub(crate) fn value(value: &Value) -> String {
 }
 
 pub(crate) fn change(change: &Change) -> String {
-    match (&change.before, &change.after) {
-        (Value::Null, after) => format!("+ {}: {}", change.path, value(after)),
-        (before, Value::Null) => format!("- {}: {}", change.path, value(before)),
-        (before, after) => format!("~ {}: {} -> {}", change.path, value(before), value(after)),
-    }
+    let (sign, values) = match (&change.before, &change.after) {
+        (Value::Null, after) => ('+', value(after)),
+        (before, Value::Null) => ('-', value(before)),
+        (before, after) => ('~', format!("{} -> {}", value(before), value(after))),
+    };
+    format!("{sign} {}: {}", change.path, change.summary.as_ref().map_or(values, |summary| shortened(summary, 600)))
 }
 
 pub(crate) fn actor(actor: &Actor) -> String {

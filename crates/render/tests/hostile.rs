@@ -14,7 +14,12 @@ fn alert(repeats: usize) -> Alert {
         state: format!("s3://b/{text}"),
         address: Some(text.clone()),
         message: text.clone(),
-        changes: vec![Change { path: text.clone(), before: Value::Null, after: text.clone().into() }],
+        changes: vec![Change {
+            path: text.clone(),
+            before: Value::Null,
+            after: text.clone().into(),
+            summary: Some(text.clone()),
+        }],
         next_steps: vec![format!("Run: echo {text}")],
         ..blank()
     };

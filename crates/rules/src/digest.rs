@@ -1,6 +1,7 @@
 //! The `-md5` row that Terraform keeps beside a state. While it is wrong, Terraform refuses to run.
 
 use md5::{Digest, Md5};
+use tfstate::Document;
 
 use crate::steps::NextStep;
 use crate::{Finding, Location};
@@ -27,14 +28,19 @@ pub enum Repair {
     Remove,
 }
 
+fn is_corrupt(bytes: &[u8]) -> bool {
+    match tfstate::parse_each(bytes, drop) {
+        Ok(Document::State(state)) => state.refusal.is_some(),
+        parsed => parsed.is_err_and(|error| !error.is_our_limit()),
+    }
+}
+
 impl StateObject {
     pub fn of(body: Option<&[u8]>) -> Self {
         match body {
             None => StateObject::Missing,
             Some([]) => StateObject::Empty,
-            Some(bytes) if tfstate::parse(bytes).is_err_and(|error| !error.is_our_limit()) => {
-                StateObject::Corrupt(md5(bytes))
-            }
+            Some(bytes) if is_corrupt(bytes) => StateObject::Corrupt(md5(bytes)),
             Some(bytes) => StateObject::Sound(md5(bytes)),
         }
     }

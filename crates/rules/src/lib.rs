@@ -10,6 +10,7 @@ pub mod finding;
 mod glob;
 mod hash;
 pub mod index;
+pub mod keys;
 mod location;
 pub mod lock;
 pub mod outage;

@@ -47,7 +47,7 @@ impl Location {
     pub fn workspace(&self) -> Option<(&str, &str)> {
         let key = self.key.as_str();
         match self.scheme {
-            Scheme::S3 => key.strip_prefix("env:/")?.split_once('/'),
+            Scheme::S3 => crate::keys::workspace_in(key, "env:"),
             Scheme::Azure => key.rsplit_once("env:").map(|(key, name)| (name, key)),
             Scheme::Gcs => {
                 Some((key.rsplit('/').next()?.strip_suffix(".tfstate").filter(|name| *name != "default")?, key))

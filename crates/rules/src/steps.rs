@@ -1,6 +1,7 @@
 //! Suggested commands. Every word is quoted, so text from a state can't become part of the command.
 
 use crate::config::StateSettings;
+use crate::{Location, Span};
 
 /// Whether printing `c` could move the cursor or reorder the text around it.
 pub fn is_control(c: char) -> bool {
@@ -32,18 +33,18 @@ pub fn command(words: &[&str]) -> String {
 /// Something that a person can do about a finding.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NextStep {
-    pub purpose: &'static str,
+    pub purpose: String,
     pub command: Option<String>,
 }
 
 impl NextStep {
     /// `purpose` is a whole sentence, with no colon.
     pub fn by_hand(purpose: &'static str) -> Self {
-        NextStep { purpose, command: None }
+        NextStep { purpose: purpose.into(), command: None }
     }
 
-    pub fn run(purpose: &'static str, command: String) -> Self {
-        NextStep { purpose, command: Some(command) }
+    pub fn run(purpose: &str, command: String) -> Self {
+        NextStep { purpose: purpose.into(), command: Some(command) }
     }
 
     /// Runs the state's own tool, in its directory and workspace.
@@ -52,7 +53,16 @@ impl NextStep {
         let workspace = settings.workspace.iter().map(|name| format!("TF_WORKSPACE={} ", quoted(name)));
         let prefix: String = enter.chain(workspace).collect();
         let tool = settings.command.as_deref().unwrap_or("terraform");
-        NextStep::run(purpose, format!("{prefix}{tool} {}", command(arguments)))
+        let doubt = if settings.may_be_workspace { " (in its workspace, if it has one)" } else { "" };
+        NextStep::run(&format!("{purpose}{doubt}"), format!("{prefix}{tool} {}", command(arguments)))
+    }
+
+    /// Releases a state's lock, whatever the workspace, if it has been idle for so long.
+    pub fn reap(purpose: &'static str, state: &Location, settings: &StateSettings, idle: Span) -> Self {
+        let (url, idle) = (state.to_string(), idle.to_string().replace(' ', ""));
+        let table = settings.lock_table.iter().flat_map(|table| ["--lock-table", table]);
+        let arguments = ["reap", &url].into_iter().chain(table).chain(["--older-than", &idle, "--apply"]);
+        NextStep::tfwarden(purpose, &arguments.collect::<Vec<_>>())
     }
 
     pub fn tfwarden(purpose: &'static str, arguments: &[&str]) -> Self {
@@ -62,7 +72,7 @@ impl NextStep {
 
 impl From<NextStep> for String {
     fn from(NextStep { purpose, command }: NextStep) -> String {
-        command.map_or(purpose.into(), |command| format!("{purpose}: {command}"))
+        command.map_or(purpose.clone(), |command| format!("{purpose}: {command}"))
     }
 }
 

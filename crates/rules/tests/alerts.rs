@@ -13,7 +13,7 @@ use rules::config::Config;
 use rules::{Change, Finding, Kind, Location, LockFacts, Severity, Status};
 
 fn drift(state: &str, path: &str) -> Finding {
-    let changes = vec![Change { path: path.into(), before: 1.into(), after: 2.into() }];
+    let changes = vec![Change { path: path.into(), before: 1.into(), after: 2.into(), summary: None }];
     let state = Location::s3("b", state);
     Finding { changes, ..Finding::drift(Kind::DriftChanged, Severity::Warning, &state, path, &[], String::new()) }
 }
@@ -117,7 +117,15 @@ fn a_finding_of_any_size_is_cut_to_fit() {
         import_block: Some(long.clone()),
         added: vec![long.clone(); 99],
         removed: vec![long.clone(); 99],
-        changes: vec![Change { path: long.clone(), before: long.clone().into(), after: long.into() }; 99],
+        changes: vec![
+            Change {
+                path: long.clone(),
+                before: long.clone().into(),
+                after: long.clone().into(),
+                summary: Some(long)
+            };
+            99
+        ],
         ..drift("k", "x")
     };
     let bounded = finding.bounded();

@@ -21,7 +21,7 @@ fn part(id: &str, operation: &str, created: Option<Timestamp>) -> LockPart {
         created: created.map(|t| t.to_string()),
         ..Default::default()
     };
-    LockPart { key: "k".into(), mechanism: Mechanism::Dynamodb, token: id.into(), record: Some(record), written: None }
+    LockPart::new("k", Mechanism::Dynamodb, id.into(), Some(record))
 }
 
 fn lock(part: LockPart) -> Lock {

@@ -41,7 +41,7 @@ fn keys_in(document: &Value) -> BTreeSet<String> {
 
 fn example(kind: &str) -> Value {
     match kind {
-        "text" | "patterns" | "role" | "secret" | "version" => json!("text"),
+        "text" | "prefix" | "patterns" | "role" | "secret" | "version" => json!("text"),
         "flag" => json!(true),
         "number" | "positive" | "percent" => json!(1),
         "time" => json!("1h"),

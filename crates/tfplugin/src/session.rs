@@ -36,7 +36,7 @@ fn checked(diagnostics: &[wire::Diagnostic]) -> Result<(), ReadFailure> {
 
 fn upgrade_request(object: &Object) -> wire::UpgradeRequest {
     let raw_state = Some(match &object.attributes {
-        Attributes::Json(raw) => wire::RawState { json: raw.get().into(), ..Default::default() },
+        Attributes::Json(raw) => wire::RawState { json: raw.as_bytes().into(), ..Default::default() },
         Attributes::Flat(flat) if flat.is_empty() => wire::RawState { json: "{}".into(), ..Default::default() },
         Attributes::Flat(flat) => wire::RawState { flatmap: flat.clone(), ..Default::default() },
     });

@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use crate::traversal::{Part, parts, quote};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mode {
     Managed,
     Data,
@@ -107,7 +106,7 @@ impl FromStr for Address {
 }
 
 /// The leading module calls as Terraform prints them, and what follows.
-fn split_module(mut parts: &[Part]) -> (String, &[Part]) {
+pub(crate) fn split_module(mut parts: &[Part]) -> (String, &[Part]) {
     let mut calls = Vec::new();
     while let [Part::Name(word), Part::Name(name), rest @ ..] = parts
         && word == "module"
@@ -124,6 +123,65 @@ fn split_key(parts: &[Part]) -> (Option<Key>, &[Part]) {
         [Part::Index(index), rest @ ..] => (Some(Key::Index(*index)), rest),
         [Part::Quoted(name), rest @ ..] => (Some(Key::Name(name.clone())), rest),
         _ => (None, parts),
+    }
+}
+
+/// The parts of an address, if HCL would accept each.
+pub(crate) fn address_parts(text: &str) -> Option<Vec<Part>> {
+    let is_valid = |part: &Part| match part {
+        Part::Name(name) => name.starts_with(|c: char| c.is_alphabetic() || c == '_'),
+        Part::Index(index) => *index >= 0,
+        Part::Quoted(_) => true,
+    };
+    parts(text).filter(|parts| parts.iter().all(is_valid))
+}
+
+pub(crate) fn is_instance_address(text: &str) -> bool {
+    address_parts(text).is_some() && text.parse::<Address>().is_ok()
+}
+
+/// A module instance's address as Terraform prints it, or `None` if `text` is none.
+pub(crate) fn module_path(text: &str) -> Option<String> {
+    if text.is_empty() {
+        return Some(String::new());
+    }
+    let parts = address_parts(text)?;
+    let (path, rest) = split_module(&parts);
+    rest.is_empty().then_some(path)
+}
+
+/// Whether `text` is such as `module.a.output.name`, where `keyword` is `output`.
+pub(crate) fn is_named_in_module(text: &str, keyword: &str) -> bool {
+    let parts = address_parts(text).unwrap_or_default();
+    matches!(split_module(&parts).1, [Part::Name(word), Part::Name(_)] if word == keyword)
+}
+
+/// Which tools accept an entry of `dependencies`.
+#[derive(Clone, Copy)]
+pub(crate) enum Dependency {
+    Valid,
+    OnlyTerraform,
+    OnlyOpenTofu,
+    Invalid,
+}
+
+/// Terraform takes none of these for a resource type.
+const RESERVED: [&str; 10] =
+    ["count", "each", "local", "module", "path", "self", "terraform", "var", "template", "lazy"];
+
+pub(crate) fn dependency(text: &str) -> Dependency {
+    let parts = address_parts(text).unwrap_or_default();
+    let names =
+        split_module(&parts).1.iter().map(|part| if let Part::Name(name) = part { Some(&**name) } else { None });
+    match names.collect::<Option<Vec<_>>>().unwrap_or_default()[..] {
+        ["data" | "ephemeral", _, _] => Dependency::Valid,
+        ["resource" | "list", _, _] => Dependency::OnlyTerraform,
+        ["data" | "ephemeral" | "module", _] => Dependency::Invalid,
+        [type_name, _] if RESERVED.contains(&type_name) || ["resource", "list"].contains(&type_name) => {
+            Dependency::OnlyOpenTofu
+        }
+        [_, _] => Dependency::Valid,
+        _ => Dependency::Invalid,
     }
 }
 

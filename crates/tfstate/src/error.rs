@@ -22,6 +22,8 @@ pub enum ParseError {
     UnsupportedVersion(u64),
     #[error("Terraform would refuse it: {0}")]
     Invalid(String),
+    #[error("Terraform would refuse it: it is saved as {0} with a byte order mark, and not as plain UTF-8")]
+    Encoding(&'static str),
     #[error("it is larger than the limit of {} MB", MAX_BYTES >> 20)]
     TooLarge,
     #[error("it nests deeper than the limit of {MAX_DEPTH} levels")]
@@ -32,5 +34,10 @@ impl ParseError {
     /// Whether the bytes may be a sound state that only we can't read.
     pub fn is_our_limit(&self) -> bool {
         matches!(self, ParseError::TooLarge | ParseError::TooDeep | ParseError::UnsupportedVersion(1..))
+    }
+
+    /// Whether the bytes are plainly meant as a state, whatever their file is called.
+    pub fn is_refused_state(&self) -> bool {
+        matches!(self, ParseError::Invalid(_) | ParseError::Encoding(_))
     }
 }

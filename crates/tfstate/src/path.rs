@@ -40,6 +40,10 @@ impl Path {
         &self.attribute
     }
 
+    pub fn segments(&self) -> &[Segment] {
+        &self.segments
+    }
+
     /// As rules name it: with no indexes or labels, and with keys unquoted.
     pub fn without_indexes(&self) -> String {
         let names = self.segments.iter().filter_map(|segment| match segment {

@@ -1,16 +1,17 @@
 //! A state, whichever format version it came from.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use base64::Engine;
-use serde::Deserialize;
+use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-use crate::{Address, Mode, Provider};
+use crate::json::{Json, Kind};
+use crate::{Address, Mode, ParseError, Provider};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct State {
     pub format_version: u8,
     pub terraform_version: Option<String>,
@@ -18,13 +19,15 @@ pub struct State {
     pub lineage: String,
     pub outputs: BTreeMap<String, Output>,
     pub objects: Vec<Object>,
+    /// Why Terraform would not load it.
+    pub refusal: Option<ParseError>,
+    /// Managed instances with no valid provider address. Terraform leaves them out without a word, and so does `objects`.
+    pub without_provider: Vec<String>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug)]
 pub struct Output {
-    #[serde(default)]
-    value: Option<Box<RawValue>>,
-    #[serde(default)]
+    pub(crate) value: Box<str>,
     pub sensitive: bool,
 }
 
@@ -38,14 +41,14 @@ pub struct Object {
     pub schema_version: u64,
     pub attributes: Attributes,
     pub dependencies: Vec<String>,
-    pub(crate) sensitive: Option<Box<RawValue>>,
-    pub(crate) private: Option<String>,
+    pub(crate) sensitive: Option<Box<str>>,
+    pub(crate) private: Option<Box<str>>,
 }
 
 /// Attributes stay as text until someone needs them: most jobs never do, and they are most of a state's bytes.
 #[derive(Debug)]
 pub enum Attributes {
-    Json(Box<RawValue>),
+    Json(Box<str>),
     Flat(BTreeMap<String, String>),
 }
 
@@ -68,26 +71,16 @@ impl State {
     pub fn managed(&self) -> impl Iterator<Item = &Object> {
         self.objects.iter().filter(|object| object.is_current_managed())
     }
-
-    /// Whether the two record the same objects and outputs, however each is laid out and numbered.
-    pub fn same_content(&self, other: &State) -> bool {
-        fn by_name(state: &State) -> BTreeMap<(String, &Option<String>), &Object> {
-            state.objects.iter().map(|object| ((object.address.to_string(), &object.deposed), object)).collect()
-        }
-        let same_object = |a: &Object, b: &Object| a.tainted == b.tainted && a.attributes.same(&b.attributes);
-        self.objects.len() == other.objects.len()
-            && same_entries(&by_name(self), &by_name(other), |a, b| same_object(a, b))
-            && same_entries(&self.outputs, &other.outputs, |a, b| a.value() == b.value())
-    }
-}
-
-fn same_entries<K: Ord, V>(a: &BTreeMap<K, V>, b: &BTreeMap<K, V>, same: impl Fn(&V, &V) -> bool) -> bool {
-    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.0 == b.0 && same(a.1, b.1))
 }
 
 impl Output {
     pub fn value(&self) -> Value {
-        self.value.as_deref().map_or(Value::Null, deep)
+        Json::new(&self.value).to_value()
+    }
+
+    /// Equal for two layouts of one value.
+    pub fn hash(&self, keys: &impl BuildHasher) -> u64 {
+        Json::new(&self.value).hash(keys)
     }
 }
 
@@ -100,23 +93,14 @@ impl Object {
         self.address.resource.mode == Mode::Managed && self.deposed.is_none()
     }
 
-    /// The `id` attribute, read without building the rest.
     pub fn id(&self) -> Option<String> {
-        #[derive(Deserialize)]
-        struct Identified {
-            id: Option<String>,
-        }
-        let id = match &self.attributes {
-            Attributes::Json(raw) => serde_json::from_str::<Identified>(raw.get()).ok()?.id,
-            Attributes::Flat(flat) => flat.get("id").cloned(),
-        };
-        id.filter(|id| !id.is_empty())
+        let [id] = self.attributes.texts(["id"]);
+        id
     }
 
     /// The provider's own bytes, which go back to it with each read.
     pub fn private(&self) -> Vec<u8> {
-        let decode = |text| base64::engine::general_purpose::STANDARD.decode(text).ok();
-        self.private.as_ref().and_then(decode).unwrap_or_default()
+        self.private.as_deref().and_then(|stored| decode_private(Json::new(stored))).unwrap_or_default()
     }
 
     /// The paths that the state marks as sensitive. A mark that can't be read covers the whole object.
@@ -126,7 +110,7 @@ impl Object {
             other => other.as_u64().and_then(|index| index.try_into().ok()).map_or(Step::Any, Step::Index),
         };
         let path = |path: &Value| path.as_array().map(|steps| steps.iter().map(step).collect()).unwrap_or_default();
-        match self.sensitive.as_deref().map(deep) {
+        match self.sensitive.as_deref().map(|paths| Json::new(paths).to_value()) {
             None | Some(Value::Null) => Vec::new(),
             Some(Value::Array(paths)) => paths.iter().map(path).collect(),
             Some(_) => vec![Vec::new()],
@@ -138,20 +122,51 @@ impl Attributes {
     /// The attributes as a JSON object. Flat ones keep their dotted names.
     pub fn value(&self) -> Value {
         match self {
-            Attributes::Json(raw) => deep(raw),
+            Attributes::Json(text) => Json::new(text).to_value(),
             Attributes::Flat(flat) => flat.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect(),
         }
     }
 
+    /// Some top-level strings, read without building the rest. An empty one is `None`.
+    pub fn texts<const N: usize>(&self, names: [&str; N]) -> [Option<String>; N] {
+        let mut found = [const { None }; N];
+        match self {
+            Attributes::Flat(flat) => found = names.map(|name| flat.get(name).cloned()),
+            Attributes::Json(text) => {
+                for (name, value) in Json::new(text).members() {
+                    if let Some(index) = names.iter().position(|wanted| *wanted == name) {
+                        found[index] = Some(value.string().into());
+                    }
+                }
+            }
+        }
+        found.map(|text| text.filter(|text| !text.is_empty()))
+    }
+
+    /// Equal for two layouts of the same attributes.
+    pub fn hash(&self, keys: &impl BuildHasher) -> u64 {
+        match self {
+            Attributes::Json(text) => Json::new(text).hash(keys),
+            flat => Json::new(&flat.value().to_string()).hash(keys),
+        }
+    }
+
     pub fn same(&self, other: &Attributes) -> bool {
-        matches!((self, other), (Attributes::Json(a), Attributes::Json(b)) if a.get() == b.get())
-            || self.value() == other.value()
+        matches!((self, other), (Attributes::Json(a), Attributes::Json(b)) if a == b) || self.value() == other.value()
     }
 }
 
-/// The document's nesting was checked as a whole, so serde's own lower limit is not needed.
-pub(crate) fn deep(raw: &RawValue) -> Value {
-    let mut reader = serde_json::Deserializer::from_str(raw.get());
-    reader.disable_recursion_limit();
-    Value::deserialize(&mut reader).unwrap_or(Value::Null)
+/// Go reads bytes from padded base64, in which it ignores line breaks, or from a list of numbers.
+pub(crate) fn decode_private(stored: Json) -> Option<Vec<u8>> {
+    const BASE64: GeneralPurpose = GeneralPurpose::new(
+        &base64::alphabet::STANDARD,
+        GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
+    );
+    match stored.kind() {
+        Kind::String => BASE64.decode(stored.string().replace(['\r', '\n'], "")).ok(),
+        Kind::Array | Kind::Null => {
+            stored.items().map(|byte| if byte.is_null() { Some(0) } else { byte.text().parse().ok() }).collect()
+        }
+        _ => None,
+    }
 }

@@ -15,14 +15,17 @@ pub(crate) fn is_name_character(c: char) -> bool {
     c.is_alphanumeric() || c == '_' || c == '-'
 }
 
-/// `None` unless the whole text is a name, followed by any number of `.name`, `[0]` and `["key"]`.
+/// `None` unless the whole text is a name, followed by any number of `.name`, `[0]` and `["key"]`. Spaces may stand
+/// between these.
 pub(crate) fn parts(text: &str) -> Option<Vec<Part>> {
     let (first, mut rest) = name(text)?;
     let mut parts = vec![first];
-    while !rest.is_empty() {
-        let (part, after) = match rest.strip_prefix('.') {
+    while let next = rest.trim_ascii_start()
+        && !next.is_empty()
+    {
+        let (part, after) = match next.strip_prefix('.') {
             Some(after_dot) => name(after_dot)?,
-            None => bracketed(rest.strip_prefix('[')?)?,
+            None => bracketed(next.strip_prefix('[')?)?,
         };
         parts.push(part);
         rest = after;
@@ -31,19 +34,20 @@ pub(crate) fn parts(text: &str) -> Option<Vec<Part>> {
 }
 
 fn name(text: &str) -> Option<(Part, &str)> {
+    let text = text.trim_ascii_start();
     let (name, rest) = text.split_at(text.find(|c| !is_name_character(c)).unwrap_or(text.len()));
     (!name.is_empty()).then(|| (Part::Name(name.into()), rest))
 }
 
 fn bracketed(text: &str) -> Option<(Part, &str)> {
-    match text.strip_prefix('"') {
+    match text.trim_ascii_start().strip_prefix('"') {
         Some(literal) => {
             let (key, rest) = unquote(literal)?;
-            Some((Part::Quoted(key), rest.strip_prefix(']')?))
+            Some((Part::Quoted(key), rest.trim_ascii_start().strip_prefix(']')?))
         }
         None => {
-            let (number, rest) = text.split_once(']')?;
-            Some((Part::Index(number.parse().ok()?), rest))
+            let (number, rest) = text.split_once(']').filter(|(number, _)| !number.contains('+'))?;
+            Some((Part::Index(number.trim_ascii().parse().ok()?), rest))
         }
     }
 }

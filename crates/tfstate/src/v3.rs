@@ -9,10 +9,16 @@ use serde_json::Value;
 use crate::{Address, Attributes, Key, Mode, Object, Output, ParseError, Provider, Resource};
 
 #[derive(Deserialize)]
-pub(crate) struct Module {
+struct Module {
     path: Option<Vec<String>>,
-    outputs: Option<BTreeMap<String, Option<Output>>>,
+    outputs: Option<BTreeMap<String, Option<StoredOutput>>>,
     resources: Option<BTreeMap<String, StoredResource>>,
+}
+
+#[derive(Deserialize)]
+struct StoredOutput {
+    value: Option<Value>,
+    sensitive: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -30,18 +36,25 @@ struct Instance {
     tainted: Option<bool>,
 }
 
-pub(crate) fn contents(modules: Vec<Module>) -> Result<(Vec<Object>, BTreeMap<String, Output>), ParseError> {
+pub(crate) fn contents(modules: Value) -> Result<(Vec<Object>, BTreeMap<String, Output>), ParseError> {
+    // Serde's own message would quote the value.
+    let modules: Option<Vec<Module>> = serde_json::from_value(modules)
+        .map_err(|_| ParseError::Invalid("in modules, a field has the wrong type".into()))?;
     let (mut objects, mut outputs) = (Vec::new(), BTreeMap::new());
-    for Module { path, outputs: module_outputs, resources } in modules {
+    for Module { path, outputs: module_outputs, resources } in modules.unwrap_or_default() {
         let steps: Vec<_> = path.iter().flatten().skip(1).map(|name| format!("module.{name}")).collect();
         if steps.is_empty() {
-            outputs.extend(module_outputs.into_iter().flatten().filter_map(|(name, output)| Some((name, output?))));
+            outputs.extend(module_outputs.into_iter().flatten().filter_map(|(name, output)| {
+                let StoredOutput { value, sensitive } = output?;
+                let value = value.unwrap_or_default().to_string().into();
+                Some((name, Output { value, sensitive: sensitive.unwrap_or(false) }))
+            }));
         }
         for (name, stored) in resources.unwrap_or_default() {
             let (resource, key) = address(&steps.join("."), &name)?;
             let implied = resource.type_name.split('_').next().unwrap_or_default();
             let named = stored.provider.as_deref().filter(|name| !name.is_empty());
-            let provider = Arc::new(Provider::parse(named.unwrap_or(implied)));
+            let provider = Arc::new(Provider::of_version_3(named.unwrap_or(implied)));
             let resource = Arc::new(resource);
             let deposed = stored.deposed.into_iter().flatten().zip(1..).map(|(old, n)| (old, Some(format!("{n:08x}"))));
             for (instance, deposed) in stored.primary.map(|current| (current, None)).into_iter().chain(deposed) {

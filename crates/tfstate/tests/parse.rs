@@ -20,6 +20,40 @@ fn state(bytes: &[u8]) -> State {
     }
 }
 
+fn content(bytes: &[u8]) -> Vec<String> {
+    state(bytes).objects.iter().map(|object| format!("{} {}", object.address, object.attributes.value())).collect()
+}
+
+#[test]
+fn each_flaw_that_terraform_refuses_is_named_and_the_rest_is_still_read() {
+    let (instance, top) = (r#""status": "tainted""#, r#""later": {"x": 1}"#);
+    for (place, flaw, named) in [
+        (r#", "type": "number"}},"#, "}},", "the output o has no type"),
+        ("1e400", "[]", "the output o has a value that does not fit its type"),
+        ("1.9.0", "1.x", "terraform_version"),
+        (top, r#""check_results": {}"#, "check_results"),
+        (top, r#""check_results": [{"object_kind": "output", "config_addr": "o"}]"#, "config_addr"),
+        (r#"module.m[\"a.b\"]"#, "network", "module"),
+        ("00000001", "1", "deposed"),
+        (instance, r#""private": "not base64!""#, "private"),
+        (instance, r#""dependencies": ["aws_vpc"]"#, "dependencies"),
+        (instance, r#""Create_Before_Destroy": "true""#, "create_before_destroy"),
+        (r#""get_attr""#, r#""name""#, "sensitive_attributes"),
+    ] {
+        let state = state(STATE.replacen(place, flaw, 1).as_bytes());
+        assert!(state.refusal.as_ref().is_some_and(|why| why.to_string().contains(named)), "{flaw}: {state:?}");
+        assert_eq!(state.objects.len(), 3);
+    }
+}
+
+#[test]
+fn what_go_reads_and_serde_would_not_is_read() {
+    let odd = STATE.replace(r#""id": "i""#, r#""id": "\ud800x""#).replace("serial", "SERIAL");
+    let state = state(odd.replace(r#""index_key": 0"#, r#""index_key": 0.0"#).as_bytes());
+    assert_eq!((state.refusal, state.serial), (None, u64::MAX));
+    assert!(state.objects[0].attributes.value()["id"].as_str().unwrap().ends_with("\u{fffd}x"));
+}
+
 #[test]
 fn version_4_keeps_keys_marks_and_digits() {
     let state = state(STATE.as_bytes());
@@ -40,12 +74,15 @@ fn version_3_gives_the_addresses_of_its_upgrade() {
 }
 
 #[test]
-fn the_way_a_file_was_saved_changes_nothing() {
+fn a_file_is_read_however_it_was_saved_but_terraform_refuses_a_byte_order_mark() {
     let utf16: Vec<u8> = format!("\u{feff}{STATE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for saved in [format!("\u{feff}{STATE}").into_bytes(), STATE.replace('\n', "\r\n").into_bytes(), utf16] {
-        assert!(state(&saved).same_content(&state(STATE.as_bytes())));
+    for (saved, refusal) in [
+        (format!("\u{feff}{STATE}").into_bytes(), Some(ParseError::Encoding("UTF-8"))),
+        (STATE.replace('\n', "\r\n").into_bytes(), None),
+        (utf16, Some(ParseError::Encoding("UTF-16LE"))),
+    ] {
+        assert_eq!((content(&saved), state(&saved).refusal), (content(STATE.as_bytes()), refusal));
     }
-    assert!(!state(STATE.replace("\"i\"", "\"j\"").as_bytes()).same_content(&state(STATE.as_bytes())));
 }
 
 #[test]
@@ -54,7 +91,7 @@ fn a_repeated_name_takes_its_last_value() {
         .replace(r#""lineage": "l""#, r#""lineage": "l", "lineage": "m""#)
         .replace(r#""mode": "data""#, r#""mode": "managed", "mode": "data""#);
     assert_eq!(state(repeated.as_bytes()).lineage, "m");
-    assert!(state(repeated.as_bytes()).same_content(&state(STATE.as_bytes())));
+    assert_eq!(content(repeated.as_bytes()), content(STATE.as_bytes()));
 }
 
 #[test]
@@ -96,7 +133,7 @@ fn no_bytes_panic_the_parser() {
         let noise: Vec<_> = (0..rng.usize(..6)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect();
         bytes.splice(at..(at + rng.usize(..12)).min(STATE.len()), noise);
         if let Ok(Document::State(state)) = parse(&bytes) {
-            assert!(state.same_content(&state));
+            assert!(state.objects.iter().all(|object| object.attributes.same(&object.attributes)));
             state.objects.iter().for_each(|object| drop((object.id(), object.sensitive_paths(), object.private())));
             still_states += 1;
         }

@@ -9,7 +9,7 @@ use rules::{Cause, Finding, Kind, Location, Report, Span, Status};
 use serde::Serialize;
 
 use crate::locks::OwnLock;
-use crate::ports::{Accounts, Backend, Safeguard, StateWriter};
+use crate::ports::{Accounts, Backend, Safeguard, StateWriter, Survey, Version};
 use crate::versions::digest::mismatch;
 use crate::{Env, Error, Result, first_error, join_limited};
 
@@ -19,7 +19,7 @@ pub struct Checkup {
     pub report: Report,
     pub safeguards: Vec<Safeguard>,
     pub states: Vec<Locking>,
-    /// Every state that uses the lock table has been seen using a lock file too.
+    /// There are states, and Terraform has been seen to use a lock file for each.
     pub ready_to_leave_dynamodb: bool,
 }
 
@@ -28,7 +28,7 @@ pub struct Locking {
     pub state: Location,
     /// It has a lock row, or a digest that matches.
     pub dynamodb: bool,
-    /// There is a trace of a lock file from its last write or later.
+    /// There is a trace of Terraform's lock file from its last write or later.
     pub lockfile: bool,
 }
 
@@ -42,13 +42,15 @@ pub struct Repairer<'a> {
 /// With a `repairer`, wrong digests are repaired.
 pub async fn doctor(env: &Env, scope: &Location, repairer: Option<Repairer<'_>>) -> Result<Checkup> {
     let backend = env.backend(scope).await?;
+    let bucket = scope.with_key("");
+    let unusable = unusable_table(&backend, &bucket).await?;
+    let table = backend.digests.as_ref().filter(|_| unusable.is_none());
     let (safeguards, newest, digests, survey) = futures::try_join!(
         backend.states.safeguards(),
         backend.states.list_newest(&scope.key),
-        async { if let Some(digests) = &backend.digests { digests.all(&scope.key).await } else { Ok(Vec::new()) } },
-        backend.locks.survey(&scope.key)
+        async { if let Some(digests) = table { digests.all(&scope.key).await } else { Ok(Vec::new()) } },
+        async { if unusable.is_none() { backend.locks.survey(&scope.key).await } else { Ok(Survey::default()) } }
     )?;
-    let bucket = scope.with_key("");
     let mut findings: Vec<_> = safeguards.iter().filter_map(|guard| safeguard_finding(&bucket, guard)).collect();
     let digests: BTreeSet<_> = digests.into_iter().map(|(key, _)| key).filter(|key| scope.covers_key(key)).collect();
     let examine =
@@ -58,28 +60,42 @@ pub async fn doctor(env: &Env, scope: &Location, repairer: Option<Repairer<'_>>)
         digests.iter().zip(&examined).filter(|(_, finding)| finding.is_some()).map(|(key, _)| key).collect();
     findings.extend(examined.iter().flatten().cloned());
     let newest: BTreeMap<_, _> = newest.into_iter().collect();
-    let held = |key: &str, mechanism| survey.parts.iter().any(|part| part.key == key && part.mechanism == mechanism);
-    let mut states = Vec::new();
-    for (key, version) in newest.iter().filter(|(key, version)| !version.deleted && scope.covers_key(key)) {
-        let lockfile = newest.get(&format!("{key}.tflock"));
-        if env.config.may_be_state(&scope.with_key(key))
-            && (key.ends_with(".tfstate") || lockfile.is_some() || digests.contains(key))
-        {
-            states.push(Locking {
-                state: scope.with_key(key),
-                dynamodb: held(key, Mechanism::Dynamodb) || (digests.contains(key) && !wrong.contains(key)),
-                lockfile: held(key, Mechanism::Lockfile)
-                    || lockfile.is_some_and(|lock| lock.modified >= version.modified),
-            });
-        }
-    }
-    let ready_to_leave_dynamodb = states.iter().all(|state| state.lockfile || !state.dynamodb);
+    let parts = || survey.parts.iter().filter(|part| scope.covers_key(&part.key) && !part.is_tfwardens());
+    let held = |key: &str, mechanism| parts().any(|part| part.key == key && part.mechanism == mechanism);
+    let lockfile_of = |key: &str| newest.get(&format!("{key}.tflock"));
+    let is_state = |(key, version): &(&String, &Version)| {
+        let looks_like_one = key.ends_with(".tfstate") || lockfile_of(key).is_some() || digests.contains(*key);
+        !version.deleted && scope.covers_key(key) && env.config.may_be_state(&scope.with_key(key)) && looks_like_one
+    };
+    let locking = async |(key, version): (&String, &Version)| {
+        let is_recent = lockfile_of(key).is_some_and(|lock| !lock.deleted || lock.modified >= version.modified);
+        Ok(Locking {
+            state: scope.with_key(key),
+            dynamodb: held(key, Mechanism::Dynamodb) || (digests.contains(key) && !wrong.contains(key)),
+            lockfile: is_recent && backend.locks.lockfile_seen(key).await?.is_some_and(|seen| seen >= version.modified),
+        })
+    };
+    let states = first_error(join_limited(16, newest.iter().filter(is_state).map(&locking)).await)?;
+    let ready_to_leave_dynamodb = unusable.is_none()
+        && !states.is_empty()
+        && states.iter().all(|state| state.lockfile)
+        && parts().all(|part| held(&part.key, Mechanism::Lockfile));
+    findings.extend(unusable);
     Ok(Checkup {
         report: Report::on(safeguards.len() + digests.len(), findings),
         safeguards,
         states,
         ready_to_leave_dynamodb,
     })
+}
+
+async fn unusable_table(backend: &Backend, bucket: &Location) -> Result<Option<Finding>> {
+    let Some(digests) = &backend.digests else { return Ok(None) };
+    let finding = |problem| {
+        let message = format!("Terraform can't use the lock table {}: {problem}.", digests.table());
+        Finding::setup(Kind::Misconfigured, &bucket.to_string(), "lock table", message)
+    };
+    Ok(digests.problem().await?.map(finding))
 }
 
 async fn examine_digest(
@@ -116,7 +132,7 @@ async fn examine_digest(
         }
     };
     let like = backend.states.read(&state.key, None).await?.unwrap_or_default();
-    let lock = OwnLock { state, operation: "tfwarden-doctor", who, like: &like };
+    let lock = OwnLock { state, operation: "doctor", who, like: &like };
     Ok(Some(match lock.around(env, writer, repair).await {
         Ok(true) => Finding {
             status: Status::Resolved,

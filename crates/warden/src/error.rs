@@ -21,4 +21,11 @@ impl Error {
     pub fn is_transient(&self) -> bool {
         matches!(self, Error::Unavailable(_))
     }
+
+    /// The same kind of failure, with more said at the end.
+    pub fn with(mut self, more: &str) -> Self {
+        let (Error::NotFound(text) | Error::Denied(text) | Error::Invalid(text) | Error::Unavailable(text)) = &mut self;
+        text.push_str(more);
+        self
+    }
 }

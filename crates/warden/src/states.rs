@@ -4,7 +4,7 @@ use rules::drift::coverage::Unread;
 use rules::{Cause, Location, Scheme};
 use tfstate::{Document, ParseError, State};
 
-use crate::ports::{States, Version};
+use crate::ports::{Body, States, Version};
 use crate::{Env, Error, Result};
 
 /// Larger objects are downloaded only if they start like a state.
@@ -57,13 +57,21 @@ pub(crate) async fn starts_like_a_state(states: &dyn States, key: &str, version:
         && ["\"lineage\"", "\"serial\"", "\"terraform_version\""].iter().any(|name| text.contains(name)))
 }
 
+pub async fn read(env: &Env, location: &Location) -> Result<Body> {
+    env.backend(location).await?.states.read(&location.key, None).await?.ok_or_else(|| missing(location))
+}
+
 pub(crate) async fn open(env: &Env, location: &Location) -> Result<Opened> {
-    let body = env.backend(location).await?.states.read(&location.key, None).await?.ok_or_else(|| missing(location))?;
+    let body = read(env, location).await?;
     open_bytes(location, Some(body.version), &body.bytes)
 }
 
 pub(crate) fn open_bytes(location: &Location, version: Option<Version>, bytes: &[u8]) -> Result<Opened> {
     Ok(match tfstate::parse(bytes) {
+        // How a file was saved changes nothing that it says about the cloud.
+        Ok(Document::State(State { refusal: Some(error @ ParseError::Invalid(_)), .. })) => {
+            Opened::Unscannable(unreadable(&no_state(location, &error)))
+        }
         Ok(Document::State(state)) => Opened::State(Box::new(Loaded { location: location.clone(), version, state })),
         Ok(Document::Empty) => Opened::Nothing,
         Ok(Document::Encrypted(_)) => Opened::Unscannable(Unread::state(
@@ -83,14 +91,17 @@ pub(crate) fn unreadable(error: &Error) -> Unread {
 pub(crate) async fn open_candidate(env: &Env, state: &Location, version: &Version) -> Result<Option<Opened>> {
     let states = env.backend(state).await?.states;
     let opened = async {
-        match starts_like_a_state(&*states, &state.key, version).await? {
-            true => open(env, state).await.map(Some),
-            false => Ok(None),
+        if !starts_like_a_state(&*states, &state.key, version).await? {
+            return Ok(None);
+        }
+        let body = read(env, state).await?;
+        match open_bytes(state, Some(body.version), &body.bytes) {
+            Err(_) | Ok(Opened::Nothing) if !state.key.ends_with(".tfstate") => Ok(None),
+            opened => opened.map(Some),
         }
     };
     match opened.await {
         Err(Error::NotFound(_)) => Ok(None),
-        Err(Error::Invalid(_)) if !state.key.ends_with(".tfstate") => Ok(None),
         Err(error) if !error.is_transient() => Ok(Some(Opened::Unscannable(unreadable(&error)))),
         other => other,
     }

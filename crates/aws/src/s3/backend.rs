@@ -14,8 +14,7 @@ use tokio::sync::Mutex;
 use warden::ports::{Backend, Backends, Body, Digests, Locks, Safeguard, StateWriter, States, Survey, Version};
 use warden::{Error, Result};
 
-use super::bucket::{Bucket, client, version};
-use super::locks::lockfile_key;
+use super::bucket::{Bucket, client, is_unversioned, version};
 use crate::Aws;
 use crate::error::{failure, status};
 
@@ -37,7 +36,7 @@ impl S3Backends {
 impl Backends for S3Backends {
     async fn open(&self, location: &Location) -> Result<Backend> {
         let bucket = self.bucket(location).await?;
-        let digests = bucket.table.clone().map(|table| table as Arc<dyn Digests>);
+        let digests = bucket.table.as_ref().map(|_| bucket.clone() as Arc<dyn Digests>);
         Ok(Backend { digests, ..Backend::without_digests(bucket) })
     }
 }
@@ -116,6 +115,11 @@ impl States for Bucket {
         Ok(self.fetch(key, version, Some("bytes=0-4095"), tfstate::MAX_BYTES).await?.unwrap_or_default().bytes)
     }
 
+    /// Unless versioning is on, a write takes the place of the version `null`.
+    async fn keeps_when_replaced(&self, current: &Version) -> Result<bool> {
+        Ok(!is_unversioned(&current.id) || self.has_versioning().await)
+    }
+
     async fn safeguards(&self) -> Result<Vec<Safeguard>> {
         self.read_safeguards().await
     }
@@ -128,14 +132,12 @@ impl Locks for Bucket {
     }
 
     async fn locks_on(&self, key: &str) -> Result<Vec<LockPart>> {
-        let row = async { if let Some(table) = &self.table { table.lock(key).await } else { Ok(None) } };
-        let (file, row) = futures::try_join!(self.lockfile(key), row)?;
-        Ok(file.into_iter().chain(row).collect())
+        let (file, rows) = futures::try_join!(self.lockfile(key, None), self.lock_rows_of(key))?;
+        Ok(file.into_iter().chain(rows).collect())
     }
 
     async fn lockfile_seen(&self, key: &str) -> Result<Option<Timestamp>> {
-        let newest = self.list_versions(&lockfile_key(key), &[], 1).await?.pop();
-        Ok(newest.map(|version| if version.deleted { version.modified } else { Timestamp::MAX }))
+        self.last_lockfile_of_terraform(key).await
     }
 
     async fn release(&self, part: &LockPart) -> Result<bool> {
@@ -154,6 +156,6 @@ impl StateWriter for Bucket {
     }
 
     async fn set_digest(&self, key: &str, digest: Option<&str>) -> Result<()> {
-        if let Some(table) = &self.table { table.set_digest(key, digest).await } else { Ok(()) }
+        self.set_digests_of(key, digest).await
     }
 }

@@ -1,6 +1,6 @@
 //! One bucket, and reading and writing its objects.
 
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
 
 use async_trait::async_trait;
 use aws_config::SdkConfig;
@@ -10,7 +10,8 @@ use aws_sdk_s3::types::ServerSideEncryption;
 use bytes::Bytes;
 use jiff::Timestamp;
 use rules::Location;
-use warden::ports::{Blobs, Body, Version};
+use tokio::sync::Mutex;
+use warden::ports::{Blobs, Body, Version, write_timeout};
 use warden::{Error, Result};
 
 use super::lock_table::LockTable;
@@ -26,7 +27,9 @@ pub(crate) fn client(sdk: &SdkConfig) -> aws_sdk_s3::Client {
 pub(crate) struct Bucket {
     pub(super) s3: aws_sdk_s3::Client,
     pub(super) name: String,
-    pub(super) table: Option<Arc<LockTable>>,
+    pub(super) table: Option<LockTable>,
+    /// By a state's key, the other spellings of it that rows have been seen with.
+    pub(super) spellings: Mutex<HashMap<String, BTreeSet<String>>>,
 }
 
 /// Without versioning every write is version `null`, so the ETag tells them apart.
@@ -43,8 +46,12 @@ pub(super) fn version(id: Option<&str>, etag: Option<&str>, modified: Option<&Da
     }
 }
 
+pub(super) fn is_unversioned(id: &str) -> bool {
+    id.starts_with("null-")
+}
+
 fn version_parameter(id: Option<&str>) -> Option<String> {
-    id.map(|id| if id.starts_with("null-") { UNVERSIONED } else { id }.into())
+    id.map(|id| if is_unversioned(id) { UNVERSIONED } else { id }.into())
 }
 
 impl Bucket {
@@ -52,7 +59,8 @@ impl Bucket {
         Bucket {
             s3: client(sdk),
             name: name.into(),
-            table: table.map(|table| Arc::new(LockTable::new(sdk, table, name))),
+            table: table.map(|table| LockTable::new(sdk, table, name)),
+            spellings: Mutex::default(),
         }
     }
 
@@ -84,7 +92,7 @@ impl Bucket {
                 self.doing("read", key)
             )));
         }
-        if id.is_some_and(|id| id.starts_with("null-") && id != version.id) {
+        if id.is_some_and(|id| is_unversioned(id) && id != version.id) {
             return Ok(None);
         }
         let algorithm = object.server_side_encryption().map(|algorithm| ("algorithm".into(), algorithm.to_string()));
@@ -109,7 +117,11 @@ impl Bucket {
             Some(expected) => request.if_match(format!("\"{}\"", expected.etag)),
             None => request.if_none_match("*"),
         };
-        match request.send().await {
+        // The read time-out runs from the start of the upload.
+        let timeouts = self.s3.config().timeout_config().map(|usual| usual.to_builder()).unwrap_or_default();
+        let patient = aws_sdk_s3::Config::builder()
+            .timeout_config(timeouts.read_timeout(write_timeout(body.bytes.len())).build());
+        match request.customize().config_override(patient).send().await {
             Ok(written) => Ok(Some(version(written.version_id(), written.e_tag(), None, written.size))),
             // After a lost reply, the SDK's second attempt fails against the first.
             Err(error) if matches!(status(&error), Some(404 | 409 | 412)) => Ok(self

@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 
-use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
+use aws_sdk_dynamodb::error::ProvideErrorMetadata;
 use aws_sdk_dynamodb::types::AttributeValue;
 use rules::lock::{LockPart, Mechanism};
 use tfstate::LockRecord;
 use warden::Result;
-use warden::ports::Digests;
 
 use crate::error::failure;
 use crate::table::{condition_failed, text};
@@ -20,7 +19,7 @@ type Row = HashMap<String, AttributeValue>;
 
 pub(super) struct LockTable {
     dynamodb: aws_sdk_dynamodb::Client,
-    name: String,
+    pub name: String,
     /// With its slash, so that another bucket whose name starts the same is never matched.
     bucket_prefix: String,
 }
@@ -55,10 +54,10 @@ impl LockTable {
     }
 
     /// `test` is `attribute_exists` or `attribute_not_exists`: only a digest row has a `Digest`.
-    async fn rows(&self, prefix: &str, test: &str) -> Result<Vec<Row>> {
+    async fn rows(&self, test: &str) -> Result<Vec<Row>> {
         let scan = (self.dynamodb.scan().table_name(&self.name).consistent_read(true))
             .filter_expression(format!("begins_with(LockID, :prefix) AND {test}(Digest)"))
-            .expression_attribute_values(":prefix", self.id(prefix));
+            .expression_attribute_values(":prefix", self.id(""));
         scan.into_paginator().items().send().try_collect().await.map_err(|error| failure(&self.doing("scan"), &error))
     }
 
@@ -67,15 +66,15 @@ impl LockTable {
         let info = text(row, "Info").unwrap_or_default();
         let record = LockRecord::parse(info).filter(|_| info.len() as u64 <= MAX_RECORD_BYTES);
         let token = if record.is_some() { info.into() } else { rules::short_hash([info]) };
-        Some(LockPart { key: key.into(), mechanism: Mechanism::Dynamodb, token, record, written: None })
+        Some(LockPart::new(key, Mechanism::Dynamodb, token, record))
     }
 
     pub async fn lock(&self, key: &str) -> Result<Option<LockPart>> {
         Ok(self.row(key).await?.and_then(|row| self.part(&row)))
     }
 
-    pub async fn locks(&self, prefix: &str) -> Result<Vec<LockPart>> {
-        Ok(self.rows(prefix, "attribute_not_exists").await?.iter().filter_map(|row| self.part(row)).collect())
+    pub async fn locks(&self) -> Result<Vec<LockPart>> {
+        Ok(self.rows("attribute_not_exists").await?.iter().filter_map(|row| self.part(row)).collect())
     }
 
     /// The same row would be the lock of a state whose key ends in `-md5`, and a lock is never overwritten.
@@ -112,7 +111,8 @@ impl LockTable {
     }
 
     pub async fn release(&self, part: &LockPart) -> Result<bool> {
-        let delete = (self.dynamodb.delete_item().table_name(&self.name).key("LockID", self.id(&part.key)))
+        let id = self.id(part.row_key.as_ref().unwrap_or(&part.key));
+        let delete = (self.dynamodb.delete_item().table_name(&self.name).key("LockID", id))
             .condition_expression("Info = :info")
             .expression_attribute_values(":info", AttributeValue::S(part.token.clone()));
         let once = aws_sdk_dynamodb::Config::builder().retry_config(RetryConfig::disabled());
@@ -122,23 +122,29 @@ impl LockTable {
             Err(error) => Err(failure(&self.doing("delete a lock from"), &error)),
         }
     }
-}
 
-#[async_trait]
-impl Digests for LockTable {
-    fn table(&self) -> &str {
-        &self.name
+    /// It reads a row as Terraform would, which needs no permission that Terraform lacks.
+    pub async fn problem(&self) -> Result<Option<String>> {
+        let read = self.dynamodb.get_item().table_name(&self.name).key("LockID", self.id("")).send().await;
+        let Err(error) = read else { return Ok(None) };
+        match error.code() {
+            Some("ValidationException") => {
+                Ok(Some("it needs a partition key named LockID, of type String, and no sort key".into()))
+            }
+            Some("ResourceNotFoundException") => Ok(Some("it does not exist in the bucket's region".into())),
+            _ => Err(failure(&self.doing("read"), &error)),
+        }
     }
 
-    async fn get(&self, key: &str) -> Result<Option<String>> {
+    pub async fn digest(&self, key: &str) -> Result<Option<String>> {
         Ok(self.row(&format!("{key}-md5")).await?.and_then(|row| text(&row, "Digest").map(String::from)))
     }
 
-    async fn all(&self, prefix: &str) -> Result<Vec<(String, String)>> {
+    pub async fn digests(&self) -> Result<Vec<(String, String)>> {
         let digest = |row: &Row| {
             let key = text(row, "LockID")?.strip_prefix(&self.bucket_prefix)?.strip_suffix("-md5")?;
             Some((key.into(), text(row, "Digest")?.into()))
         };
-        Ok(self.rows(prefix, "attribute_exists").await?.iter().filter_map(digest).collect())
+        Ok(self.rows("attribute_exists").await?.iter().filter_map(digest).collect())
     }
 }

@@ -5,6 +5,7 @@ mod bucket;
 mod listing;
 mod lock_table;
 mod locks;
+mod rows;
 mod safeguards;
 
 pub use backend::S3Backends;

@@ -25,6 +25,12 @@ where
 }
 
 impl Bucket {
+    /// False too if the setting can't be read.
+    pub(super) async fn has_versioning(&self) -> bool {
+        let setting = self.s3.get_bucket_versioning().bucket(&self.name).send().await;
+        setting.is_ok_and(|found| found.status == Some(BucketVersioningStatus::Enabled))
+    }
+
     pub(super) async fn read_safeguards(&self) -> Result<Vec<Safeguard>> {
         let (versioning, encryption, access, policy) = futures::join!(
             self.s3.get_bucket_versioning().bucket(&self.name).send(),

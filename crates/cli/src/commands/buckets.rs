@@ -109,7 +109,11 @@ pub async fn doctor(app: &App, Doctor { bucket, apply, test_alert, .. }: &Doctor
     let states = checkup.states.iter().map(|state| [state.state.key.clone(), yes(state.dynamodb), yes(state.lockfile)]);
     let readiness = match (env.backend(bucket).await?.digests, checkup.ready_to_leave_dynamodb) {
         (None, _) => "No lock table was looked at. Add --lock-table to check digests.",
-        (_, true) => "Ready to leave DynamoDB: no state depends on it alone.",
+        (_, true) => "Ready to leave DynamoDB: every state has been seen with a lock file.",
+        (_, false) if checkup.states.is_empty() => "Not ready to leave DynamoDB: no state was found.",
+        (_, false) if checkup.states.iter().all(|state| state.lockfile) => {
+            "Not ready to leave DynamoDB: the table is unusable, or a run holds a lock in it alone."
+        }
         (_, false) => "Not ready to leave DynamoDB: some states have not been seen with a lock file.",
     };
     let text = format!(

@@ -66,13 +66,7 @@ pub async fn targets(mut app: App, state: Option<Location>, plugins: &Plugins) -
     let Project { state, lock_table } =
         state.map_or_else(Project::here, |state| Ok(Project { state, lock_table: None }))?;
     let env = app.with_table(&state, lock_table).env()?;
-    let body = env
-        .backend(&state)
-        .await?
-        .states
-        .read(&state.key, None)
-        .await?
-        .ok_or_else(|| warden::states::missing(&state))?;
+    let body = warden::states::read(&env, &state).await?;
     let Ok(Document::State(parsed)) = tfstate::parse(&body.bytes) else {
         bail!("{state} can't be read; tfwarden inspect says why")
     };
@@ -85,7 +79,7 @@ pub async fn targets(mut app: App, state: Option<Location>, plugins: &Plugins) -
         false => targets.iter().map(|address| steps::quoted(&format!("-target={address}")) + "\n").collect(),
     };
     if report.outcome() != Outcome::Findings || report.summary.unchecked > 0 {
-        eprint!("{}", render::Style::default().summary(report.summary, &report.findings));
+        crate::log::say(render::Style::default().summary(report.summary, &report.findings).trim_end());
     }
     Output::new(&report, json!({"targets": targets}), text)
 }

@@ -1,4 +1,4 @@
-//! The commands about one state: `inspect`, `check`, `history`, `diff` and `restore`.
+//! The commands about one state: `inspect`, `check`, `history` and `diff`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use bytes::Bytes;
 use render::{clean, table};
 use rules::version::Content;
-use rules::{Cause, Finding, Location, Outcome, Report, Scheme, counted, steps};
+use rules::{Cause, Finding, Kind, Location, Outcome, Report, Scheme, counted};
 use serde_json::json;
 use tfstate::{Document, State};
 use warden::Env;
@@ -14,8 +14,8 @@ use warden::drift::plugin_for;
 use warden::states::{missing, no_state};
 use warden::versions;
 
-use crate::app::{App, is_stdin, stdin, who};
-use crate::args::{Plugins, Restore};
+use crate::app::{App, is_stdin, stdin};
+use crate::args::Plugins;
 use crate::output::{Output, findings_and_summary, or_dash, style};
 
 /// Splits off a version, which is written as S3's own URLs write it.
@@ -44,7 +44,10 @@ pub async fn inspect(app: &App, named: &Location) -> Result<Output> {
         }
         Err(error) => return Err(no_state(named, &error).into()),
         Ok(Document::Empty) => {
-            (json!({"type": "empty", "addresses": []}), "Zero bytes, which Terraform takes for no state yet.\n".into())
+            let message = "Zero bytes, which Terraform takes for no state yet.";
+            let report = Report::on(1, vec![Finding::unchecked(named, "", Cause::NotAState, message.into())]);
+            let facts = json!({"type": "empty", "addresses": [], "state": named});
+            return Output::new(&report, facts, format!("{}\n{message}\n", clean(&named.to_string())));
         }
         Ok(Document::Encrypted(envelope)) => (
             json!({"type": "encrypted", "serial": envelope.serial, "lineage": envelope.lineage}),
@@ -86,8 +89,13 @@ fn describe(state: &State) -> (serde_json::Value, String) {
         ),
         format!("Providers: {}", or_dash(providers.iter().cloned().reduce(|all, one| format!("{all}, {one}")))),
     ];
+    let refusal = state.refusal.as_ref().map(ToString::to_string);
+    let forgotten = (state.without_provider.iter())
+        .map(|address| format!("Terraform would forget {address}, whose provider address is not valid."));
     let text = lines
         .into_iter()
+        .chain(refusal.iter().map(|refusal| format!("{refusal}.")))
+        .chain(forgotten)
         .chain(addresses.iter().map(|address| format!("  {address}")))
         .map(|line| clean(&line) + "\n")
         .collect();
@@ -95,25 +103,22 @@ fn describe(state: &State) -> (serde_json::Value, String) {
         "type": "state", "format_version": state.format_version, "terraform_version": state.terraform_version,
         "serial": state.serial, "lineage": state.lineage, "managed": managed, "data": data, "tainted": tainted, "deposed": deposed,
         "outputs": state.outputs.keys().collect::<Vec<_>>(), "providers": providers, "addresses": addresses,
+        "refusal": refusal, "without_provider": state.without_provider,
     });
     (facts, text)
 }
 
 pub async fn check(app: &App, state: &Location, new: Option<&Location>) -> Result<Output> {
     let env = app.env()?;
-    let content = async |named: &Location| {
-        let (bytes, hasher) = (fetch(&env, named).await?, env.hasher.clone());
-        anyhow::Ok(tokio::task::spawn_blocking(move || Content::of(&bytes, &hasher)))
-    };
+    // One file is in memory at a time.
+    let content = async |named: &Location| anyhow::Ok(Content::of(&fetch(&env, named).await?, &env.hasher));
     let report = match new {
         Some(new) if is_stdin(state) && is_stdin(new) => bail!("only one of OLD and NEW can be standard input"),
         Some(new) => {
-            let (before, after) = (content(state).await?, content(new).await?);
-            versions::check_pair(&env, (state, before.await?), (new, after.await?))?
+            let before = Content::of_earlier(&fetch(&env, state).await?, &env.hasher);
+            versions::check_pair(&env, (state, before), (new, content(new).await?))?
         }
-        None if is_stdin(state) => {
-            versions::check_pair(&env, (state, Content::Empty), (state, content(state).await?.await?))?
-        }
+        None if is_stdin(state) => versions::check_pair(&env, (state, Content::Empty), (state, content(state).await?))?,
         None => versions::check_latest(&env, state).await?,
     };
     Output::new(&report, json!({}), findings_and_summary(&report))
@@ -133,9 +138,23 @@ pub async fn history(app: &App, state: &Location, limit: usize) -> Result<Output
             row.verdict.clone(),
         ]
     });
-    let text = table(["VERSION", "WRITTEN", "SERIAL", "WRITER", "MANAGED", "DATA", "VERDICT"], cells);
+    let table = table(["VERSION", "WRITTEN", "SERIAL", "WRITER", "MANAGED", "DATA", "VERDICT"], cells);
+    let beneath = std::iter::once(String::new()).chain(rows.iter().map(what_changed));
+    let text = table.lines().zip(beneath).map(|(line, beneath)| format!("{line}\n{beneath}")).collect();
     let report = Report::on(rows.len(), rows.iter().flat_map(|row| row.findings.clone()).collect());
     Output::new(&report, json!({"versions": rows}), text)
+}
+
+/// The lines under a version: what left it or was replaced, and why it was not checked.
+fn what_changed(row: &versions::Row) -> String {
+    const SHOWN: usize = 20;
+    let listed = [("-", &row.removed), ("-/+", &row.replaced)].into_iter().flat_map(|(sign, addresses)| {
+        let more = addresses.len().checked_sub(SHOWN).filter(|more| *more > 0);
+        let more = more.map(|more| format!("and {more} more; --format json lists all"));
+        addresses.iter().take(SHOWN).cloned().chain(more).map(move |text| format!("{sign} {text}"))
+    });
+    let unread = row.findings.iter().filter(|finding| matches!(finding.kind, Kind::Unchecked | Kind::StateCorrupt));
+    unread.map(|finding| finding.message.clone()).chain(listed).map(|line| format!("    {}\n", clean(&line))).collect()
 }
 
 pub async fn diff(app: &App, named: [&Location; 2], plugins: &Plugins) -> Result<Output> {
@@ -175,59 +194,4 @@ pub async fn diff(app: &App, named: [&Location; 2], plugins: &Plugins) -> Result
         ""
     };
     Ok(Output::new(&Report::on(new.managed().count(), Vec::new()), diff, text)?.exiting(outcome))
-}
-
-pub async fn restore(app: &App, Restore { state, version, expect, apply, .. }: &Restore) -> Result<Output> {
-    let (env, url) = (app.env()?, state.to_string());
-    let table = app.config.backend(state).and_then(|backend| backend.lock_table.as_deref());
-    let unsettled = table.is_none() && state.scheme == Scheme::S3;
-    if *apply && unsettled {
-        bail!(
-            "say which DynamoDB table locks this state with --lock-table TABLE, or that none does with --no-lock-table"
-        );
-    }
-    let plan = versions::plan_restore(&env, state, version.trim(), expect.as_deref().map(str::trim)).await?;
-    let mut lines = vec![format!(
-        "{url}: version {} (serial {}) over {} (serial {})",
-        plan.version,
-        plan.serial,
-        plan.current,
-        or_dash(plan.current_serial)
-    )];
-    lines.extend(
-        plan.added
-            .iter()
-            .map(|address| format!("  + {address}"))
-            .chain(plan.removed.iter().map(|address| format!("  - {address}"))),
-    );
-    let mut extra = json!({"restore": plan, "applied": apply});
-    if *apply {
-        let written = versions::restore(&env, &*app.writer(state).await?, &plan, &who()).await?;
-        lines.push(format!("Restored as version {written}. Run a plan before the next apply."));
-        extra["new_version"] = written.into();
-    } else {
-        let command = |table: &[&str]| {
-            steps::command(
-                &[
-                    &["tfwarden", "restore", &url, "--version", &plan.version],
-                    table,
-                    &["--expect", &plan.current, "--apply"],
-                ]
-                .concat(),
-            )
-        };
-        let commands = match table {
-            None if unsettled => vec![command(&["--lock-table", "TABLE"]), command(&["--no-lock-table"])],
-            None => vec![command(&[])],
-            Some("") => vec![command(&["--no-lock-table"])],
-            Some(table) => vec![command(&["--lock-table", table])],
-        };
-        lines.push(format!(
-            "Nothing was changed. To restore{}:",
-            if unsettled { ", with the backend's dynamodb_table or without one" } else { "" }
-        ));
-        lines.extend(commands.iter().map(|command| format!("  {command}")));
-        extra["commands"] = commands.into();
-    }
-    Output::plain(extra, lines.iter().map(|line| clean(line) + "\n").collect())
 }

@@ -3,6 +3,7 @@
 //! A lease is only ever released by its own ID. Breaking one would hit whoever holds it at that moment.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use base64::Engine;
@@ -59,13 +60,7 @@ fn lease(key: &str, status: Option<&str>, record: Option<&str>) -> Option<LockPa
     let decoded = record.and_then(|record| base64::engine::general_purpose::STANDARD.decode(record).ok());
     let record = decoded.and_then(|json| LockRecord::parse(&tfstate::text(&json)));
     let token = record.as_ref().map(|record| record.id.clone()).unwrap_or_default();
-    (status == Some("locked")).then(|| LockPart {
-        key: key.into(),
-        mechanism: Mechanism::Lease,
-        token,
-        record,
-        written: None,
-    })
+    (status == Some("locked")).then(|| LockPart::new(key, Mechanism::Lease, token, record))
 }
 
 impl Container {
@@ -204,6 +199,11 @@ impl States for Container {
     async fn peek(&self, key: &str, version: Option<&str>) -> Result<Bytes> {
         Ok(self.fetch(key, version, "bytes=0-4095").await?.unwrap_or_default().bytes)
     }
+
+    /// Where there is no versioning, `write` takes a snapshot.
+    async fn keeps_when_replaced(&self, _current: &Version) -> Result<bool> {
+        Ok(true)
+    }
 }
 
 #[async_trait]
@@ -257,13 +257,7 @@ impl StateWriter for Container {
             300.. => return Ok(None),
             _ => self.held.lock().await.insert(key.into(), record.id.clone()),
         };
-        Ok(Some(vec![LockPart {
-            key: key.into(),
-            mechanism: Mechanism::Lease,
-            token: record.id.clone(),
-            record: None,
-            written: None,
-        }]))
+        Ok(Some(vec![LockPart::new(key, Mechanism::Lease, record.id.clone(), None)]))
     }
 
     async fn write(&self, key: &str, body: &Body, expected: Option<&Version>) -> Result<Option<Version>> {
@@ -284,6 +278,18 @@ impl StateWriter for Container {
             .chain(conditions)
             .chain([("x-ms-blob-type", "BlockBlob"), ("content-type", "application/json")])
             .collect();
-        Ok(self.call(Method::PUT, key, &[], &headers, body.bytes.clone()).await?.found().as_ref().map(version_in))
+        // A large upload can outlast the lease.
+        let renewing = async {
+            loop {
+                tokio::time::sleep(Duration::from_secs(20)).await;
+                _ = self.put(key, "lease", &[("x-ms-lease-action", "renew"), ("x-ms-lease-id", &lease)]).await;
+            }
+        };
+        tokio::select! {
+            written = self.call(Method::PUT, key, &[], &headers, body.bytes.clone()) => {
+                Ok(written?.found().as_ref().map(version_in))
+            }
+            never = renewing => never,
+        }
     }
 }

@@ -98,6 +98,7 @@ pub struct StateRule {
     pub channel: Option<String>,
     pub directory: Option<String>,
     pub command: Option<String>,
+    pub workspace_key_prefix: Option<String>,
     pub short_lived: Option<bool>,
     pub exclude: Option<bool>,
     #[serde(default)]
@@ -232,14 +233,14 @@ pub struct SlackRoute {
 const MAX_BYTES: usize = 1 << 20;
 
 impl Config {
-    /// Reads TOML, or JSON if the text starts with a brace. The error is one line.
+    /// Reads TOML, or JSON if the text starts as JSON or its comments do. The error is one line.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         if bytes.len() > MAX_BYTES {
             return Err("it is larger than the limit of 1 MB".into());
         }
         let text = tfstate::text(bytes);
-        let config: Config = if text.trim_start().starts_with('{') {
-            let mut value = serde_json::from_str(&text).map_err(|error| error.to_string())?;
+        let config: Config = if text.trim_start().starts_with(['{', '/']) {
+            let mut value = serde_json::from_str(&text).map_err(|error| not_json(&text, &error))?;
             drop_nulls(&mut value);
             serde_path_to_error::deserialize(value).map_err(|error| error.to_string())?
         } else {
@@ -273,6 +274,12 @@ impl Config {
             unrouted.map(|name| format!("no slack route has the channel {name:?}"))
         }
     }
+}
+
+fn not_json(text: &str, error: &serde_json::Error) -> String {
+    let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let at_comment = line.get(error.column().saturating_sub(1)..).is_some_and(|rest| rest.starts_with(['/', '#']));
+    format!("it is not valid JSON: {error}{}", if at_comment { "; JSON has no comments" } else { "" })
 }
 
 /// Terraform writes null for each optional attribute that is left out.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Alias, Backend, Config, LockLimits, StateRule};
-use crate::Location;
+use crate::{Location, Scheme, keys};
 
 #[derive(Clone, Debug, Default)]
 pub struct StateSettings {
@@ -20,7 +20,10 @@ pub struct StateSettings {
     pub excluded: bool,
     pub locks: LockLimits,
     pub managed_bucket: bool,
+    pub lock_table: Option<String>,
     pub workspace: Option<String>,
+    /// The key could be a workspace's, under a prefix that no rule gives.
+    pub may_be_workspace: bool,
 }
 
 impl Config {
@@ -42,9 +45,14 @@ impl Config {
             backend.exclude.matches_state(state)
                 || !(backend.include.is_empty() || backend.include.matches_state(state))
         });
-        let workspace = state.workspace();
+        let is_s3 = state.scheme == Scheme::S3;
+        let prefix = last(&rules, |rule| rule.workspace_key_prefix.clone()).filter(|_| is_s3);
+        let workspace = prefix.as_ref().map_or(state.workspace(), |prefix| keys::workspace_in(&state.key, prefix));
         let key = workspace.map_or(state.key.as_str(), |(_, key)| key);
         let folder = key.rsplit_once('/').map_or(".", |(folder, _)| folder);
+        let directory = last(&rules, |rule| rule.directory.clone());
+        // Where the key's folder is a directory of code, it is no workspace's name.
+        let is_placed = prefix.is_some() || directory.as_ref().is_some_and(|text| text.contains("{folder}"));
         StateSettings {
             role: last(&rules, |rule| rule.role.clone()),
             region: last(&rules, |rule| rule.region.clone()),
@@ -53,7 +61,7 @@ impl Config {
             provider_version: last(&rules, |rule| rule.provider_version.clone()),
             owner: last(&rules, |rule| rule.owner.clone()),
             channel: last(&rules, |rule| rule.channel.clone()),
-            directory: last(&rules, |rule| rule.directory.clone()).map(|text| text.replace("{folder}", folder)),
+            directory: directory.map(|text| text.replace("{folder}", folder)),
             command: last(&rules, |rule| rule.command.clone()),
             short_lived: last(&rules, |rule| rule.short_lived).unwrap_or(false),
             excluded: left_out || last(&rules, |rule| rule.exclude).unwrap_or(false),
@@ -64,13 +72,16 @@ impl Config {
                 release_after: last(&rules, |rule| rule.locks.release_after).or(self.locks.release_after),
             },
             managed_bucket: backend.is_some_and(|backend| backend.managed),
+            lock_table: backend.and_then(|backend| backend.lock_table.clone()).filter(|table| !table.is_empty()),
             workspace: workspace.map(|(name, _)| name.into()),
+            may_be_workspace: is_s3 && !is_placed && workspace.is_none() && state.key.contains('/'),
         }
     }
 
     /// Whether an object could be a state that we watch. Only its content can settle that.
     pub fn may_be_state(&self, object: &Location) -> bool {
-        !(object.key.ends_with(".tflock") || object.key.ends_with('/') || self.settings(object).excluded)
+        let key = &object.key;
+        !(key.ends_with(".tflock") || key.ends_with('/') || keys::is_copy(key) || self.settings(object).excluded)
     }
 
     /// The buckets and prefixes that a deployment watches.

@@ -40,7 +40,7 @@ struct Known {
 
 fn own_clues(object: &Object) -> Known {
     let clues: Clues = match &object.attributes {
-        Attributes::Json(raw) => serde_json::from_str(raw.get()),
+        Attributes::Json(raw) => serde_json::from_str(raw),
         flat => serde_json::from_value(flat.value()),
     }
     .unwrap_or_default();

@@ -9,7 +9,9 @@ use tfstate::Object;
 use super::advice::{Resource, next_steps};
 use super::classify::{Classified, Context};
 use super::evidence::{evidence_of, identity};
+use super::node::MASK;
 use super::secrets::Secrets;
+use super::show::changes;
 use crate::finding::{CHANGES_KEPT, Found};
 use crate::{Change, Finding, Kind, Severity, Status, shortened};
 
@@ -28,16 +30,16 @@ impl Context<'_> {
     pub fn describe(&self, read: &LiveObject, differences: &[Classified], secrets: &Secrets) -> Found {
         let address = read.object.address.to_string();
         let severity = differences.iter().map(|one| one.severity).max().unwrap_or(Severity::Warning);
-        let mut shown: Vec<_> = differences.iter().map(|one| (one, change(one, secrets))).collect();
+        let mut shown: Vec<_> = differences.iter().map(|one| (one, changes(&one.difference, secrets))).collect();
         // A controller changes its value all day. Beside a real difference it is no part of the id, and alone only its
         // path is.
-        let is_serious = |(one, _): &&(&Classified, Change)| one.severity > Severity::Info;
+        let is_serious = |(one, _): &&(&Classified, Vec<Change>)| one.severity > Severity::Info;
         let occurrence: Vec<_> = match severity {
-            Severity::Info => shown.iter().map(|(_, change)| [change.path.clone(), String::new()]).collect(),
+            Severity::Info => shown.iter().map(|(one, _)| [path_of(one, secrets), String::new()]).collect(),
             _ => shown
                 .iter()
                 .filter(is_serious)
-                .map(|(one, change)| self.path_and_values(one, change, secrets))
+                .map(|(one, changes)| [path_of(one, secrets), self.values(one, changes)])
                 .collect(),
         };
         let details = match severity {
@@ -45,11 +47,11 @@ impl Context<'_> {
             _ if occurrence.len() > DETAILS_KEPT => [self.hasher.hash(occurrence.iter().flatten())].into(),
             _ => occurrence.iter().map(|difference| self.hasher.hash(difference)).collect(),
         };
-        if shown.len() > CHANGES_KEPT {
+        if shown.iter().map(|(_, changes)| changes.len()).sum::<usize>() > CHANGES_KEPT {
             shown.sort_by_key(|(one, _)| Reverse(one.severity));
         }
         let evidence = shown.iter().take(CHANGES_KEPT).map(|(one, _)| evidence_of(one, self.hasher)).collect();
-        let changes: Vec<_> = shown.into_iter().map(|(_, change)| change).collect();
+        let changes: Vec<_> = shown.into_iter().flat_map(|(_, changes)| changes).collect();
         let mut in_the_id =
             differences.iter().filter(|one| one.severity > Severity::Info || severity == Severity::Info);
         let absorbed = in_the_id.all(|one| one.difference.absorbed);
@@ -74,27 +76,22 @@ impl Context<'_> {
     }
 
     /// A second drift of a secret is a new finding too, so what was masked counts by its keyed hash.
-    fn path_and_values(
-        &self,
-        Classified { difference, .. }: &Classified,
-        change: &Change,
-        secrets: &Secrets,
-    ) -> [String; 2] {
-        let after = difference.after.plain();
-        let masked = secrets.hide_in_value(&difference.after.masked()) != after;
-        let value = match (masked, self.hasher.lasting) {
-            (true, true) => self.hasher.hash([after.to_string()]),
-            (true, false) => change.after.to_string(),
-            (false, _) => difference.after.normalised().to_string(),
-        };
-        [change.path.clone(), format!("{} {value}", change.before)]
+    fn values(&self, Classified { difference, .. }: &Classified, changes: &[Change]) -> String {
+        let shown = serde_json::to_string(changes).unwrap_or_default();
+        match changes {
+            [change] if !shown.contains(MASK) && change.path == difference.path.to_string() => {
+                format!("{} {}", change.before, difference.after.normalised())
+            }
+            _ if self.hasher.lasting => {
+                self.hasher.hash([&difference.before, &difference.after].map(|side| side.normalised().to_string()))
+            }
+            _ => shown,
+        }
     }
 }
 
-fn change(Classified { difference, .. }: &Classified, secrets: &Secrets) -> Change {
-    let (before, after) = difference.shown();
-    let (before, after) = (secrets.hide_in_value(&before), secrets.hide_in_value(&after));
-    Change { path: secrets.hide_in_text(&difference.path.to_string()), before, after }
+fn path_of(one: &Classified, secrets: &Secrets) -> String {
+    secrets.hide_in_text(&one.difference.path.to_string())
 }
 
 fn message(kind: Kind, absorbed: bool, changes: &[Change]) -> String {

@@ -1,12 +1,10 @@
 //! One difference between two values, and how to find all of them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use serde_json::Value;
 use tfstate::{Object, Path, Segment};
 
 use super::node::Node;
-use super::policy;
 use crate::resource_types::InlineList;
 
 #[derive(Clone)]
@@ -34,7 +32,7 @@ impl Difference {
     }
 
     pub(super) fn between(&self, before: &Node, after: &Node, found: &mut Vec<Difference>) {
-        use Node::{Document, List, Map, Null, Object, Set};
+        use Node::{List, Map, Null, Object, Set};
         if before.normalised() == after.normalised() {
             return;
         }
@@ -54,9 +52,6 @@ impl Difference {
             }
             (Set(old), Set(new)) if all_blocks(old) && all_blocks(new) => self.blocks(before, after, found),
             (Set(_) | Null, Set(_) | Null) => self.items(before, after, found),
-            (Document(old), Document(new)) if policy::is_policy(old) && policy::is_policy(new) => {
-                found.push(self.of(Document(old.clone()), Document(new.clone())));
-            }
             _ => found.push(self.of(before.clone(), after.clone())),
         }
     }
@@ -89,16 +84,19 @@ impl Difference {
             let name = ["name", "id", "key", "device_name"].iter().find_map(|field| shown[field].as_str());
             name.map(String::from)
         };
-        let mut came: Vec<_> =
-            new.iter().filter(|(normalised, _)| !old.contains_key(*normalised)).map(|(_, n)| (label(n), *n)).collect();
+        let mut came = BTreeMap::<Option<String>, VecDeque<&Node>>::new();
+        for (_, item) in new.iter().filter(|(normalised, _)| !old.contains_key(*normalised)) {
+            came.entry(label(item)).or_default().push_back(item);
+        }
         for (_, gone) in old.iter().filter(|(normalised, _)| !new.contains_key(*normalised)) {
             let name = label(gone);
-            match name.as_ref().zip(came.iter().position(|(other, _)| *other == name)) {
-                Some((name, at)) => self.inside(Segment::Label(name.clone())).between(gone, came.remove(at).1, found),
+            match name.clone().and_then(|label| Some((label, came.get_mut(&name)?.pop_front()?))) {
+                Some((label, successor)) => self.inside(Segment::Label(label)).between(gone, successor, found),
                 None => found.push(Difference { item: true, ..self.of((*gone).clone(), Node::Null) }),
             }
         }
-        found.extend(came.into_iter().map(|(_, item)| Difference { item: true, ..self.of(Node::Null, item.clone()) }));
+        let added = came.into_values().flatten();
+        found.extend(added.map(|item| Difference { item: true, ..self.of(Node::Null, item.clone()) }));
     }
 
     pub(super) fn items(&self, before: &Node, after: &Node, found: &mut Vec<Difference>) {
@@ -117,16 +115,6 @@ impl Difference {
 
     fn of(&self, before: Node, after: Node) -> Difference {
         Difference { before, after, ..self.clone() }
-    }
-
-    /// The two sides as they may be shown. Of a policy, only the statements that differ.
-    pub(super) fn shown(&self) -> (Value, Value) {
-        match (self.before.masked(), self.after.masked()) {
-            (old, new) if policy::is_policy(&old) && policy::is_policy(&new) => {
-                (policy::without_shared(&old, &new), policy::without_shared(&new, &old))
-            }
-            sides => sides,
-        }
     }
 
     pub(super) fn facts(&self) -> [BTreeSet<String>; 2] {

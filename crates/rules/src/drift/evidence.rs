@@ -1,8 +1,6 @@
 //! Recognises an open finding's resource, and its changes, in a later state and a later read.
 
-use serde::Deserialize;
-use serde_json::Value;
-use tfstate::{Attributes, Object};
+use tfstate::Object;
 
 use super::classify::Classified;
 use super::compare::Comparison;
@@ -14,19 +12,11 @@ const FACTS_KEPT: usize = 20;
 
 /// The same for a real object under any address. An object with no id has only its address to go by.
 pub fn identity(object: &Object, hasher: &KeyedHasher) -> String {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Whereabouts {
-        arn: Value,
-        region: Value,
-    }
-    let Some(id) = object.id() else { return hasher.hash([object.address.to_string()]) };
-    let Whereabouts { arn, region } = match &object.attributes {
-        Attributes::Json(raw) => serde_json::from_str(raw.get()).unwrap_or_default(),
-        Attributes::Flat(flat) => Whereabouts { arn: flat.get("arn").cloned().into(), region: Value::Null },
+    let [Some(id), arn, region] = object.attributes.texts(["id", "arn", "region"]) else {
+        return hasher.hash([object.address.to_string()]);
     };
     // A name can be used again in another region or account.
-    hasher.hash([usual_type(object.type_name()), &id, arn.as_str().or(region.as_str()).unwrap_or_default()])
+    hasher.hash([usual_type(object.type_name()), &id, &arn.or(region).unwrap_or_default()])
 }
 
 pub(super) fn evidence_of(Classified { difference, severity, .. }: &Classified, hasher: &KeyedHasher) -> Evidence {

@@ -13,6 +13,7 @@ mod node;
 pub mod plan_cache;
 mod policy;
 mod secrets;
+mod show;
 mod siblings;
 pub mod states;
 pub mod targets;

@@ -146,7 +146,10 @@ impl Node {
             Node::Null => Value::Null,
             Node::Scalar(value) | Node::Document(value) => value.clone(),
             Node::Secret(inner) => inner.normalised(),
-            Node::List(items) => items.iter().filter(|item| !item.is_empty_block()).map(Node::normalised).collect(),
+            Node::List(items) => (items.iter().map(|item| (item, item.normalised())))
+                .filter(|(item, value)| !(value.is_null() && matches!(item, Node::Object(_) | Node::Null)))
+                .map(|(_, value)| value)
+                .collect(),
             Node::Set(_) => self.items().into_keys().collect(),
             Node::Map(entries) => entries.iter().map(|(key, node)| (key.as_str(), node.normalised())).collect(),
             Node::Object(fields) => fields
@@ -158,17 +161,12 @@ impl Node {
         if is_zero(&value) { Value::Null } else { value }
     }
 
-    fn is_empty_block(&self) -> bool {
-        matches!(self, Node::Object(_) | Node::Null) && self.normalised().is_null()
-    }
-
     /// The elements of a list or set, by their normalised value.
     pub fn items(&self) -> BTreeMap<String, &Node> {
         let (Node::List(items) | Node::Set(items)) = self else { return BTreeMap::new() };
-        let hasher = items.iter().map(|item| (item.normalised(), item));
-        hasher
+        (items.iter().map(|item| (item.normalised(), item)))
             .filter(|(normalised, item)| !normalised.is_null() || matches!(item, Node::Scalar(_)))
-            .map(|(e, item)| (e.to_string(), item))
+            .map(|(normalised, item)| (normalised.to_string(), item))
             .collect()
     }
 
@@ -177,6 +175,7 @@ impl Node {
         self.to_value(false)
     }
 
+    /// Without what is marked as secret. The rest is not yet safe to show.
     pub fn masked(&self) -> Value {
         self.to_value(true)
     }
@@ -185,6 +184,8 @@ impl Node {
         let entry = |(name, node): (&String, &Node)| (name.clone(), node.to_value(mask));
         match self {
             Node::Null => Value::Null,
+            // Whoever shows it must be able to tell the names in a document from those of attributes.
+            Node::Document(value) if mask && !policy::is_policy(value) => value.to_string().into(),
             Node::Scalar(value) | Node::Document(value) => value.clone(),
             Node::Secret(inner) if mask && inner.plain() != "" => MASK.into(),
             Node::Secret(inner) => inner.plain(),

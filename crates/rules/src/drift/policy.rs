@@ -1,6 +1,6 @@
 //! IAM policies: when two are the same, and when one grants more than another.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::{Map, Value};
 use wildmatch::WildMatch;
@@ -63,15 +63,13 @@ fn account_of_root(principal: &str) -> &str {
 pub fn denies_plain_http(policy: &str) -> bool {
     let policy = serde_json::from_str(policy).ok().and_then(|policy| canonical(&policy)).unwrap_or_default();
     statements(&policy).iter().any(|statement| {
-        let tests = ["Bool", "BoolIfExists"]
-            .iter()
-            .filter_map(|operator| statement["Condition"][operator].as_object())
-            .flatten();
-        let mut insecure = tests.filter(|(key, _)| key.eq_ignore_ascii_case("aws:SecureTransport"));
+        let mut insecure = conditions(statement).filter(|(operator, key, _)| {
+            operator.starts_with("Bool") && key.eq_ignore_ascii_case("aws:SecureTransport")
+        });
         statement["Effect"] == "Deny"
             && strings(&statement["Principal"]).contains(&"*")
             && strings(&statement["Action"]).iter().any(|action| ["*", "s3:*"].contains(action))
-            && insecure.any(|(_, values)| strings(values) == ["false"])
+            && insecure.any(|(.., values)| strings(values) == ["false"])
     })
 }
 
@@ -79,47 +77,95 @@ pub fn denies_plain_http(policy: &str) -> bool {
 pub fn without_shared(policy: &Value, other: &Value) -> Value {
     let mut own: Map<_, _> = policy.as_object().cloned().unwrap_or_default();
     own.retain(|name, value| other.get(name) != Some(value));
-    let unshared = statements(policy).iter().filter(|statement| !statements(other).contains(statement));
+    let shared: HashSet<_> = statements(other).iter().collect();
+    let unshared = statements(policy).iter().filter(|statement| !shared.contains(statement));
     own.insert("Statement".into(), unshared.cloned().collect());
     own.into()
 }
 
 /// Whether `after` allows something that `before` did not, or no longer denies something.
 pub fn widened(before: &Value, after: &Value) -> bool {
-    let exceeds = |policy, other, effect: &str| {
-        let with_effect = |policy| statements(policy).iter().filter(|s| s["Effect"] == effect).collect::<Vec<_>>();
-        with_effect(policy).into_iter().any(|statement| !is_covered(statement, &with_effect(other)))
-    };
-    exceeds(after, before, "Allow") || exceeds(before, after, "Deny")
+    !beyond(after, before, "Allow").is_empty() || !beyond(before, after, "Deny").is_empty()
 }
 
-fn is_covered(statement: &Value, others: &[&Value]) -> bool {
-    let tests = |statement: &Value| -> BTreeSet<String> {
-        let operators = statement["Condition"].as_object().into_iter().flatten();
-        let tests =
-            operators.flat_map(|(op, tests)| tests.as_object().into_iter().flatten().map(move |test| (op, test)));
-        tests.map(|(operator, (key, values))| format!("{operator} {key} {values}")).collect()
-    };
-    let as_broad = |other: &&&Value| {
-        ["NotAction", "NotResource", "NotPrincipal"].iter().all(|part| other[part] == statement[part])
-            && tests(other).is_subset(&tests(statement))
-    };
-    let values = |part| Some(strings(&statement[part])).filter(|values| !values.is_empty()).unwrap_or(vec![""]);
-    let having = |candidates: &[&Value], part: &str, value: &str| -> Vec<usize> {
-        let grants = |other: &Value| match strings(&other[part]) {
-            patterns if patterns.is_empty() => value.is_empty(),
-            patterns if part == "Action" => patterns.iter().any(|p| WildMatch::new_case_insensitive(p).matches(value)),
-            patterns => patterns.iter().any(|pattern| WildMatch::new(pattern).matches(value)),
+/// The statements of `policy` with this effect, each cut down to what `other` does not say too.
+pub fn beyond(policy: &Value, other: &Value, effect: &str) -> Vec<Value> {
+    let with_effect = |policy| statements(policy).iter().filter(|statement| statement["Effect"] == effect);
+    let shared: HashSet<_> = with_effect(other).collect();
+    let others: Vec<_> = with_effect(other).map(Reach::of).collect();
+    with_effect(policy).filter(|own| !shared.contains(own)).filter_map(|own| uncovered(own, &others)).collect()
+}
+
+const PARTS: [&str; 3] = ["Action", "Resource", "Principal"];
+
+/// A statement, ready to say which values of each of its `PARTS` it takes in.
+struct Reach<'a> {
+    statement: &'a Value,
+    parts: [(HashSet<String>, Vec<WildMatch>); 3],
+}
+
+/// An absent part is one empty value. Actions match in any letter case.
+fn values_of<'a>(statement: &'a Value, part: &str) -> impl Iterator<Item = (&'a str, String)> {
+    let values = Some(strings(&statement[part])).filter(|values| !values.is_empty()).unwrap_or(vec![""]);
+    values.into_iter().map(move |value| (value, if part == "Action" { value.to_lowercase() } else { value.into() }))
+}
+
+impl<'a> Reach<'a> {
+    fn of(statement: &'a Value) -> Self {
+        let part = |part| {
+            let (wild, exact): (HashSet<_>, _) =
+                values_of(statement, part).map(|(_, value)| value).partition(|value| value.contains(['*', '?']));
+            // Most patterns name one resource's contents, and `exact` finds those that have not changed.
+            (&exact | &wild, wild.iter().map(|pattern| WildMatch::new(pattern)).collect())
         };
-        (0..candidates.len()).filter(|index| grants(candidates[*index])).collect()
-    };
-    let candidates: Vec<_> = others.iter().filter(as_broad).copied().collect();
-    // Values that the same statements grant are alike, which keeps the product of the three parts small.
-    let classes = |part| values(part).iter().map(|value| having(&candidates, part, value)).collect::<BTreeSet<_>>();
-    let (actions, resources, principals) = (classes("Action"), classes("Resource"), classes("Principal"));
-    actions
-        .iter()
-        .all(|a| resources.iter().all(|r| principals.iter().all(|p| a.iter().any(|i| r.contains(i) && p.contains(i)))))
+        Reach { statement, parts: PARTS.map(part) }
+    }
+
+    fn takes_in(&self, part: usize, value: &str) -> bool {
+        let (exact, wild) = &self.parts[part];
+        exact.contains(value) || wild.iter().any(|pattern| pattern.matches(value))
+    }
+
+    /// Whether it has the same exceptions as `statement`, and no condition that is stricter.
+    fn applies_whenever(&self, statement: &Value) -> bool {
+        let is_implied = |(operator, key, values): (&str, &str, &Value)| {
+            let own = &statement["Condition"][operator][key];
+            let (narrow, wide) = if operator.contains("Not") { (values, own) } else { (own, values) };
+            !own.is_null() && one_or_many(narrow).iter().all(|value| one_or_many(wide).contains(value))
+        };
+        ["NotAction", "NotResource", "NotPrincipal"].iter().all(|part| self.statement[part] == statement[part])
+            && conditions(self.statement).all(is_implied)
+    }
+}
+
+/// Each test's operator, key and values.
+pub fn conditions(statement: &Value) -> impl Iterator<Item = (&str, &str, &Value)> {
+    statement["Condition"].as_object().into_iter().flatten().flat_map(|(operator, tests)| {
+        tests.as_object().into_iter().flatten().map(move |(key, values)| (operator.as_str(), key.as_str(), values))
+    })
+}
+
+fn uncovered(statement: &Value, others: &[Reach]) -> Option<Value> {
+    let candidates: Vec<_> = others.iter().filter(|other| other.applies_whenever(statement)).collect();
+    // Values that the same statements take in are alike, which keeps the product of the three parts small.
+    let [actions, resources, principals] = [0, 1, 2].map(|part| {
+        let mut alike = BTreeMap::<Vec<bool>, Vec<&str>>::new();
+        for (written, value) in values_of(statement, PARTS[part]) {
+            alike.entry(candidates.iter().map(|one| one.takes_in(part, &value)).collect()).or_default().push(written);
+        }
+        alike
+    });
+    let mut left: [BTreeSet<&Vec<&str>>; 3] = Default::default();
+    for (a, r) in actions.iter().flat_map(|a| resources.iter().map(move |r| (a, r))) {
+        for p in principals.iter().filter(|p| !(0..candidates.len()).any(|at| a.0[at] && r.0[at] && p.0[at])) {
+            left.iter_mut().zip([a.1, r.1, p.1]).for_each(|(left, values)| _ = left.insert(values));
+        }
+    }
+    let mut narrowed = statement.as_object().filter(|_| !left[0].is_empty())?.clone();
+    for (part, values) in PARTS.into_iter().zip(left) {
+        narrowed.insert(part.into(), values.into_iter().flatten().copied().collect());
+    }
+    Some(narrowed.into())
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ use serde_json::Value;
 use tfstate::{Object, Schema, State, Step, Type};
 
 use super::node::{Known, MASK, NodeBuilder};
+use super::show::Place;
 use crate::value::strings;
 
 /// Shorter secrets, such as a flag set to "on", are hidden only where they are a whole value or word.
@@ -17,7 +18,7 @@ const DISTINCTIVE: usize = 6;
 pub struct Secrets {
     /// Marked by the state or a schema.
     marked: Needles,
-    /// Kept where people put secrets. Most are ordinary, such as a region in an environment variable, so elsewhere
+    /// Not known to be harmless. Most are ordinary, such as a region in an environment variable, so elsewhere
     /// they are hidden only from error text.
     suspected: Needles,
 }
@@ -72,6 +73,7 @@ impl Secrets {
         let known = Known::default();
         let node = NodeBuilder::new(object.type_name(), &known, &[]).build(attributes, ty);
         node.each_secret(&mut |value| self.suspected.add(value));
+        Place::default().each_hidden(attributes, &mut |value| self.suspected.add(value));
     }
 
     /// For a provider's own settings and credentials.

@@ -11,8 +11,9 @@ use super::compare::attribute;
 use super::difference::Difference;
 use super::node::{Known, MASK, Node, NodeBuilder};
 use super::secrets::Secrets;
+use super::show::changes;
 use crate::Change;
-use crate::version::Movement;
+use crate::version::{Movement, Outline};
 
 #[derive(Debug, Default, Serialize)]
 pub struct StateDiff {
@@ -50,7 +51,7 @@ pub fn diff(
         ..StateDiff::default()
     };
     if !environments {
-        let Movement { added, removed } = Movement::between(old, new);
+        let Movement { added, removed, .. } = Movement::between(&Outline::of(old), &Outline::of(new));
         let arrived: BTreeSet<_> = added.iter().collect();
         diff.moved = diff.added.iter().filter(|address| !arrived.contains(address)).cloned().collect();
         (diff.added, diff.removed) = (added, removed);
@@ -72,18 +73,8 @@ pub fn diff(
             schema_of(b).filter(|_| [a, b].iter().all(|o| matches!(o.attributes, tfstate::Attributes::Json(_))));
         let sides =
             [(a, &names[0]), (b, &names[1])].map(|(object, names)| names.replace(&object.attributes.value(), address));
-        let show = |value: Value| {
-            if schema.is_some() || value.is_null() { secrets.hide_in_value(&value) } else { MASK.into() }
-        };
-        let changes = differences(&[a, b], &sides, schema.as_deref(), environments).into_iter().map(|difference| {
-            let (before, after) = difference.shown();
-            Change {
-                path: secrets.hide_in_text(&difference.path.to_string()),
-                before: show(before),
-                after: show(after),
-            }
-        });
-        let changes: Vec<_> = changes.collect();
+        let found = differences(&[a, b], &sides, schema.as_deref(), environments);
+        let changes: Vec<_> = found.iter().flat_map(|difference| changes(difference, &secrets)).collect();
         diff.changed.extend((!changes.is_empty()).then(|| Changed { address: address.clone(), changes }));
     }
     let outputs = old.outputs.keys().chain(new.outputs.keys()).collect::<BTreeSet<_>>();
@@ -94,7 +85,7 @@ pub fn diff(
             let [before, after] = [before, after].map(|value| value.map_or(Value::Null, |_| MASK.into()));
             diff.changed.push(Changed {
                 address: format!("output.{name}"),
-                changes: vec![Change { path: "value".into(), before, after }],
+                changes: vec![Change { path: "value".into(), before, after, summary: None }],
             });
         }
     }
@@ -120,6 +111,7 @@ fn differences(
                 builder.field(&schema.root, name, &attribute(side, name)).unwrap_or_default()
             }
             // With no schema to say what is secret, even the keys of a map might be.
+            _ if attribute(side, name).is_null() => Node::Null,
             _ => Node::Secret(Box::new(builder.build(&attribute(side, name), &Type::Dynamic))),
         });
         Difference::at(Path::new(name)).between(&before, &after, &mut found);

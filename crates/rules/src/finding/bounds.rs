@@ -28,7 +28,10 @@ impl Finding {
         for list in [&mut self.added, &mut self.removed, &mut self.addresses] {
             list.iter_mut().take(ADDRESSES_KEPT).for_each(|address| shorten(address, 300));
         }
-        self.changes.iter_mut().take(CHANGES_KEPT).for_each(|change| shorten(&mut change.path, 300));
+        for change in self.changes.iter_mut().take(CHANGES_KEPT) {
+            shorten(&mut change.path, 300);
+            change.summary.iter_mut().for_each(|summary| shorten(summary, 600));
+        }
         for value in self.changes.iter_mut().take(CHANGES_KEPT).flat_map(|one| [&mut one.before, &mut one.after]) {
             let text = value.to_string();
             if text.len() > 1200 {

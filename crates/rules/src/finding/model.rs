@@ -121,6 +121,9 @@ pub struct Change {
     pub path: String,
     pub before: Value,
     pub after: Value,
+    /// For a policy, a rule or a route: the change in a few words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
 }
 
 /// Who made a change, as far as the event says.

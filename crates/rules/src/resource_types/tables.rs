@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tfstate::Provider;
 
 use super::names::Names;
@@ -18,14 +18,29 @@ pub struct Types {
     gone_when_denied: Names,
     gone_checked_as_bucket: Names,
     pub identifiers: Names,
-    secret_words: Names,
-    secret_attributes: BTreeMap<String, Names>,
     watched: BTreeMap<String, Names>,
     services: BTreeMap<String, Names>,
     reads_per_second: BTreeMap<String, u32>,
     pub made_by_aws: Vec<MadeByAws>,
     same_type: BTreeMap<String, Names>,
     pub unmanaged: Unmanaged,
+    holds_data: BTreeMap<Data, Names>,
+}
+
+/// What is lost with an object, and can't be made again from the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Data {
+    Database,
+    Bucket,
+    Key,
+    Volume,
+}
+
+impl std::fmt::Display for Data {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// What the search for unmanaged resources leaves out. `types.toml` describes the fields.
@@ -130,7 +145,7 @@ pub enum When {
     AppearedAs(Names),
 }
 
-fn table<T: DeserializeOwned>(text: &str) -> T {
+pub(super) fn table<T: DeserializeOwned>(text: &str) -> T {
     toml::from_str(text).unwrap_or_else(|error| unreachable!("a test loads each built-in table: {error}"))
 }
 
@@ -160,6 +175,10 @@ pub fn usual_type(type_name: &str) -> &str {
     TYPES.same_type.iter().find(|(_, others)| others.has(type_name)).map_or(type_name, |(usual, _)| usual)
 }
 
+pub fn data_in(type_name: &str) -> Option<Data> {
+    TYPES.holds_data.iter().find(|(_, types)| types.has(type_name)).map(|(data, _)| *data)
+}
+
 pub fn has_remote_object(provider: &Provider) -> bool {
     !TYPES.local_providers.has(&provider.source())
 }
@@ -182,17 +201,6 @@ pub fn gone_means(type_name: &str) -> Gone {
 
 pub fn is_watched(type_name: &str, path: &str) -> bool {
     TYPES.watched.get(type_name).is_some_and(|paths| paths.has(path))
-}
-
-pub fn holds_secrets(type_name: &str, path: &str) -> bool {
-    let name = path.rsplit('.').next().unwrap_or(path);
-    let named = |key: &str, text: &str| TYPES.secret_attributes.get(key).is_some_and(|names| names.has(text));
-    named("any", name) || named(type_name, path)
-}
-
-/// For the keys of maps, such as tags and parameters, which people name as they like.
-pub fn sounds_secret(key: &str) -> bool {
-    TYPES.secret_words.has(&key.to_lowercase())
 }
 
 /// The AWS service that a type's reads go to, as an ARN names it.

@@ -1,8 +1,9 @@
 //! What one version of a state holds.
 
 use serde::{Deserialize, Serialize};
-use tfstate::{Document, ParseError, State};
+use tfstate::{Document, ParseError};
 
+use super::Outline;
 use crate::KeyedHasher;
 
 /// What we remember of a version, so that the next can be judged even if this one is destroyed.
@@ -33,47 +34,62 @@ pub struct Known {
 }
 
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "nearly every version is readable")]
 pub enum Content {
     Deleted,
     Empty,
     Unreadable(ParseError),
-    /// With the state itself, unless it is encrypted.
-    Readable(VersionFacts, Option<State>),
+    /// With the state's outline, unless it is encrypted.
+    Readable(VersionFacts, Option<Outline>),
 }
 
+/// From this size, a second thread is worth starting.
+const LARGE: usize = 1 << 20;
+
 impl Content {
+    /// A state that Terraform would refuse is unreadable.
     pub fn of(bytes: &[u8], hasher: &KeyedHasher) -> Self {
+        match Content::read(bytes, hasher) {
+            (_, Some(refusal)) => Content::Unreadable(refusal),
+            (content, None) => content,
+        }
+    }
+
+    /// For a version that is only compared with: whatever can be read of it will do.
+    pub fn of_earlier(bytes: &[u8], hasher: &KeyedHasher) -> Self {
+        Content::read(bytes, hasher).0
+    }
+
+    fn read(bytes: &[u8], hasher: &KeyedHasher) -> (Self, Option<ParseError>) {
+        let mut outline = Outline::default();
         // MD5 only shortens the input; it is several times faster than SHA-256 on a large state.
         let fingerprint = || hasher.hash([crate::digest::md5(bytes)]);
-        match tfstate::parse(bytes) {
-            Err(error) => Content::Unreadable(error),
-            Ok(Document::Empty) => Content::Empty,
+        let (document, fingerprint) = std::thread::scope(|scope| {
+            let beside = (bytes.len() >= LARGE).then(|| scope.spawn(fingerprint));
+            let document = tfstate::parse_each(bytes, |object| outline.add(&object));
+            (document, beside.and_then(|thread| thread.join().ok()).unwrap_or_else(fingerprint))
+        });
+        match document {
+            Err(error) => (Content::Unreadable(error), None),
+            Ok(Document::Empty) => (Content::Empty, None),
             Ok(Document::Encrypted(tfstate::Envelope { serial, lineage, blank })) => {
-                let facts = VersionFacts {
-                    serial,
-                    lineage,
-                    blank,
-                    encrypted: true,
-                    fingerprint: fingerprint(),
-                    ..VersionFacts::default()
-                };
-                Content::Readable(facts, None)
+                let facts = VersionFacts { serial, lineage, blank, encrypted: true, fingerprint, ..Default::default() };
+                (Content::Readable(facts, None), None)
             }
             Ok(Document::State(state)) => {
+                let outline = outline.finish(&state);
                 let facts = VersionFacts {
                     serial: state.serial,
-                    lineage: state.lineage.clone(),
-                    terraform_version: state.terraform_version.clone(),
-                    managed: Some(state.managed().count()),
-                    data: Some(state.objects.iter().filter(|o| o.address.resource.mode == tfstate::Mode::Data).count()),
-                    blank: state.objects.is_empty() && state.outputs.is_empty(),
+                    lineage: state.lineage,
+                    terraform_version: state.terraform_version,
+                    managed: Some(outline.current().count()),
+                    data: Some(outline.data_sources),
+                    blank: outline.entries.is_empty() && outline.data_sources == 0 && state.outputs.is_empty(),
                     encrypted: false,
-                    tofu_registry: state.objects.iter().any(|object| object.provider.host == "registry.opentofu.org"),
+                    tofu_registry: outline.tofu_registry,
                     compact: !bytes.trim_ascii().contains(&b'\n'),
-                    fingerprint: fingerprint(),
+                    fingerprint,
                 };
-                Content::Readable(facts, Some(state))
+                (Content::Readable(facts, Some(outline)), state.refusal)
             }
         }
     }
@@ -85,9 +101,9 @@ impl Content {
         }
     }
 
-    pub fn state(&self) -> Option<&State> {
+    pub fn outline(&self) -> Option<&Outline> {
         match self {
-            Content::Readable(_, state) => state.as_ref(),
+            Content::Readable(_, outline) => outline.as_ref(),
             _ => None,
         }
     }

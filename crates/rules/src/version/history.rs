@@ -1,9 +1,8 @@
 //! Follows one state from version to version.
 
 use serde::{Deserialize, Serialize};
-use tfstate::State;
 
-use super::{Content, Known, VersionContext, judge};
+use super::{Content, Known, Movement, Outline, VersionContext, judge};
 use crate::{Finding, Kind};
 
 /// A version that a bad one replaced.
@@ -32,6 +31,7 @@ pub struct Advance {
     pub undone: Vec<String>,
     /// A short-lived state is gone, and its findings with it.
     pub torn_down: bool,
+    pub movement: Movement,
 }
 
 const INCIDENTS_KEPT: usize = 8;
@@ -46,7 +46,7 @@ impl VersionHistory {
     pub fn advance(
         &mut self,
         at: &VersionContext,
-        last_state: Option<&State>,
+        last_outline: Option<&Outline>,
         content: &Content,
         restored: Option<&str>,
     ) -> Advance {
@@ -57,9 +57,11 @@ impl VersionHistory {
                 advance.findings.extend(at.unreadable(content).filter(|_| self.last.is_some() || at.named_as_state()));
                 return advance;
             }
-            None => advance.findings.extend(at.unreadable(content).filter(|_| at.named_as_state())),
+            None => advance
+                .findings
+                .extend(at.corrupt_from_the_start(content).or(at.unreadable(content).filter(|_| at.named_as_state()))),
             Some(last) => {
-                let judgement = judge(&last.facts, last_state, content, &at.config.checks);
+                let judgement = judge(&last.facts, last_outline, content, &at.config.checks);
                 let undone = self.incidents.iter().position(|incident| Some(&*incident.before.version) == restored);
                 let short_lived = at.config.settings(at.state).short_lived;
                 if let Some(first) = undone {
@@ -75,6 +77,7 @@ impl VersionHistory {
                     advance.torn_down = short_lived && harmless && (emptied || self.retired);
                     self.note(last, harmless, &advance.findings, content);
                 }
+                advance.movement = judgement.movement;
             }
         }
         if current.is_some() {

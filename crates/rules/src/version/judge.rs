@@ -1,10 +1,8 @@
 //! What is wrong with one version, given the one before.
 
-use std::collections::{HashMap, HashSet};
+use tfstate::ParseError;
 
-use tfstate::{Mode, Object, ParseError, State};
-
-use super::{Content, VersionFacts};
+use super::{Content, Movement, Outline, VersionFacts};
 use crate::config::Checks;
 use crate::{Kind, Severity};
 
@@ -16,9 +14,22 @@ pub enum Fault {
     SerialRegressed { from: u64, to: u64 },
     SerialReused(u64),
     LineageChanged { from: String, to: String },
-    MassRemoval { lost: usize, of: usize },
+    MassRemoval(Loss),
     VersionDowngraded { from: String, to: String },
     EncryptionRemoved,
+}
+
+/// Why the objects that left a state are worth a finding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Loss {
+    /// Many of them, or all.
+    Most { removed: usize, replaced: usize, of: usize },
+    /// Few, but some held data.
+    Data,
+    /// They are in the file, and Terraform passes over them.
+    WithoutProvider(Vec<String>),
+    /// An encrypted state has become too short to hold any.
+    AllEncrypted,
 }
 
 impl Fault {
@@ -30,7 +41,7 @@ impl Fault {
             Fault::SerialRegressed { .. } => Kind::SerialRegressed,
             Fault::SerialReused(_) => Kind::SerialReused,
             Fault::LineageChanged { .. } => Kind::LineageChanged,
-            Fault::MassRemoval { .. } => Kind::MassRemoval,
+            Fault::MassRemoval(_) => Kind::MassRemoval,
             Fault::VersionDowngraded { .. } => Kind::VersionDowngraded,
             Fault::EncryptionRemoved => Kind::EncryptionRemoved,
         }
@@ -39,21 +50,14 @@ impl Fault {
     pub fn severity(&self) -> Severity {
         match self {
             // A planned destroy looks just like a mass removal.
-            Fault::MassRemoval { .. } | Fault::VersionDowngraded { .. } => Severity::Warning,
+            Fault::MassRemoval(_) | Fault::VersionDowngraded { .. } => Severity::Warning,
             _ => Severity::Critical,
         }
     }
 
     pub fn is_teardown(&self) -> bool {
-        matches!(self, Fault::Deleted | Fault::MassRemoval { .. })
+        matches!(self, Fault::Deleted | Fault::MassRemoval(_))
     }
-}
-
-/// The managed addresses that came and went. An object that only moved is in neither list.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Movement {
-    pub added: Vec<String>,
-    pub removed: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -62,22 +66,21 @@ pub struct Judgement {
     pub movement: Movement,
 }
 
-/// `old_state` is absent where the older version is encrypted or can no longer be fetched.
-pub fn judge(old: &VersionFacts, old_state: Option<&State>, after: &Content, checks: &Checks) -> Judgement {
+/// `old_outline` is absent where the older version is encrypted or can no longer be fetched.
+pub fn judge(old: &VersionFacts, old_outline: Option<&Outline>, after: &Content, checks: &Checks) -> Judgement {
     let lost_whole = |fault| {
-        let removed =
-            old_state.iter().flat_map(|state| state.managed()).map(|object| object.address.to_string()).collect();
-        Judgement { faults: vec![fault], movement: Movement { added: Vec::new(), removed } }
+        let movement = old_outline.map(|old| Movement::between(old, &Outline::default())).unwrap_or_default();
+        Judgement { faults: vec![fault], movement }
     };
-    let (new, new_state) = match after {
+    let (new, new_outline) = match after {
         Content::Deleted if old.blank => return Judgement::default(),
         Content::Deleted => return lost_whole(Fault::Deleted),
         Content::Empty => return lost_whole(Fault::Emptied),
         Content::Unreadable(error) => return lost_whole(Fault::Corrupt(error.clone())),
         Content::Readable(new, _) if new.fingerprint == old.fingerprint => return Judgement::default(),
-        Content::Readable(new, state) => (new, state.as_ref()),
+        Content::Readable(new, outline) => (new, outline.as_ref()),
     };
-    let both = old_state.zip(new_state);
+    let both = old_outline.zip(new_outline);
     let mut faults = Vec::new();
     if old.lineage != new.lineage && !old.lineage.is_empty() && !new.lineage.is_empty() {
         // A migration first writes an empty state with a lineage of its own.
@@ -89,13 +92,13 @@ pub fn judge(old: &VersionFacts, old_state: Option<&State>, after: &Content, che
     } else if new.serial == old.serial && !both.is_some_and(|(old, new)| old.same_content(new)) {
         faults.push(Fault::SerialReused(new.serial));
     }
-    let movement = both.map(|(old, new)| Movement::between(old, new)).unwrap_or_default();
-    if let (Some(of), Some(left)) = (old.managed, new.managed) {
-        let lost = if both.is_some() { movement.removed.len() } else { of.saturating_sub(left) };
-        if lost >= checks.mass_removal_count.max(1) && lost * 100 >= of * checks.mass_removal_percent {
-            faults.push(Fault::MassRemoval { lost, of });
-        }
+    let mut movement = both.map(|(old, new)| Movement::between(old, new)).unwrap_or_default();
+    if matches!(faults[..], [Fault::LineageChanged { .. }]) {
+        // That finding already says that these are another state's objects.
+        movement.with_data.retain(|(address, _)| movement.replaced.binary_search(address).is_err());
+        movement.replaced.clear();
     }
+    faults.extend(loss((old, old_outline), (new, new_outline), &movement, checks).map(Fault::MassRemoval));
     faults.extend(downgrade(old, new).filter(|_| !old.blank || old.lineage == new.lineage));
     faults.extend((old.encrypted && !new.encrypted).then_some(Fault::EncryptionRemoved));
     Judgement { faults, movement }
@@ -111,33 +114,29 @@ fn downgrade(old: &VersionFacts, new: &VersionFacts) -> Option<Fault> {
     (release(&to)? < release(&from)? && !other_tool).then_some(Fault::VersionDowngraded { from, to })
 }
 
-impl Movement {
-    pub fn between(old: &State, new: &State) -> Self {
-        let mut arrivals = HashMap::<String, Vec<String>>::new();
-        let (left, came) = (only_in(old, new), only_in(new, old));
-        if left.is_empty() || came.is_empty() {
-            let addresses =
-                |objects: Vec<&Object>| objects.into_iter().map(|object| object.address.to_string()).collect();
-            return Movement { added: addresses(came), removed: addresses(left) };
-        }
-        for object in came {
-            arrivals.entry(identity(object)).or_default().push(object.address.to_string());
-        }
-        let moved = |object: &&Object| arrivals.get_mut(&identity(object)).and_then(Vec::pop).is_some();
-        let (_, gone): (Vec<_>, Vec<_>) = left.into_iter().partition(moved);
-        let mut added: Vec<_> = arrivals.into_values().flatten().collect();
-        added.sort();
-        Movement { added, removed: gone.into_iter().map(|object| object.address.to_string()).collect() }
+type Side<'a> = (&'a VersionFacts, Option<&'a Outline>);
+
+fn loss((old, old_outline): Side, (new, new_outline): Side, movement: &Movement, checks: &Checks) -> Option<Loss> {
+    if let Some(outline) = new_outline.filter(|outline| !outline.without_provider.is_empty()) {
+        return Some(Loss::WithoutProvider(outline.without_provider.clone()));
     }
+    let (Some(of), Some(left)) = (old.managed, new.managed) else {
+        return (new.encrypted && new.blank && !old.blank && old.managed != Some(0)).then_some(Loss::AllEncrypted);
+    };
+    let removed = if old_outline.is_some() { movement.removed.len() } else { of.saturating_sub(left) };
+    let replaced = movement.replaced.len();
+    let lost = removed + replaced;
+    let many = lost >= checks.mass_removal_count.max(1) && lost * 100 >= of * checks.mass_removal_percent;
+    // Replacing or swapping a state's only resource is ordinary work.
+    let all = lost > 0 && (left == 0 || old_outline.is_some_and(|old| all_went(old, movement)));
+    if many || all {
+        return Some(Loss::Most { removed, replaced, of });
+    }
+    (!movement.with_data.is_empty()).then_some(Loss::Data)
 }
 
-fn only_in<'a>(state: &'a State, other: &State) -> Vec<&'a Object> {
-    let managed = other.objects.iter().filter(|object| object.address.resource.mode == Mode::Managed);
-    let present: HashSet<_> = managed.map(|object| &object.address).collect();
-    state.managed().filter(|object| !present.contains(&object.address)).collect()
-}
-
-/// The type is left out, since a `moved` block can change it.
-fn identity(object: &Object) -> String {
-    object.id().unwrap_or_else(|| object.attributes.value().to_string())
+fn all_went(old: &Outline, Movement { removed, replaced, .. }: &Movement) -> bool {
+    let is_in = |list: &[String], address: &str| list.binary_search_by(|one| one.as_str().cmp(address)).is_ok();
+    let lasting = || old.current().filter(|entry| entry.is_lasting);
+    lasting().count() > 1 && lasting().all(|entry| is_in(removed, &entry.address) || is_in(replaced, &entry.address))
 }

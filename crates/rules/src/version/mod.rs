@@ -3,11 +3,15 @@
 mod content;
 mod history;
 mod judge;
+mod movement;
 mod observation;
+mod outline;
 mod wording;
 
 pub use content::{Content, Known, VersionFacts};
 pub use history::{Advance, VersionHistory};
-pub use judge::{Fault, Judgement, Movement, judge};
+pub use judge::{Fault, Judgement, Loss, judge};
+pub use movement::Movement;
 pub use observation::JudgedVersion;
+pub use outline::Outline;
 pub use wording::VersionContext;

@@ -16,7 +16,7 @@ pub struct JudgedVersion {
 
 impl JudgedVersion {
     pub fn new(
-        Advance { findings, undone, torn_down }: Advance,
+        Advance { findings, undone, torn_down, .. }: Advance,
         readable: bool,
         actor: Option<&Actor>,
         written: Timestamp,

@@ -1,6 +1,8 @@
 //! Turns a judgement into findings that say what happened and how to undo it.
 
-use super::{Content, Fault, Judgement, Known};
+use tfstate::ParseError;
+
+use super::{Content, Fault, Judgement, Known, Loss, Movement};
 use crate::config::Config;
 use crate::steps::NextStep;
 use crate::{Cause, Finding, Kind, Location, Severity, counted};
@@ -25,8 +27,13 @@ impl VersionContext<'_> {
             let severity = if teardown { Severity::Info } else { fault.severity() };
             Finding {
                 added: judgement.movement.added.clone(),
-                removed: judgement.movement.removed.clone(),
-                ..self.finding(fault.kind(), severity, before, format!("{cause}{}", describe(fault, before)))
+                removed: judgement.movement.lost(),
+                ..self.finding(
+                    fault.kind(),
+                    severity,
+                    before,
+                    format!("{cause}{}", describe(fault, before, &judgement.movement)),
+                )
             }
             .with_steps(if teardown { Vec::new() } else { self.next_steps(before) })
         };
@@ -36,6 +43,30 @@ impl VersionContext<'_> {
     pub(super) fn restored(&self, kind: Kind, good: &Known, before: &Known) -> Finding {
         let message = format!("The state was restored to version {} (serial {}).", good.version, good.facts.serial);
         Finding { restored_version: Some(good.version.clone()), ..self.finding(kind, Severity::Info, before, message) }
+    }
+
+    /// For a broken state with no readable version before it.
+    pub fn corrupt_from_the_start(&self, content: &Content) -> Option<Finding> {
+        let Content::Unreadable(error) = content else { return None };
+        let is_cut_short = *error == ParseError::Truncated && self.named_as_state();
+        (error.is_refused_state() || is_cut_short).then(|| {
+            let message = format!("The state can't be read: {error}. No earlier version can be read either.");
+            let finding =
+                Finding::version(Kind::StateCorrupt, Severity::Critical, self.state, [self.version, ""], message);
+            Finding { previous_version: None, ..finding }
+                .with_steps([NextStep::by_hand("Mend the file and write it again, or put back a copy from elsewhere.")])
+        })
+    }
+
+    /// For a version that is fine in itself. `why` says what is wrong with the one before.
+    pub fn not_compared(&self, cause: Cause, why: &str) -> Finding {
+        let message = format!("This version could not be compared with the one before: {why}.");
+        Finding::version_unchecked(self.state, self.version, cause, message)
+    }
+
+    pub fn no_state(&self) -> Finding {
+        let message = "Nothing was checked, because there is no state here: it is empty or has been deleted.";
+        Finding::version_unchecked(self.state, self.version, Cause::NotAState, message.into())
     }
 
     /// For a version that can't be judged, because we can't read it or nothing readable came before.
@@ -77,7 +108,7 @@ impl VersionContext<'_> {
     }
 }
 
-fn describe(fault: &Fault, before: &Known) -> String {
+fn describe(fault: &Fault, before: &Known, movement: &Movement) -> String {
     let held = before.facts.managed.map_or("resources".into(), |count| counted(count, "managed resource"));
     match fault {
         Fault::Corrupt(error) => format!("The state can't be read: {error}. The last good version had {held}."),
@@ -92,10 +123,40 @@ fn describe(fault: &Fault, before: &Known) -> String {
         Fault::LineageChanged { from, to } => {
             format!("The lineage changed from {from} to {to}: an unrelated state has replaced this one.")
         }
-        Fault::MassRemoval { lost, of } => format!("{lost} of {of} managed resources left the state in one write."),
+        Fault::MassRemoval(loss) => describe_loss(loss, movement),
         Fault::VersionDowngraded { from, to } => {
             format!("Version {to} wrote the state after {from}, and drops whatever it does not understand.")
         }
         Fault::EncryptionRemoved => "The state was encrypted, and is now stored in clear text.".into(),
+    }
+}
+
+const NAMED: usize = 5;
+
+fn some_of(names: impl ExactSizeIterator<Item = String>) -> String {
+    let more = names.len().saturating_sub(NAMED);
+    let named = names.take(NAMED).collect::<Vec<_>>().join(", ");
+    if more == 0 { named } else { format!("{named} and {more} more") }
+}
+
+fn describe_loss(loss: &Loss, movement: &Movement) -> String {
+    let with_data = some_of(movement.with_data.iter().map(|(address, data)| format!("the {data} {address}")));
+    let among_them = if with_data.is_empty() { String::new() } else { format!(" Among them: {with_data}.") };
+    match loss {
+        Loss::Most { removed, replaced: 0, of } => {
+            format!("{removed} of {of} managed resources left the state in one write.{among_them}")
+        }
+        Loss::Most { removed, replaced, of } => format!(
+            "{} of {of} managed objects left the state in one write. {replaced} kept their address and have another id, \
+             as when another workspace's state is pushed over this one.{among_them}",
+            removed + replaced
+        ),
+        Loss::Data => format!("One write removed or replaced {with_data}."),
+        Loss::WithoutProvider(addresses) => format!(
+            "The provider address of {} is not valid. Terraform forgets such resources without a word, and OpenTofu \
+             refuses the state.",
+            some_of(addresses.iter().cloned())
+        ),
+        Loss::AllEncrypted => "The encrypted state is now too short to hold any resource.".into(),
     }
 }

@@ -39,7 +39,12 @@ pub async fn scan_here(scanner: &Scanner, inputs: &[(Location, Option<Bytes>)], 
     for (state, opened) in opened {
         match opened {
             Opened::State(loaded) => scans.push(Scan::new(env, *loaded, |_| true)),
-            Opened::Nothing => {}
+            // In a prefix that holds states too, this is a workspace or project that has had no apply yet.
+            Opened::Nothing if result.states > 1 && !inputs.iter().any(|(named, _)| *named == state) => {}
+            Opened::Nothing => {
+                let message = "Nothing was scanned, because the state is empty: it has zero bytes.";
+                findings.push(Finding::unchecked(&state, "", Cause::NotAState, message.into()))
+            }
             Opened::Unscannable(unread) => findings.push(unread.finding(&state)),
         }
     }

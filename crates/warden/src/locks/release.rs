@@ -1,5 +1,7 @@
 //! Finds locks, and releases exactly the ones that were judged.
 
+use std::time::Duration;
+
 use rules::Location;
 use rules::lock::{Lock, LockPart, pair};
 
@@ -44,9 +46,10 @@ pub async fn release(env: &Env, lock: &Lock) -> Result<Release> {
 }
 
 /// The SDK's own retries would turn a lost reply into "someone else removed it", so they are made here.
-async fn release_part(locks: &dyn Locks, part: &LockPart) -> Result<Release> {
+pub(super) async fn release_part(locks: &dyn Locks, part: &LockPart) -> Result<Release> {
     let mut lost_reply = None;
-    for _ in 0..3 {
+    for wait in [0, 200, 800] {
+        tokio::time::sleep(Duration::from_millis(wait)).await;
         match locks.release(part).await {
             Ok(true) => return Ok(Release::Confirmed),
             Ok(false) => return Ok(lost_reply.map_or(Release::NotOurs, |_| Release::Unconfirmed)),

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -80,6 +81,8 @@ pub trait States: Send + Sync {
     async fn read(&self, key: &str, version: Option<&str>) -> Result<Option<Body>>;
     /// The first few kilobytes.
     async fn peek(&self, key: &str, version: Option<&str>) -> Result<Bytes>;
+    /// Whether `current` will still be there as a version once it has been overwritten. False if that is not known.
+    async fn keeps_when_replaced(&self, current: &Version) -> Result<bool>;
     async fn safeguards(&self) -> Result<Vec<Safeguard>> {
         Ok(Vec::new())
     }
@@ -89,7 +92,7 @@ pub trait States: Send + Sync {
 pub trait Locks: Send + Sync {
     async fn survey(&self, prefix: &str) -> Result<Survey>;
     async fn locks_on(&self, key: &str) -> Result<Vec<LockPart>>;
-    /// When a lock file for this state was last taken or let go. `None` if there is no trace of one.
+    /// When Terraform last took or let go a lock file for this state. `None` if there is no trace of one.
     async fn lockfile_seen(&self, _key: &str) -> Result<Option<Timestamp>> {
         Ok(None)
     }
@@ -100,8 +103,15 @@ pub trait Locks: Send + Sync {
 #[async_trait]
 pub trait Digests: Send + Sync {
     fn table(&self) -> &str;
+    /// Why Terraform can't use the table, if it can't.
+    async fn problem(&self) -> Result<Option<String>>;
     async fn all(&self, prefix: &str) -> Result<Vec<(String, String)>>;
     async fn get(&self, key: &str) -> Result<Option<String>>;
+}
+
+/// How long a write may take: enough for a link of 1 Mbit/s.
+pub fn write_timeout(bytes: usize) -> Duration {
+    Duration::from_secs(20 + bytes as u64 / 125_000)
 }
 
 /// Only the CLI builds one, and no `Env` leads to one, so no function can write a state.

@@ -4,6 +4,8 @@ mod backend;
 mod deployment;
 mod providers;
 
-pub use backend::{Backend, Backends, Body, Digests, Locks, Safeguard, StateWriter, States, Survey, Version};
+pub use backend::{
+    Backend, Backends, Body, Digests, Locks, Safeguard, StateWriter, States, Survey, Version, write_timeout,
+};
 pub use deployment::{Blobs, Expect, Item, Queue, Table, Topic, Write};
 pub use providers::{Accounts, Plugin, Providers, ReadFailure, Schemas, SecretSource, Target};

@@ -84,7 +84,7 @@ async fn catch_up(
     };
     let (steps, uncovered) = unjudged(versions, cursor.as_ref(), alert_from);
     let history = cursor.map(|cursor| cursor.history).unwrap_or_default();
-    let mut walk = Walk { env, states: &*states, state, history, last_state: None };
+    let mut walk = Walk::new(env, &*states, state, history);
     // With nothing new, this may be a second attempt whose first got as far as the outbox.
     let mut alert_may_wait = steps.is_empty();
     for version in steps {

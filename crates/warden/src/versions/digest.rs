@@ -3,6 +3,7 @@
 use rules::digest::{self, StateObject};
 use rules::{Finding, Location};
 
+use super::memory::room_for_a_state;
 use crate::Result;
 use crate::ports::{Backend, Version};
 
@@ -31,7 +32,11 @@ pub async fn mismatch(backend: &Backend, key: &str) -> Result<Option<Mismatch>> 
 
 /// A mismatch that outlasts Terraform's own gap between the two writes, and that someone will run into.
 pub async fn lasting_mismatch(backend: &Backend, state: &Location) -> Result<Option<Finding>> {
-    let first = match mismatch(backend, &state.key).await {
+    let look = async || {
+        let _room = room_for_a_state().await;
+        mismatch(backend, &state.key).await
+    };
+    let first = match look().await {
         Ok(Some(first)) => first,
         Err(error) if error.is_transient() => return Err(error),
         // A state that can't be read has been reported as such.
@@ -44,6 +49,6 @@ pub async fn lasting_mismatch(backend: &Backend, state: &Location) -> Result<Opt
         return Ok(None);
     }
     tokio::time::sleep(digest::GAP).await;
-    let lasting = mismatch(backend, &state.key).await?.filter(|second| *second == first);
+    let lasting = look().await?.filter(|second| *second == first);
     Ok(lasting.map(|mismatch| mismatch.finding(backend, state)))
 }

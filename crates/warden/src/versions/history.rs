@@ -1,8 +1,8 @@
 //! Looks back over a state's versions, with no deployment.
 
 use jiff::Timestamp;
-use rules::version::{Advance, Content, Known, VersionContext, VersionFacts, VersionHistory};
-use rules::{Finding, Location, Report};
+use rules::version::{Advance, Content, Known, Movement, VersionContext, VersionFacts, VersionHistory};
+use rules::{Finding, Kind, Location, Report};
 use serde::Serialize;
 
 use super::digest::lasting_mismatch;
@@ -24,6 +24,11 @@ pub struct Row {
     pub managed: Option<usize>,
     pub data: Option<usize>,
     pub verdict: String,
+    /// Addresses, against the last readable version.
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+    /// These have another object than before.
+    pub replaced: Vec<String>,
     #[serde(skip)]
     pub findings: Vec<Finding>,
 }
@@ -35,10 +40,10 @@ pub async fn history(env: &Env, state: &Location, limit: usize) -> Result<Vec<Ro
     if versions.is_empty() {
         return Err(missing(state));
     }
-    let mut walk = Walk { env, states: &*backend.states, state, history: VersionHistory::default(), last_state: None };
+    let mut walk = Walk::new(env, &*backend.states, state, VersionHistory::default());
     let mut rows = Vec::new();
     for version in versions.into_iter().rev() {
-        let (Advance { findings, undone, .. }, facts) = walk.step(&version, false).await?;
+        let (Advance { findings, undone, movement, .. }, facts) = walk.step(&version, false).await?;
         let verdict = match (&findings[..], &facts) {
             _ if !undone.is_empty() => "restored".into(),
             ([], Some(_)) => "ok".into(),
@@ -48,9 +53,28 @@ pub async fn history(env: &Env, state: &Location, limit: usize) -> Result<Vec<Ro
         let Version { id, modified, size, .. } = version;
         let (serial, VersionFacts { terraform_version, managed, data, .. }) =
             (facts.as_ref().map(|m| m.serial), facts.unwrap_or_default());
-        rows.push(Row { version: id, modified, size, serial, terraform_version, managed, data, verdict, findings });
+        let Movement { added, removed, replaced, .. } = movement;
+        rows.push(Row {
+            version: id,
+            modified,
+            size,
+            serial,
+            terraform_version,
+            managed,
+            data,
+            verdict,
+            added,
+            removed,
+            replaced,
+            findings,
+        });
     }
     rows.reverse();
+    if rows.iter().all(|row| row.serial.is_none() && row.findings.is_empty()) {
+        rows.iter_mut()
+            .take(1)
+            .for_each(|newest| newest.findings.push(context(env, state, &newest.version).no_state()));
+    }
     rows.truncate(limit);
     Ok(rows)
 }
@@ -64,12 +88,17 @@ pub async fn check_latest(env: &Env, state: &Location) -> Result<Report> {
     let backend = env.backend(state).await?;
     if rows.iter().all(|row| row.serial.is_none())
         && let Ok(Some(body)) = backend.states.read(&state.key, None).await
-        && let Err(error) = tfstate::parse(&body.bytes)
+        && let Err(error) = tfstate::parse_each(&body.bytes, drop)
         && !error.is_our_limit()
+        && rows.first().is_none_or(|newest| newest.findings.iter().all(|finding| finding.kind == Kind::Unchecked))
     {
         return Err(no_state(state, &error));
     }
-    let mut findings = rows.into_iter().next().map(|row| row.findings).unwrap_or_default();
+    let findings_of = |row: Row| match row.serial {
+        None if row.findings.is_empty() => vec![context(env, state, &row.version).no_state()],
+        _ => row.findings,
+    };
+    let mut findings = rows.into_iter().next().map(findings_of).unwrap_or_default();
     findings.extend(lasting_mismatch(&backend, state).await?);
     Ok(Report::on(1, findings))
 }
@@ -81,20 +110,26 @@ pub fn check_pair(
     (new, after): (&Location, Content),
 ) -> Result<Report> {
     let (old_name, new_name) = (old.to_string(), new.to_string());
-    let at =
-        |state, version| VersionContext { config: &env.config, state, version, can_restore: false, uncovered: false };
+    let at = |state, version| context(env, state, version);
     let findings = match (before, &after) {
         (Content::Unreadable(error), _) if !error.is_our_limit() => return Err(no_state(old, &error)),
         (before @ Content::Unreadable(_), _) => at(old, &old_name).unreadable(&before).into_iter().collect(),
         (_, Content::Unreadable(error)) if error.is_our_limit() => {
             at(new, &new_name).unreadable(&after).into_iter().collect()
         }
-        (Content::Readable(facts, state), _) => {
-            let judgement = rules::version::judge(&facts, state.as_ref(), &after, &env.config.checks);
+        (Content::Readable(facts, outline), _) => {
+            let judgement = rules::version::judge(&facts, outline.as_ref(), &after, &env.config.checks);
             at(new, &new_name).findings(&Known { version: old_name.clone(), facts }, &judgement)
         }
-        (_, Content::Unreadable(error)) => return Err(no_state(new, error)),
-        _ => Vec::new(),
+        (_, Content::Unreadable(error)) => {
+            vec![at(new, &new_name).corrupt_from_the_start(&after).ok_or_else(|| no_state(new, error))?]
+        }
+        (_, Content::Empty | Content::Deleted) => vec![at(new, &new_name).no_state()],
+        (_, Content::Readable(..)) => Vec::new(),
     };
     Ok(Report::on(1, findings))
+}
+
+fn context<'a>(env: &'a Env, state: &'a Location, version: &'a str) -> VersionContext<'a> {
+    VersionContext { config: &env.config, state, version, can_restore: false, uncovered: false }
 }

@@ -3,9 +3,10 @@
 mod check;
 pub(crate) mod digest;
 mod history;
+mod memory;
 mod restore;
 mod walk;
 
 pub use check::{Hint, check_digest, check_state, sweep_states};
 pub use history::{Row, check_latest, check_pair, history};
-pub use restore::{Restore, plan_restore, restore};
+pub use restore::{Restore, Restored, plan_restore, restore};

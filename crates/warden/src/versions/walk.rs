@@ -1,23 +1,30 @@
 //! Walks a state's versions from old to new, judging each against the one before.
 
-use rules::version::{Advance, Content, Known, VersionContext, VersionFacts, VersionHistory};
+use rules::version::{Advance, Content, Known, Outline, VersionContext, VersionFacts, VersionHistory};
 use rules::{Cause, Finding, Location, Scheme};
-use tfstate::{ParseError, State};
+use tfstate::ParseError;
 
+use super::memory::room_for_a_state;
 use crate::ports::{States, Version};
 use crate::states::starts_like_a_state;
 use crate::{Env, Error, Result};
 
 pub(super) struct Walk<'a> {
-    pub env: &'a Env,
-    pub states: &'a dyn States,
-    pub state: &'a Location,
+    env: &'a Env,
+    states: &'a dyn States,
+    state: &'a Location,
     pub history: VersionHistory,
-    /// The content of `history.last`, if it has been fetched.
-    pub last_state: Option<State>,
+    /// The outline of `history.last`, if it has been fetched.
+    last_outline: Option<Outline>,
+    /// Why the version just before could not be read, if it could not.
+    passed_over: Option<(Cause, String)>,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    pub fn new(env: &'a Env, states: &'a dyn States, state: &'a Location, history: VersionHistory) -> Self {
+        Walk { env, states, state, history, last_outline: None, passed_over: None }
+    }
+
     /// `Err` of the inner result is a version that can't be fetched and never will be.
     pub async fn fetch(&self, version: &Version) -> Result<Result<Content, Error>> {
         let key = &self.state.key;
@@ -29,6 +36,7 @@ impl Walk<'_> {
                     Content::Unreadable(ParseError::NoVersion)
                 }
                 _ => {
+                    let _room = room_for_a_state().await;
                     let body = self.states.read(key, Some(&version.id)).await?;
                     Content::of(
                         &body.ok_or_else(|| Error::NotFound("it no longer exists".into()))?.bytes,
@@ -43,24 +51,24 @@ impl Walk<'_> {
         }
     }
 
-    async fn state_of(&self, known: &Known) -> Result<Option<State>> {
+    async fn outline_of(&self, known: &Known) -> Result<Option<Outline>> {
         match self.fetch(&Version { id: known.version.clone(), ..Version::default() }).await? {
-            Ok(Content::Readable(facts, state)) if facts.fingerprint == known.facts.fingerprint => Ok(state),
+            Ok(Content::Readable(facts, outline)) if facts.fingerprint == known.facts.fingerprint => Ok(outline),
             _ => Ok(None),
         }
     }
 
     /// A restore is known by its content: a writer could put anything in metadata.
     async fn restored(&self, content: &Content) -> Result<Option<String>> {
-        let Content::Readable(facts, state) = content else { return Ok(None) };
+        let Content::Readable(facts, outline) = content else { return Ok(None) };
         for known in self.history.restorable() {
-            let same = match state {
+            let same = match outline {
                 _ if known.facts.fingerprint == facts.fingerprint => true,
-                Some(state) if known.facts.resembles(facts) => {
+                Some(outline) if known.facts.resembles(facts) => {
                     // A bad version that differed only in its serial is not undone by being written again.
-                    let last = self.last_state.as_ref().filter(|_| self.history.last.as_ref() != Some(known));
-                    let moved = last.is_none_or(|last| !last.same_content(state));
-                    moved && self.state_of(known).await?.is_some_and(|old| old.same_content(state))
+                    let last = self.last_outline.as_ref().filter(|_| self.history.last.as_ref() != Some(known));
+                    let moved = last.is_none_or(|last| !last.same_content(outline));
+                    moved && self.outline_of(known).await?.is_some_and(|old| old.same_content(outline))
                 }
                 _ => false,
             };
@@ -86,16 +94,17 @@ impl Walk<'_> {
             Ok(content) => content,
             Err(error) => {
                 let message = format!("Version {} was not checked: {error}.", version.id);
+                self.passed_over = Some((Cause::Unreadable, error.to_string()));
                 let findings = vec![Finding::version_unchecked(self.state, &version.id, Cause::Unreadable, message)];
                 return Ok((Advance { findings, ..Advance::default() }, None));
             }
         };
-        if let (Some(last), None) = (&self.history.last, &self.last_state) {
-            self.last_state = self.state_of(last).await?;
+        if let (Some(last), None) = (&self.history.last, &self.last_outline) {
+            self.last_outline = self.outline_of(last).await?;
         }
         let restored = self.restored(&content).await?;
         let fetchable =
-            self.last_state.is_some() || self.history.last.as_ref().is_some_and(|last| last.facts.encrypted);
+            self.last_outline.is_some() || self.history.last.as_ref().is_some_and(|last| last.facts.encrypted);
         let can_restore = fetchable && !uncovered && self.state.scheme != Scheme::File;
         let context = VersionContext {
             config: &self.env.config,
@@ -104,9 +113,18 @@ impl Walk<'_> {
             can_restore,
             uncovered,
         };
-        let advance = self.history.advance(&context, self.last_state.as_ref(), &content, restored.as_deref());
-        let Content::Readable(facts, state) = content else { return Ok((advance, None)) };
-        self.last_state = state;
+        let mut advance = self.history.advance(&context, self.last_outline.as_ref(), &content, restored.as_deref());
+        let too_large = match &content {
+            Content::Unreadable(error) if error.is_our_limit() => Some((Cause::Limit, error.to_string())),
+            _ => None,
+        };
+        if let Some((cause, why)) = std::mem::replace(&mut self.passed_over, too_large)
+            && advance.findings.is_empty()
+        {
+            advance.findings.push(context.not_compared(cause, &why));
+        }
+        let Content::Readable(facts, outline) = content else { return Ok((advance, None)) };
+        self.last_outline = outline;
         Ok((advance, Some(facts)))
     }
 }

@@ -53,6 +53,9 @@ impl States for World {
     async fn peek(&self, key: &str, id: Option<&str>) -> Result<Bytes> {
         Ok(self.read(key, id).await?.unwrap_or_default().bytes)
     }
+    async fn keeps_when_replaced(&self, _: &Version) -> Result<bool> {
+        Ok(true)
+    }
 }
 
 #[async_trait]
@@ -109,6 +112,9 @@ impl StateWriter for World {
 impl Digests for World {
     fn table(&self) -> &str {
         "t"
+    }
+    async fn problem(&self) -> Result<Option<String>> {
+        Ok(None)
     }
     async fn all(&self, _: &str) -> Result<Vec<(String, String)>> {
         self.call(|w| w.digests.clone().into_iter().collect()).await

@@ -37,3 +37,17 @@ async fn a_write_after_the_preview_stops_the_restore_and_frees_the_lock() {
     assert!(restore(&env, &world, &plan, "me").await.unwrap_err().to_string().contains("changed after the preview"));
     assert!(world.get().locks.is_empty() && world.get().objects["k"].len() == 3);
 }
+
+#[tokio::test(start_paused = true)]
+async fn whichever_call_fails_no_lock_of_ours_stays() {
+    for (call, fault) in (1..14).flat_map(|call| [(call, Fault::Refuse), (call, Fault::LoseReply)]) {
+        let world = World::new(0);
+        let (wanted, env) =
+            (world.get().put("k", Some(&state("a", 5, 0..9))), world.deployed("").as_role("operator").env);
+        world.get().put("k", Some(&state("a", 6, 0..1)));
+        let plan = plan_restore(&env, &at("k"), &wanted, None).await.unwrap();
+        world.fail_at(Some((call, fault)));
+        let result = restore(&env, &world, &plan, "me").await;
+        assert!(world.get().locks.is_empty(), "call {call}: {result:?}");
+    }
+}

@@ -202,3 +202,13 @@ async fn an_index_that_another_release_built_is_built_again() {
     let entry: Value = serde_json::from_slice(&world.get().blobs[&name]).unwrap();
     assert_eq!(entry["value"]["handles"].as_array().unwrap().len(), 1);
 }
+
+/// `make test-upgrade` took this from a real deployment of the first release.
+#[tokio::test]
+async fn every_finding_of_a_real_deployment_opens() {
+    let records: Vec<(String, String, Value)> = serde_json::from_str(include_str!("format-1-deployed.json")).unwrap();
+    let is_open = |(partition, _, json): &&(String, String, Value)| partition == "finding" && json["closed"].is_null();
+    let stored = records.iter().filter(is_open).count();
+    let open = open(&world_with(records)).await;
+    assert_eq!((open.len(), open.iter().filter(|(.., acknowledged)| *acknowledged).count()), (stored, 1));
+}

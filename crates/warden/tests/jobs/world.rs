@@ -127,13 +127,7 @@ impl Inner {
         };
         self.locks.retain(|part| part.key != key);
         for mechanism in [Mechanism::Lockfile, Mechanism::Dynamodb] {
-            self.locks.push(LockPart {
-                key: key.into(),
-                mechanism,
-                token: id.into(),
-                record: Some(record.clone()),
-                written: None,
-            });
+            self.locks.push(LockPart::new(key, mechanism, id.into(), Some(record.clone())));
         }
     }
 

@@ -1,0 +1,67 @@
+//! `restore`.
+
+use anyhow::{Result, bail};
+use render::clean;
+use rules::{Scheme, steps};
+use serde_json::json;
+use warden::versions::{self, Restored};
+
+use crate::app::{App, who};
+use crate::args::Restore;
+use crate::output::{Output, or_dash};
+
+pub async fn restore(app: &App, Restore { state, version, expect, apply, .. }: &Restore) -> Result<Output> {
+    let (env, url) = (app.env()?, state.to_string());
+    let table = app.config.backend(state).and_then(|backend| backend.lock_table.as_deref());
+    let unsettled = table.is_none() && state.scheme == Scheme::S3;
+    if *apply && unsettled {
+        bail!(
+            "say which DynamoDB table locks this state with --lock-table TABLE, or that none does with --no-lock-table"
+        );
+    }
+    let plan = versions::plan_restore(&env, state, version.trim(), expect.as_deref().map(str::trim)).await?;
+    let mut lines = vec![format!(
+        "{url}: version {} (serial {}) over {} (serial {})",
+        plan.version,
+        plan.serial,
+        plan.current,
+        or_dash(plan.current_serial)
+    )];
+    lines.extend(
+        plan.added
+            .iter()
+            .map(|address| format!("  + {address}"))
+            .chain(plan.removed.iter().map(|address| format!("  - {address}"))),
+    );
+    let command = |version: &str, expect: &str, table: Option<&str>| {
+        let table = match table {
+            None => Vec::new(),
+            Some("") => vec!["--no-lock-table"],
+            Some(table) => vec!["--lock-table", table],
+        };
+        let (start, end) = (["tfwarden", "restore", &url, "--version", version], ["--expect", expect, "--apply"]);
+        steps::command(&[&start[..], &table, &end].concat())
+    };
+    let mut extra = json!({"restore": plan, "applied": apply});
+    if *apply {
+        let Restored { version, copy, undo } =
+            versions::restore(&env, &*app.writer(state).await?, &plan, &who()).await?;
+        lines.push(format!("Restored as version {version}. Run a plan before the next apply."));
+        lines.extend(copy.iter().map(|copy| format!("The state from before is saved as {copy}")));
+        let undo = undo.map(|earlier| command(&earlier, &version, table));
+        lines.extend(undo.iter().flat_map(|command| ["To undo this:".into(), format!("  {command}")]));
+        (extra["new_version"], extra["copy"], extra["undo"]) = (version.into(), json!(copy), undo.into());
+    } else {
+        let tables = if unsettled { vec![Some("TABLE"), Some("")] } else { vec![table] };
+        let commands: Vec<_> = tables.into_iter().map(|table| command(&plan.version, &plan.current, table)).collect();
+        let copy = "The current state would not be kept as a version, so a copy will be saved beside it.";
+        lines.extend(plan.needs_copy.then(|| copy.into()));
+        lines.push(format!(
+            "Nothing was changed. To restore{}:",
+            if unsettled { ", with the backend's dynamodb_table or without one" } else { "" }
+        ));
+        lines.extend(commands.iter().map(|command| format!("  {command}")));
+        extra["commands"] = commands.into();
+    }
+    Output::plain(extra, lines.iter().map(|line| clean(line) + "\n").collect())
+}

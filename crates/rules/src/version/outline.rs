@@ -1,0 +1,104 @@
+//! What is kept of a state to judge the next version by: a small entry for each object, and none of its values.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+
+use tfstate::{Mode, Object, State};
+
+use crate::arn::{account_of_arn, region_of_arn};
+use crate::resource_types::{Data, data_in, has_remote_object};
+
+/// Outlines are never stored, so their hashes need to agree only within one process.
+static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+
+#[derive(Debug, Default)]
+pub struct Outline {
+    /// Managed objects, sorted by address.
+    pub(super) entries: Vec<Entry>,
+    pub(super) data_sources: usize,
+    pub(super) tofu_registry: bool,
+    pub(super) without_provider: Vec<String>,
+    content: u64,
+}
+
+#[derive(Debug)]
+pub(super) struct Entry {
+    pub address: Box<str>,
+    /// A hash of its id, or else of all its attributes. The type is left out, since a `moved` block can change it.
+    pub identity: u64,
+    /// A hash of the account and region in its ARN.
+    place: Option<u32>,
+    schema_version: u64,
+    pub deposed: bool,
+    /// It stands for something in a cloud, has an id, and is not waiting to be replaced.
+    pub is_lasting: bool,
+    pub data: Option<Data>,
+}
+
+impl Entry {
+    pub fn is_same_object(&self, other: &Entry) -> bool {
+        self.identity == other.identity && self.place.zip(other.place).is_none_or(|(a, b)| a == b)
+    }
+
+    /// Whether `successor`, at the same address, shows that this object has gone. An upgrade of the provider can
+    /// change how ids are spelt.
+    pub fn is_replaced_by(&self, successor: &Entry) -> bool {
+        self.is_lasting && self.schema_version == successor.schema_version
+    }
+}
+
+impl Outline {
+    pub fn of(state: &State) -> Self {
+        let mut outline = Outline::default();
+        state.objects.iter().for_each(|object| outline.add(object));
+        outline.finish(state)
+    }
+
+    pub(super) fn add(&mut self, object: &Object) {
+        let (address, attributes) = (object.address.to_string(), object.attributes.hash(&*KEYS));
+        self.include((&address, &object.deposed, object.tainted, attributes));
+        self.tofu_registry |= object.provider.host == "registry.opentofu.org";
+        if object.address.resource.mode == Mode::Data {
+            self.data_sources += 1;
+            return;
+        }
+        let [id, arn] = object.attributes.texts(["id", "arn"]);
+        self.entries.push(Entry {
+            address: address.into(),
+            identity: id.as_ref().map_or(attributes, |id| KEYS.hash_one(id)),
+            place: arn.map(|arn| KEYS.hash_one((account_of_arn(&arn), region_of_arn(&arn))) as u32),
+            schema_version: object.schema_version,
+            deposed: object.deposed.is_some(),
+            is_lasting: id.is_some() && !object.tainted && has_remote_object(&object.provider),
+            data: data_in(object.type_name()),
+        });
+    }
+
+    /// Takes from `state` all but its objects, which have been added.
+    pub(super) fn finish(mut self, state: &State) -> Self {
+        state.outputs.iter().for_each(|(name, output)| self.include((name, output.hash(&*KEYS))));
+        self.entries.sort_unstable_by(|a, b| a.address.cmp(&b.address));
+        self.entries.shrink_to_fit();
+        Outline { without_provider: state.without_provider.clone(), ..self }
+    }
+
+    /// A sum, so that order plays no part.
+    fn include(&mut self, part: impl std::hash::Hash) {
+        self.content = self.content.wrapping_add(KEYS.hash_one(part));
+    }
+
+    /// Whether the two record the same objects and outputs, however each is laid out and numbered.
+    pub fn same_content(&self, other: &Outline) -> bool {
+        self.content == other.content
+    }
+
+    pub(super) fn current(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| !entry.deposed)
+    }
+
+    /// The current and deposed objects of one instance.
+    pub(super) fn at(&self, address: &str) -> &[Entry] {
+        let from = &self.entries[self.entries.partition_point(|entry| *entry.address < *address)..];
+        &from[..from.iter().take_while(|entry| *entry.address == *address).count()]
+    }
+}
