@@ -33,7 +33,7 @@ locals {
       match = "patterns", role = "role", region = "text", account = "account", aliases = "object", provider_version = "version"
       owner = "text", channel = "text", directory = "text", command = "text", short_lived = "flag", exclude = "flag", locks = "object"
 
-      workspace_key_prefix = "prefix"
+      workspace_key_prefix = "prefix", var_files = "patterns"
     }
     "states.aliases" = { role = "role", region = "text" }
     "states.locks"   = local.lock_limits

@@ -161,6 +161,12 @@ variable "cloudtrail" {
   }
 }
 
+variable "reader_decrypts_lambda_variables" {
+  description = "Allows the reader kms:Decrypt through Lambda alone, so that variables under a customer managed key are checked."
+  type        = bool
+  default     = false
+}
+
 variable "reader_also_allow" {
   description = "Actions that read contents, such as ssm:GetParameter, which the reader role is otherwise denied."
   type        = list(string)

@@ -6,6 +6,7 @@ from harness import build, environment, tools
 from harness.deployment import tfwarden
 
 NOTES = 'variable "n" { default = 6 }\nresource "terraform_data" "note" {\n  count = var.n\n  input = count.index\n}\n'
+ADMIN = "arn:aws:iam::aws:policy/AdministratorAccess"
 SSH = [{"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22, "IpRanges": [{"CidrIp": "0.0.0.0/0"}]}]
 
 
@@ -101,6 +102,7 @@ class Bucket:
 def paste(cloud, step, folder, tool="terraform", env=None):
     """Runs a finding's next step in a shell, with the real programs, and says yes to what they ask."""
     programs = [build.for_this_machine(), tools.program(tool).parent]
+    programs += [tools.program("aws").parent] if ": aws " in step else []
     env = (env or cloud.env) | {"PATH": ":".join([*map(str, programs), cloud.env["PATH"]])}
     command = ["bash", "-c", step.split(": ", 1)[1]]
     done = subprocess.run(

@@ -95,9 +95,12 @@ def test_a_customer_supplied_key_is_named_and_its_lock_stays(cloud, bucket, stac
     [finding] = locks(cloud, bucket, "--apply")["findings"]
     assert finding["kind"] == "lock_unreadable" and "customer-supplied key" in finding["message"]
     assert "force-unlock" in finding["next_steps"][0] and "k.tflock" in keys(bucket)
-    for command in ("check", "history", "drift"):
+    for command in ("check", "history"):
         [unread, *_] = report(cloud.env, command, bucket.url("k"), code=3)["findings"]
         assert "customer-supplied key" in unread["message"]
+    [unread] = report(cloud.env, "drift", bucket.url(), code=3)["findings"]
+    named = tfwarden(cloud.env, "drift", bucket.url("k"))
+    assert named.returncode == 1 and all("customer-supplied key" in text for text in (named.stderr, unread["message"]))
     if table:
         paste(cloud, finding["next_steps"][0], stack.folder)
         assert locks(cloud, bucket)["locks"] == []

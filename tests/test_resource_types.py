@@ -107,13 +107,23 @@ def test_the_inline_lists_name_real_types_and_paths(schema):
     assert {name.split(": ")[-1] for row in rows for name in unknown(schema, *row)} == ONLY_BEFORE_PROVIDER_5
 
 
+def test_the_children_and_the_commands_name_real_types_and_paths(schema):
+    rows = [(row["types"], row["attribute"]) for row in table("undo")["undo"]]
+    for row in table("children")["children"]:
+        rows.append((row["parents"], " ".join(row["look_up"]["with"].values())))
+        for one in row["siblings"]:
+            own = [one["link"], one.get("value", ""), *one.get("only", {}), *one.get("item", {}).values()]
+            rows.append((one["types"], " ".join(own)))
+    assert [name for row in rows for name in unknown(schema, *row)] == []
+
+
 def test_the_facts_name_real_types_and_paths(schema):
     facts = table("types")
     unmanaged = dict(facts["unmanaged"])
     rows = [
         ("*", f"{facts['identifiers']} {unmanaged.pop('part_attributes')}"),
-        *((facts[name], "") for name in ("global", "gone_checked_as_bucket", "gone_when_denied")),
-        *((types, "") for types in (*facts["services"].values(), *unmanaged.values())),
+        *((facts[name], "") for name in ("gone_checked_as_bucket", "gone_when_denied")),
+        *((types, "") for types in (*facts["services"].values(), *facts["global"].values(), *unmanaged.values())),
         *((f"{usual} {others}", "") for usual, others in facts["same_type"].items()),
         *facts["watched"].items(),
         *table("secrets")["secret_attributes"].items(),

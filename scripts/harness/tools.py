@@ -25,6 +25,7 @@ PINS: dict[str, str] = {
     "kube-apiserver": "kubernetes-server==1.34.3",
     "etcd": "etcd==3.4.16",
     "node": "nodejs==22.22.3",
+    "aws": "awscli==2.36.47",
     "aws5": "terraform-provider-aws==5.100.0",
 }
 

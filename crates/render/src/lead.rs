@@ -47,12 +47,19 @@ fn advice(finding: &Finding) -> &str {
         (Check::Digest, _) => "If the state is right, repair the digest. If not, restore the state.",
         (_, Kind::LockReaped) if finding.next_steps.is_empty() => "There is nothing to do.",
         (_, Kind::LockReaped) => "Run a plan before the next apply.",
+        (_, Kind::LockUnreadable) if finding.next_steps.iter().any(|step| step.contains(" force-unlock ")) => {
+            "If nothing is running, have someone who holds the key unlock the state."
+        }
         (_, Kind::LockUnreadable) => "If nothing is running, delete the lock by hand.",
         (Check::Lock, _) if finding.cause == Some(Cause::ReleaseCap) => {
             "Check the lock limits and the clocks, and mute the bucket to stop the releases."
         }
         (Check::Lock, _) => "Find out whether that run is still alive. If it is dead, unlock the state.",
         (Check::Unmanaged, _) => "Import it into a state, or delete it.",
+        (_, Kind::DriftUndone) => "Find out whether the change is still needed.",
+        _ if finding.absorbed_serial.is_some() && finding.alerted_as.is_none() => {
+            "No plan will show this. Undo it in the cloud, or acknowledge it."
+        }
         _ if finding.status == Status::Absorbed && finding.alerted_as.is_some() => "Check that the code asks for this.",
         _ if finding.severity == Severity::Info => {
             "A controller usually makes this change. Add it to ignore_changes if that is so."
@@ -63,7 +70,7 @@ fn advice(finding: &Finding) -> &str {
 
 /// Whether it is still open, and so can be acknowledged.
 pub(crate) fn is_open(finding: &Finding) -> bool {
-    let notice = matches!(finding.kind, Kind::LockReaped | Kind::TestAlert)
+    let notice = matches!(finding.kind, Kind::LockReaped | Kind::TestAlert | Kind::DriftUndone)
         || (finding.check() == Check::Version && finding.severity == Severity::Info);
     !(finding.id.is_empty() || notice || finding.is_good_news() || finding.alerted_as.is_some())
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::dns::usual_name;
 use crate::drift::{links_of, names_of};
-use crate::resource_types::service;
+use crate::resource_types::{service, usual_service};
 use crate::{Actor, KeyedHasher, shortened};
 
 /// A write call. Its parameters live only in `names`, which is hashed before anything is stored.
@@ -24,6 +25,8 @@ pub struct Call {
 
 /// An ARN, a URL or a generated id means the same to any service. A name such as `app` is only that service's.
 pub fn name_hash(hasher: &KeyedHasher, service: &str, name: &str) -> String {
+    let name = name.trim_start_matches("/hostedzone/");
+    let name = &if service == "route53" && name.contains('.') { usual_name(name) } else { name.into() };
     let generated =
         name.rsplit_once('-').is_some_and(|(_, id)| id.len() >= 8 && id.bytes().all(|b| b.is_ascii_hexdigit()));
     let universal = generated || name.starts_with("arn:") || name.contains("://");
@@ -33,7 +36,8 @@ pub fn name_hash(hasher: &KeyedHasher, service: &str, name: &str) -> String {
 /// The name hashes of an object and of the parents that it belongs to.
 pub fn name_hashes(hasher: &KeyedHasher, type_name: &str, attributes: &Value) -> BTreeSet<String> {
     let names = names_of(attributes).into_iter().chain(links_of(type_name, attributes));
-    names.map(|name| name_hash(hasher, service(type_name), name)).collect()
+    let service = service(type_name, attributes["arn"].as_str());
+    names.map(|name| name_hash(hasher, service, name)).collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,10 +67,7 @@ impl Call {
         if heartbeat || own_roles.iter().any(|own| own == role) {
             return Err(Skip::Ours);
         }
-        let service = match source.split('.').next().unwrap_or(source) {
-            "monitoring" => "cloudwatch",
-            other => other,
-        };
+        let service = usual_service(source.split('.').next().unwrap_or(source));
         let who = ["arn", "invokedBy", "userName", "principalId", "accountId"];
         let who = who.iter().find_map(|field| record["userIdentity"][field].as_str());
         let mut names = BTreeSet::new();
@@ -94,8 +95,8 @@ fn gather(value: &Value, names: &mut BTreeSet<String>) {
     match value {
         Value::String(text) if !text.is_empty() && text.len() <= 2048 && names.len() < MAX_NAMES => {
             names.insert(text.clone());
-            // Log groups and function versions are named by a longer ARN than the state has.
-            names.extend(text.rsplit_once(':').filter(|_| text.matches(':').count() > 6).map(|(arn, _)| arn.into()));
+            // Log groups, function versions and subscriptions are named by a longer ARN than the state has.
+            names.extend(text.rsplit_once(':').filter(|_| text.matches(':').count() > 5).map(|(arn, _)| arn.into()));
         }
         Value::Array(items) => items.iter().for_each(|item| gather(item, names)),
         Value::Object(entries) => entries.values().for_each(|item| gather(item, names)),
@@ -123,6 +124,16 @@ mod tests {
         let call = Call::read(&record(), &[]).unwrap();
         assert!(call.names.contains("i-1"));
         assert_eq!((call.actor.call.unwrap().as_str(), call.account.as_str()), ("ec2:CreateTags", "1"));
+    }
+
+    #[test]
+    fn a_record_is_named_as_route_53_spells_it_and_by_its_zone() {
+        let hasher = KeyedHasher::new(&[0; 32]);
+        let record = json!({"name": "*.prod", "fqdn": "*.prod.example.com", "zone_id": "Z1"});
+        let own = name_hashes(&hasher, "aws_route53_record", &record);
+        for name in [r"\052.Prod.example.com.", "/hostedzone/Z1"] {
+            assert!(own.contains(&name_hash(&hasher, "route53", name)), "{name}");
+        }
     }
 
     #[test]

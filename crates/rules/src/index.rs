@@ -1,6 +1,6 @@
 //! What a state holds, in keyed hashes: enough to explain one state by another, and to match CloudTrail records.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
@@ -9,10 +9,10 @@ use tfstate::{Mode, State};
 use crate::KeyedHasher;
 use crate::cloudtrail::name_hashes;
 use crate::drift::{SiblingItems, is_sibling, sibling_items_of};
-use crate::resource_types::tables_hash;
+use crate::resource_types::{service, tables_hash};
 
 /// Raise the number when an entry gains a field or its hashes change. Edits to the tables count by themselves.
-static BUILDER: LazyLock<String> = LazyLock::new(|| format!("1-{}", tables_hash()));
+static BUILDER: LazyLock<String> = LazyLock::new(|| format!("2-{}", tables_hash()));
 const FORMER_ITEMS_KEPT: usize = 5000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -28,8 +28,12 @@ pub struct Indexed {
     /// The items of siblings that have left this state since we first indexed it.
     #[serde(rename = "former_claims")]
     pub former_items: Vec<String>,
-    #[serde(rename = "handles")]
-    pub name_hashes: HashSet<String>,
+    /// The name hashes of its objects, by the service that each object belongs to.
+    #[serde(default)]
+    names_by_service: BTreeMap<String, HashSet<String>>,
+    /// The first release stored no services.
+    #[serde(rename = "handles", default, skip_serializing_if = "HashSet::is_empty")]
+    names_of_any_service: HashSet<String>,
 }
 
 /// What was found at a key.
@@ -52,6 +56,14 @@ impl Indexed {
         self.etag == etag && self.is_usable(role)
     }
 
+    pub fn has_name(&self, hash: &str) -> bool {
+        self.names_by_service.values().chain([&self.names_of_any_service]).any(|names| names.contains(hash))
+    }
+
+    pub fn has_name_in(&self, service: &str, hash: &str) -> bool {
+        self.names_by_service.get(service).is_some_and(|names| names.contains(hash))
+    }
+
     /// Whether it was built as it would be now, from whichever version of the state.
     pub fn is_usable(&self, role: Option<&str>) -> bool {
         self.role.as_deref() == role && self.builder == *BUILDER
@@ -69,8 +81,12 @@ impl Indexed {
         if let Contents::State(state, account) = contents {
             next.objects = state.objects.len();
             next.sibling_items = stored_sibling_items(state, hasher, account);
-            let each = state.managed().flat_map(|one| name_hashes(hasher, one.type_name(), &one.attributes.value()));
-            next.name_hashes = each.collect();
+            for object in state.managed() {
+                let (type_name, attributes) = (object.type_name(), object.attributes.value());
+                let names =
+                    next.names_by_service.entry(service(type_name, attributes["arn"].as_str()).into()).or_default();
+                names.extend(name_hashes(hasher, type_name, &attributes));
+            }
         }
         let earlier = self.sibling_items.into_iter().chain(self.former_items);
         next.former_items = earlier.filter(|item| !next.sibling_items.contains(item)).take(FORMER_ITEMS_KEPT).collect();

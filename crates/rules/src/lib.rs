@@ -5,6 +5,7 @@ pub mod arn;
 pub mod cloudtrail;
 pub mod config;
 pub mod digest;
+mod dns;
 pub mod drift;
 pub mod finding;
 mod glob;

@@ -48,13 +48,16 @@ impl NextStep {
     }
 
     /// Runs the state's own tool, in its directory and workspace.
-    pub fn terraform(purpose: &'static str, settings: &StateSettings, arguments: &[&str]) -> Self {
+    pub fn terraform(purpose: &str, settings: &StateSettings, arguments: &[&str]) -> Self {
         let enter = settings.directory.iter().map(|directory| format!("cd {} && ", quoted(directory)));
         let workspace = settings.workspace.iter().map(|name| format!("TF_WORKSPACE={} ", quoted(name)));
         let prefix: String = enter.chain(workspace).collect();
         let tool = settings.command.as_deref().unwrap_or("terraform");
         let doubt = if settings.may_be_workspace { " (in its workspace, if it has one)" } else { "" };
-        NextStep::run(&format!("{purpose}{doubt}"), format!("{prefix}{tool} {}", command(arguments)))
+        let reads_variables = matches!(arguments.first(), Some(&("plan" | "apply")));
+        let var_files = settings.var_files.iter().filter(|_| reads_variables);
+        let var_files: String = var_files.map(|file| format!(" {}", quoted(&format!("-var-file={file}")))).collect();
+        NextStep::run(&format!("{purpose}{doubt}"), format!("{prefix}{tool} {}{var_files}", command(arguments)))
     }
 
     /// Releases a state's lock, whatever the workspace, if it has been idle for so long.

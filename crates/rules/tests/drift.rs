@@ -68,11 +68,16 @@ impl Case<'_> {
             other_states: &SiblingItems::new(),
             former: &items(&self.former),
         };
-        let reading = Reading { stored, live };
+        let reading = Reading::new(stored, live);
         let differences = Comparison { object, schema: &schema, reading: &reading, siblings: &siblings }.differences();
-        let context =
-            Context { config: &config, state: &location, settings: &config.settings(&location), hasher: &hasher };
-        let (classified, mut secrets) = (context.classify(object, &reading.live, differences).0, Secrets::default());
+        let context = Context {
+            config: &config,
+            state: &location,
+            settings: &config.settings(&location),
+            hasher: &hasher,
+            account: "111111111111",
+        };
+        let (classified, mut secrets) = (context.classify(object, &reading, differences).0, Secrets::default());
         [&reading.stored, &reading.live].iter().for_each(|side| secrets.add(object, side, Some(&schema)));
         let read = LiveObject { object, live: &reading.live, region: "r", read_at: Default::default() };
         (!classified.is_empty()).then(|| context.describe(&read, &classified, &secrets).finding)
@@ -218,11 +223,99 @@ fn a_place_comes_from_the_object_its_provider_or_the_configuration_and_is_otherw
 #[test]
 fn an_unmanaged_resource_named_after_a_secret_does_not_show_it() {
     let (config, state, hasher) = (Config::default(), Location::s3("b", ""), KeyedHasher::new(&[0; 32]));
-    let context = Context { config: &config, state: &state, settings: &config.settings(&state), hasher: &hasher };
+    let context =
+        Context { config: &config, state: &state, settings: &config.settings(&state), hasher: &hasher, account: "" };
     let mut secrets = Secrets::default();
     ["canary-one", "canary-two"].iter().for_each(|secret| secrets.add_text(secret));
     let found = ["/app/canary-one", "/app/canary-two"].map(|name| {
         context.unmanaged("aws_ssm_parameter", &json!({"id": name, "name": name}), "us-east-1", &secrets).unwrap()
     });
     assert!(!json!(found).to_string().contains("canary") && found[0].id != found[1].id, "{found:?}");
+}
+
+#[test]
+fn a_protection_taken_away_or_a_door_opened_is_critical_on_any_type() {
+    let policy = |principal: &str| {
+        json!({"Statement": [{"Effect": "Allow", "Action": "x:*", "Principal": {"AWS": principal}}]}).to_string()
+    };
+    let tokens = |tokens| json!({"metadata_options": [{"http_tokens": tokens}]});
+    let algorithm = |name| json!({"rule": [{"apply_server_side_encryption_by_default": [{"sse_algorithm": name}]}]});
+    for (type_name, stored, live) in [
+        ("aws_x", json!({"document": policy("111111111111")}), json!({"document": policy("*")})),
+        ("aws_x", json!({"access": [{"json": ""}]}), json!({"access": [{"json": policy("222222222222")}]})),
+        ("aws_lambda_permission", json!({"principal": "s3.amazonaws.com"}), json!({"principal": "*"})),
+        ("aws_db_snapshot", json!({"shared_accounts": []}), json!({"shared_accounts": ["all"]})),
+        ("aws_instance", tokens("required"), tokens("optional")),
+        ("aws_launch_template", tokens("required"), json!({"metadata_options": []})),
+        ("aws_instance", json!({"disable_api_termination": true}), json!({"disable_api_termination": false})),
+        ("aws_cognito_user_pool", json!({"deletion_protection": "ACTIVE"}), json!({"deletion_protection": "INACTIVE"})),
+        (
+            "aws_dynamodb_table",
+            json!({"server_side_encryption": [{"kms_key_arn": "k"}]}),
+            json!({"server_side_encryption": []}),
+        ),
+        ("aws_s3_bucket_server_side_encryption_configuration", algorithm("aws:kms"), algorithm("AES256")),
+    ] {
+        assert_eq!(severity(type_name, stored.clone(), live.clone()), Some(Severity::Critical), "{live}");
+        assert_eq!(
+            severity(type_name, live, stored.clone()).filter(|_| type_name != "aws_x").unwrap_or_default(),
+            Severity::Warning,
+            "{stored}"
+        );
+    }
+}
+
+#[test]
+fn what_aws_moves_by_itself_is_silent_only_where_it_does() {
+    let stage = |automatic, id| json!({"auto_deploy": automatic, "deployment_id": id});
+    let rule = |protocol, port| json!({"protocol": protocol, "from_port": port, "to_port": port});
+    for (type_name, stored, live, expected) in [
+        ("aws_apigatewayv2_stage", stage(true, "a"), stage(true, "b"), None),
+        ("aws_apigatewayv2_stage", stage(false, "a"), stage(false, "b"), Some(Severity::Warning)),
+        ("aws_security_group_rule", rule("all", -1), rule("-1", 0), None),
+        ("aws_security_group_rule", rule("tcp", 443), rule("tcp", 0), Some(Severity::Warning)),
+    ] {
+        assert_eq!(severity(type_name, stored, live), expected, "{type_name}");
+    }
+}
+
+#[test]
+fn documents_urls_and_headers_are_shown_by_the_path_that_changed() {
+    for (before, after, path, shown) in [
+        ("a:\n  image: app:1\n  key: canary-1\n", "a:\n  image: app:2\n  key: canary-1\n", "text.a.image", "app:2"),
+        ("Accept: all\nX-Key: canary-1\n", "Accept: all\nX-Key: canary-2\n", "text.X-Key", "(sensitive)"),
+        ("https://a.example/hook?key=canary-1", "https://a.example/hook?key=canary-2", "text.query.key", "(sensitive)"),
+        ("https://u:canary-1@a.example/x", "https://u:canary-1@b.example/x", "text", "https://(sensitive)@b.example/x"),
+        (
+            r#"{"in": "{\"port\": 1, \"k\": \"canary-1\"}"}"#,
+            r#"{"in": "{\"port\": 1, \"k\": \"canary-2\"}"}"#,
+            "text.in.k",
+            "(sensitive)",
+        ),
+        ("canary-1", "10.0.0.0/8", "text", "10.0.0.0/8"),
+    ] {
+        let finding = Case::default().finding("aws_x", json!({"text": before}), json!({"text": after})).unwrap();
+        let [change] = &finding.changes[..] else { panic!("{finding:?}") };
+        assert_eq!((change.path.as_str(), &change.after), (path, &json!(shown)));
+        assert!(!format!("{finding:?}").contains("canary"), "{finding:?}");
+    }
+}
+
+#[test]
+fn suggested_commands_take_the_var_files() {
+    let case = Case {
+        config: "[[states]]\nmatch = '*'\nvar_files = ['all.tfvars', 'env/{workspace} 1.tfvars']",
+        ..Case::default()
+    };
+    let steps = case.finding("aws_x", json!({"n": 1}), json!({"n": 2})).unwrap().next_steps;
+    let flags = " -var-file=all.tfvars '-var-file=env/default 1.tfvars'";
+    assert!(steps.len() == 2 && steps.iter().all(|step| step.ends_with(flags)), "{steps:?}");
+}
+
+#[test]
+fn one_change_among_ten_thousand_marked_blocks_is_one_difference() {
+    let blocks = |last| json!({"rule": (0..10_000).map(|n| json!({"name": format!("r{n}"), "key": "k", "port": if n == 0 { last } else { n }})).collect::<Vec<_>>()});
+    let mark = |n| json!([{"type": "get_attr", "value": "rule"}, {"type": "index", "value": {"value": n, "type": "number"}}, {"type": "get_attr", "value": "key"}]);
+    let case = Case { marks: (0..10_000).map(mark).collect(), ..Case::default() };
+    assert_eq!(case.finding("aws_x", blocks(1), blocks(2)).unwrap().changes.len(), 1);
 }

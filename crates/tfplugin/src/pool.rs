@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use rules::Cause;
 use rules::config::Config;
-use rules::drift::{Reading, Secrets};
+use rules::drift::{ChildQuery, Reading, Secrets, proposal};
+use rules::resource_types::is_global;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value, json};
 use tfstate::Object;
@@ -235,8 +236,25 @@ impl Providers for Pool {
         let has_region =
             catalogue.resource(object.type_name()).is_some_and(|schema| schema.root.field("region").is_some());
         let region = Some(target.region.as_str()).filter(|region| !region.is_empty() && major >= Some(6) && has_region);
-        let any_region = region.is_some() || rules::resource_types::is_global(object.type_name());
+        let any_region = region.is_some() || is_global(object.type_name());
         self.run(target, any_region, |session| async move { session.read(object, region).await }).await
+    }
+
+    async fn children(&self, target: &Target, query: &ChildQuery) -> Result<Option<Vec<Value>>, ReadFailure> {
+        let catalogue = self.catalogue(&target.plugin).await.map_err(failed)?;
+        let any_region = major_version(catalogue.version()) >= Some(6) || is_global(query.type_name());
+        self.run(target, any_region, |session| async move { session.children(query, &target.region).await }).await
+    }
+
+    async fn respelt(&self, target: &Target, object: &Object, reading: &Reading) -> Result<Vec<String>, ReadFailure> {
+        let catalogue = self.catalogue(&target.plugin).await.map_err(failed)?;
+        let Some(proposal) = &catalogue.resource(object.type_name()).and_then(|schema| proposal(&schema, reading))
+        else {
+            return Ok(Vec::new());
+        };
+        let any_region = major_version(catalogue.version()) >= Some(6) || is_global(object.type_name());
+        self.run(target, any_region, |session| async move { session.unplanned(object, &reading.live, proposal).await })
+            .await
     }
 
     async fn list(&self, target: &Target, type_name: &str) -> Result<Vec<Value>, ReadFailure> {

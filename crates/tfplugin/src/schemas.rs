@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use prost::Message;
+use rules::resource_types::{finds_children, tables_hash};
 use tfstate::{Field, Fields, Schema, Type};
 use warden::ports::Schemas;
 use warden::{Error, Result};
@@ -15,7 +16,7 @@ use crate::Installed;
 use crate::process::Process;
 use crate::wire::{self, Attribute, Block, Empty, SchemaResponse};
 
-/// The only data sources that are ever read: `plan` asks a configured provider where it points.
+/// With these data sources `plan` asks a configured provider where it points.
 pub const WHO_AM_I: [&str; 2] = ["aws_caller_identity", "aws_region"];
 
 pub struct Catalogue {
@@ -29,7 +30,7 @@ impl Catalogue {
         let binary =
             std::fs::metadata(&installed.binary).map(|found| format!("{} {:?}", found.len(), found.modified().ok()));
         let name =
-            rules::short_hash([installed.binary.as_os_str().as_encoded_bytes(), binary.unwrap_or_default().as_bytes()]);
+            rules::short_hash([installed.binary.display().to_string(), binary.unwrap_or_default(), tables_hash()]);
         let file = cache.join("schemas").join(name);
         let cached = std::fs::read(&file).ok().and_then(|bytes| SchemaResponse::decode(&bytes[..]).ok());
         let wire = match cached.filter(|cached| !cached.resources.is_empty()) {
@@ -37,7 +38,7 @@ impl Catalogue {
             None => {
                 // A process of its own, because answering this leaves it 190 MB larger for good.
                 let mut fetched = fetch(&Process::launch(&installed.binary, Vec::new()).await?).await?;
-                fetched.data_sources.retain(|name, _| WHO_AM_I.contains(&name.as_str()));
+                fetched.data_sources.retain(|name, _| WHO_AM_I.contains(&name.as_str()) || finds_children(name));
                 // Without a cache, the next start is slower and no less right.
                 _ = save(&file, &fetched.encode_to_vec());
                 fetched
@@ -109,6 +110,7 @@ fn attributes(attributes: &[Attribute]) -> Option<Fields> {
             Field {
                 ty,
                 read_only: common.computed && !common.optional,
+                computed: common.computed,
                 required: common.required,
                 sensitive: common.sensitive,
                 block: false,

@@ -1,13 +1,14 @@
-//! A configured provider process: upgrade, read and list. Nothing here can plan or apply.
+//! A configured provider process: upgrade, read, list and plan. Nothing here can apply.
 
 use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rules::Cause;
-use rules::drift::Reading;
+use rules::drift::{ChildQuery, Proposal, Reading};
+use rules::resource_types::Method;
 use serde_json::{Map, Value, json};
-use tfstate::{Attributes, Object, codec};
+use tfstate::{Attributes, Object, Schema, codec};
 use tonic::{Code, Status};
 use warden::ports::{ReadFailure, Schemas};
 
@@ -32,6 +33,10 @@ pub fn failed(text: impl ToString) -> ReadFailure {
 
 fn checked(diagnostics: &[wire::Diagnostic]) -> Result<(), ReadFailure> {
     wire::error_in(diagnostics).map_or(Ok(()), |text| Err(ReadFailure { cause: Cause::of_error(&text), text }))
+}
+
+fn packed(value: &Value, schema: &Schema) -> Result<Option<DynamicValue>, ReadFailure> {
+    Ok(DynamicValue::packed(codec::encode(value, &schema.root).map_err(failed)?))
 }
 
 fn upgrade_request(object: &Object) -> wire::UpgradeRequest {
@@ -133,23 +138,89 @@ impl Session {
             let change = Map::from_iter([("region".into(), region.into())]);
             state = DynamicValue::packed(codec::patched(&upgraded.msgpack, &schema.root, &change).map_err(failed)?);
         }
-        let provider_meta = DynamicValue::packed(vec![0xc0]).filter(|_| !self.catalogue.wire.provider_meta.is_empty());
-        let read =
-            wire::ReadRequest { type_name, state, private: object.private().into(), provider_meta, identity: None };
+        Ok(Reading::new(stored, self.refresh(&type_name, &schema, state, object.private()).await?))
+    }
+
+    fn provider_meta(&self) -> Option<DynamicValue> {
+        DynamicValue::packed(vec![0xc0]).filter(|_| !self.catalogue.wire.provider_meta.is_empty())
+    }
+
+    async fn refresh(
+        &self,
+        type_name: &str,
+        schema: &Schema,
+        state: Option<DynamicValue>,
+        private: Vec<u8>,
+    ) -> Result<Value, ReadFailure> {
+        let (type_name, private, provider_meta) = (type_name.into(), private.into(), self.provider_meta());
+        let read = wire::ReadRequest { type_name, state, private, provider_meta, identity: None };
         let response: wire::StateResponse = self.call("ReadResource", read).await?;
         // A read can return an object, or nothing, beside an error.
         checked(&response.diagnostics)?;
-        Ok(Reading { stored, live: DynamicValue::value(&response.state, &schema.root).map_err(failed)? })
+        DynamicValue::value(&response.state, &schema.root).map_err(failed)
+    }
+
+    /// `None` if the provider has no such type.
+    pub async fn children(&self, query: &ChildQuery, region: &str) -> Result<Option<Vec<Value>>, ReadFailure> {
+        let (type_name, wire) = (query.type_name(), &self.catalogue.wire);
+        let schema = match query.method() {
+            Method::Read => self.catalogue.resource(type_name),
+            Method::List => wire.lists.get(type_name).and_then(|bytes| schemas::decode(bytes)).map(Arc::new),
+            Method::Data => wire.data_sources.get(type_name).and_then(|bytes| schemas::decode(bytes)).map(Arc::new),
+        };
+        let Some(schema) = schema else { return Ok(None) };
+        let mut arguments = query.arguments.clone();
+        arguments.extend(schema.root.field("region").map(|_| ("region".into(), region.into())));
+        let config = packed(&arguments.into(), &schema)?;
+        Ok(Some(match query.method() {
+            Method::Read => vec![self.refresh(type_name, &schema, config, Vec::new()).await?],
+            Method::List => self.list_with(type_name, config).await?,
+            Method::Data => {
+                let request = wire::DataSourceRequest { type_name: type_name.into(), config };
+                let response: wire::StateResponse = self.call("ReadDataSource", request).await?;
+                checked(&response.diagnostics)?;
+                vec![DynamicValue::value(&response.state, &schema.root).map_err(failed)?]
+            }
+        }))
+    }
+
+    /// Those of the proposal's attributes that the provider's plan leaves as they are in the cloud.
+    pub async fn unplanned(
+        &self,
+        object: &Object,
+        live: &Value,
+        proposal: &Proposal,
+    ) -> Result<Vec<String>, ReadFailure> {
+        let schema =
+            self.catalogue.resource(object.type_name()).ok_or_else(|| failed("the provider has no such type"))?;
+        let request = wire::PlanRequest {
+            type_name: object.type_name().into(),
+            prior: packed(live, &schema)?,
+            proposed: packed(&proposal.proposed, &schema)?,
+            config: packed(&proposal.config, &schema)?,
+            private: object.private().into(),
+            provider_meta: self.provider_meta(),
+        };
+        let response: wire::PlanResponse = self.call("PlanResourceChange", request).await?;
+        checked(&response.diagnostics)?;
+        let planned = response.planned.unwrap_or_default().msgpack;
+        let stays = |name: &&String| {
+            codec::decode_attribute(&planned, &schema.root, name).is_ok_and(|value| value == live[name])
+        };
+        Ok(proposal.attributes.iter().filter(stays).cloned().collect())
     }
 
     pub async fn list(&self, type_name: &str) -> Result<Vec<Value>, ReadFailure> {
         let query = self.catalogue.wire.lists.get(type_name).and_then(|bytes| schemas::decode(bytes));
-        let (query, schema) =
-            query.zip(self.catalogue.resource(type_name)).ok_or_else(|| failed("it can't be listed"))?;
+        let query = query.ok_or_else(|| failed("it can't be listed"))?;
         if matches!(&query.root, tfstate::Type::Object(fields) if fields.values().any(|field| field.required)) {
             return Err(ReadFailure { cause: Cause::NeedsParent, text: String::new() });
         }
-        let config = DynamicValue::packed(codec::encode(&json!({}), &query.root).map_err(failed)?);
+        self.list_with(type_name, packed(&json!({}), &query)?).await
+    }
+
+    async fn list_with(&self, type_name: &str, config: Option<DynamicValue>) -> Result<Vec<Value>, ReadFailure> {
+        let schema = self.catalogue.resource(type_name).ok_or_else(|| failed("it can't be listed"))?;
         let request =
             wire::ListRequest { type_name: type_name.into(), config, include_object: true, limit: MAX_LISTED };
         let all = async {

@@ -224,6 +224,30 @@ pub struct ReadRequest {
 }
 
 #[derive(Clone, PartialEq, Message)]
+pub struct PlanRequest {
+    #[prost(string, tag = "1")]
+    pub type_name: String,
+    #[prost(message, optional, tag = "2")]
+    pub prior: Option<DynamicValue>,
+    #[prost(message, optional, tag = "3")]
+    pub proposed: Option<DynamicValue>,
+    #[prost(message, optional, tag = "4")]
+    pub config: Option<DynamicValue>,
+    #[prost(bytes = "bytes", tag = "5")]
+    pub private: Bytes,
+    #[prost(message, optional, tag = "6")]
+    pub provider_meta: Option<DynamicValue>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct PlanResponse {
+    #[prost(message, optional, tag = "1")]
+    pub planned: Option<DynamicValue>,
+    #[prost(message, repeated, tag = "4")]
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, PartialEq, Message)]
 pub struct DataSourceRequest {
     #[prost(string, tag = "1")]
     pub type_name: String,

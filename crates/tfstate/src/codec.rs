@@ -24,6 +24,13 @@ pub fn decode(bytes: &[u8], ty: &Type) -> Result<Value, CodecError> {
     if bytes.is_empty() { Ok(Value::Null) } else { unpack(read(bytes)?, ty) }
 }
 
+/// One top-level attribute of an object, whose others may be unknown.
+pub fn decode_attribute(bytes: &[u8], ty: &Type, name: &str) -> Result<Value, CodecError> {
+    let Packed::Map(entries) = read(bytes)? else { return Err(CodecError::Mismatch) };
+    let (_, value) = entries.into_iter().find(|(key, _)| key.as_str() == Some(name)).ok_or(CodecError::Mismatch)?;
+    unpack(value, ty.member(name))
+}
+
 /// Encodes settings, with every field that they leave out present and null, as providers demand.
 pub fn encode(value: &Value, ty: &Type) -> Result<Vec<u8>, CodecError> {
     write(&pack(value, ty, "")?)

@@ -30,6 +30,15 @@ impl Expect {
         }
     }
 
+    /// Every list and map that this format's fields hold is one of objects.
+    fn accepts_items_of(self, value: Json) -> bool {
+        match self {
+            Expect::List => value.items().all(|item| Expect::Map.accepts(item)),
+            Expect::Map => value.members().all(|(_, item)| Expect::Map.accepts(item)),
+            _ => true,
+        }
+    }
+
     fn describe(self) -> &'static str {
         match self {
             Expect::Text => "a string",
@@ -68,7 +77,14 @@ impl<'a, const N: usize> Fields<'a, N> {
                     fields.wrong.push((name, format!("{name} is not {}", expect.describe())))
                 }
                 (_, Expect::Text | Expect::Flag | Expect::Count) if value.is_null() => {}
-                _ => fields.values[index] = Some(value),
+                (name, expect) => {
+                    // Go has decoded the earlier one too, and remembers what was wrong in it.
+                    if fields.values[index].replace(value).is_some_and(|earlier| !expect.accepts_items_of(earlier)) {
+                        fields
+                            .wrong
+                            .push((name, format!("{name} is repeated, and the first holds what is not an object")));
+                    }
+                }
             }
         }
         fields

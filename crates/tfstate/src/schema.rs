@@ -31,6 +31,8 @@ pub struct Field {
     pub ty: Type,
     /// Only the provider sets it.
     pub read_only: bool,
+    /// Where the code leaves it out, the provider keeps whatever the cloud has.
+    pub computed: bool,
     pub required: bool,
     pub sensitive: bool,
     /// A block that is left out is empty, where an attribute is null.
@@ -56,6 +58,28 @@ impl Type {
             "tuple" => Type::Tuple(expression[1].as_array()?.iter().map(Type::from_expression).collect::<Option<_>>()?),
             _ => return None,
         })
+    }
+
+    /// A type that fits all these values, for when no schema is at hand. Arrays are sets, and objects are no maps.
+    pub fn like<'a>(values: impl IntoIterator<Item = &'a Value>) -> Type {
+        let (mut items, mut fields) = (None::<Vec<_>>, None::<BTreeMap<&String, Vec<_>>>);
+        for value in values {
+            match value {
+                Value::Array(more) => items.get_or_insert_default().extend(more),
+                Value::Object(entries) => {
+                    let fields = fields.get_or_insert_default();
+                    entries.iter().for_each(|(name, inner)| fields.entry(name).or_default().push(inner));
+                }
+                _ => {}
+            }
+        }
+        let field =
+            |(name, values): (&String, Vec<_>)| (name.clone(), Field { ty: Type::like(values), ..Field::default() });
+        match (items, fields) {
+            (Some(items), _) => Type::Set(Type::like(items).into()),
+            (_, Some(fields)) => Type::Object(fields.into_iter().map(field).collect()),
+            _ => Type::String,
+        }
     }
 
     pub fn field(&self, name: &str) -> Option<&Field> {

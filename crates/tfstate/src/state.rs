@@ -151,6 +151,15 @@ impl Attributes {
         }
     }
 
+    /// The same for some top-level attributes. It is 0 if they are all empty.
+    pub fn hash_of(&self, names: &[&str], keys: &impl BuildHasher) -> u64 {
+        let Attributes::Json(text) = self else { return 0 };
+        let members = Json::new(text).members();
+        let set =
+            members.filter(|(name, value)| names.contains(&&**name) && !["null", "\"\"", "[]"].contains(&value.text()));
+        set.map(|(_, value)| value.hash(keys)).fold(0, u64::wrapping_add)
+    }
+
     pub fn same(&self, other: &Attributes) -> bool {
         matches!((self, other), (Attributes::Json(a), Attributes::Json(b)) if a == b) || self.value() == other.value()
     }

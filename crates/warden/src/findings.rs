@@ -5,7 +5,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rules::finding::{ADDRESS_CHARS, Check, Ending, FindingRecord, Found, Observation, Seen, Transition, reconcile};
+use rules::drift::evidence::Recorded;
+use rules::finding::{
+    ADDRESS_CHARS, Check, Ending, FindingRecord, Found, Observation, Reason, Seen, Transition, reconcile,
+};
 use rules::{Finding, Location, shortened};
 
 use crate::concurrent::PARALLEL_CALLS;
@@ -42,25 +45,35 @@ impl Findings {
         Ok(records)
     }
 
+    /// What a scan of the state needs to know of its earlier drift.
+    pub async fn recorded(&self, state: &Location) -> Result<Recorded> {
+        Ok(Recorded::new(self.store.values(&state_prefix(state)).await?))
+    }
+
     /// Records what a check saw of a state, and puts the alerts that follow from it in the outbox.
     pub async fn observe(&self, state: &Location, seen: &impl Observation, batch: &Batch) -> Result<()> {
         let seen = Storable::new(seen, self.env.config.settings(state).owner);
         for attempt in 1..=ATTEMPTS {
             let records = self.store.list::<FindingRecord>(&state_prefix(state)).await?;
             let known: Vec<_> = records.iter().map(|stored| stored.value.clone()).collect();
-            if seen.found.is_empty() && !known.iter().any(FindingRecord::is_open) {
+            if seen.found.is_empty() && !known.iter().any(FindingRecord::is_followed) {
                 return Ok(());
             }
             let records = records.into_iter().map(|stored| (stored.key.clone(), stored)).collect();
             let loaded = Loaded { records, silences: StoredSilences::load(&self.store).await? };
             let transitions = reconcile(&known, &seen, &loaded.silences.values(), self.env.now());
-            let commits = transitions.iter().map(|transition| self.commit(transition, &loaded, batch));
-            if first_error(join_limited(PARALLEL_CALLS, commits).await)?.into_iter().all(|committed| committed) {
+            let (first, rest): (Vec<_>, Vec<_>) = transitions.iter().partition(|one| one.why == Reason::Undone);
+            if self.commit_all(&first, &loaded, batch).await? && self.commit_all(&rest, &loaded, batch).await? {
                 return Ok(());
             }
             tokio::time::sleep(Duration::from_millis(fastrand::u64(..20 * attempt))).await;
         }
         Err(Error::Unavailable(format!("other workers keep changing the findings of {state}")))
+    }
+
+    async fn commit_all(&self, transitions: &[&Transition], loaded: &Loaded, batch: &Batch) -> Result<bool> {
+        let commits = transitions.iter().map(|transition| self.commit(transition, loaded, batch));
+        Ok(first_error(join_limited(PARALLEL_CALLS, commits).await)?.into_iter().all(|committed| committed))
     }
 
     /// False if someone else wrote first.
@@ -139,6 +152,10 @@ impl<O: Observation> Observation for Storable<'_, O> {
 
     fn ended(&self, open: &FindingRecord) -> Option<(Ending, Timestamp)> {
         self.seen.ended(open)
+    }
+
+    fn undone_by_apply(&self, open: &FindingRecord) -> bool {
+        self.seen.undone_by_apply(open)
     }
 
     fn address_now(&self, open: &FindingRecord) -> Option<String> {

@@ -26,6 +26,18 @@ variable "also_allow" {
   }
 }
 
+variable "readable_objects" {
+  description = "The ARNs of S3 objects that it may read all the same, so that their aws_s3_object resources are checked."
+  type        = list(string)
+  default     = []
+}
+
+variable "decrypt_lambda_variables" {
+  description = "Allows kms:Decrypt through Lambda alone, so that variables under a customer managed key are checked."
+  type        = bool
+  default     = false
+}
+
 variable "permissions_boundary" {
   description = "The ARN of a boundary for the role."
   type        = string

@@ -1,6 +1,8 @@
 //! The commands about one state: `inspect`, `check`, `history` and `diff`.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use anyhow::{Result, bail};
 use bytes::Bytes;
@@ -28,7 +30,7 @@ async fn fetch(env: &Env, named: &Location) -> Result<Bytes> {
         return stdin().await;
     }
     let (state, version) = versioned(named);
-    if state.scheme == Scheme::File && std::path::Path::new(&state.key).is_dir() {
+    if state.scheme == Scheme::File && Path::new(&state.key).is_dir() {
         bail!("{state} is a folder; name a state file in it");
     }
     Ok(env.backend(&state).await?.states.read(&state.key, version).await?.ok_or_else(|| missing(named))?.bytes)
@@ -110,15 +112,29 @@ fn describe(state: &State) -> (serde_json::Value, String) {
 
 pub async fn check(app: &App, state: &Location, new: Option<&Location>) -> Result<Output> {
     let env = app.env()?;
-    // One file is in memory at a time.
-    let content = async |named: &Location| anyhow::Ok(Content::of(&fetch(&env, named).await?, &env.hasher));
+    // One file is in memory at a time, unless it is a pipe, which can't be read again.
+    let piped = RefCell::new(BTreeMap::<Location, Bytes>::new());
+    let bytes = async |named: &Location| {
+        if let Some(bytes) = piped.borrow().get(named) {
+            return Ok(bytes.clone());
+        }
+        let bytes = fetch(&env, named).await?;
+        if named.scheme == Scheme::File && (is_stdin(named) || !Path::new(&versioned(named).0.key).is_file()) {
+            piped.borrow_mut().insert(named.clone(), bytes.clone());
+        }
+        anyhow::Ok(bytes)
+    };
+    let again = async |named: &Location| bytes(named).await.map_err(|error| warden::Error::Invalid(error.to_string()));
+    let content = async |named: &Location| anyhow::Ok(Content::of(&bytes(named).await?, &env.hasher));
     let report = match new {
         Some(new) if is_stdin(state) && is_stdin(new) => bail!("only one of OLD and NEW can be standard input"),
         Some(new) => {
-            let before = Content::of_earlier(&fetch(&env, state).await?, &env.hasher);
-            versions::check_pair(&env, (state, before), (new, content(new).await?))?
+            let before = Content::of_earlier(&bytes(state).await?, &env.hasher);
+            versions::check_pair(&env, (state, before), (new, content(new).await?), again).await?
         }
-        None if is_stdin(state) => versions::check_pair(&env, (state, Content::Empty), (state, content(state).await?))?,
+        None if is_stdin(state) => {
+            versions::check_pair(&env, (state, Content::Empty), (state, content(state).await?), again).await?
+        }
         None => versions::check_latest(&env, state).await?,
     };
     Output::new(&report, json!({}), findings_and_summary(&report))

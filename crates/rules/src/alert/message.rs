@@ -77,10 +77,11 @@ fn title(findings: &[Finding], states: &BTreeSet<String>) -> String {
 
 pub fn headline(finding: &Finding) -> &'static str {
     match (finding.kind, finding.status) {
-        (Kind::DriftChanged | Kind::DriftDeleted, Status::Resolved) => "Resolved: drift",
+        (Kind::DriftChanged | Kind::DriftDeleted | Kind::DriftAbsorbed, Status::Resolved) => "Resolved: drift",
         (_, Status::Resolved) => "Resolved",
         _ if finding.restored_version.is_some() => "Resolved: state restored",
-        (_, Status::Absorbed) => "Drift absorbed into the state",
+        (_, Status::Absorbed) | (Kind::DriftAbsorbed, _) => "Drift absorbed into the state",
+        (Kind::DriftUndone, _) => "Acknowledged change undone",
         (Kind::DriftChanged | Kind::DriftDeleted, _) => "Drift",
         (Kind::Unchecked, _) => "Could not check",
         (Kind::Unmanaged, _) => "Unmanaged resource",

@@ -98,11 +98,26 @@ pub struct StateRule {
     pub channel: Option<String>,
     pub directory: Option<String>,
     pub command: Option<String>,
+    #[serde(default, deserialize_with = "one_or_many")]
+    pub var_files: Option<Vec<String>>,
     pub workspace_key_prefix: Option<String>,
     pub short_lived: Option<bool>,
     pub exclude: Option<bool>,
     #[serde(default)]
     pub locks: LockLimits,
+}
+
+fn one_or_many<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a file, or a list of files")]
+    enum Given {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(Option::deserialize(deserializer)?.map(|given| match given {
+        Given::One(file) => vec![file],
+        Given::Many(files) => files,
+    }))
 }
 
 /// Without quotes an id loses its leading zeros, and the console shows it with hyphens.

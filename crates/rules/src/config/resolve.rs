@@ -16,6 +16,7 @@ pub struct StateSettings {
     pub channel: Option<String>,
     pub directory: Option<String>,
     pub command: Option<String>,
+    pub var_files: Vec<String>,
     pub short_lived: bool,
     pub excluded: bool,
     pub locks: LockLimits,
@@ -53,6 +54,9 @@ impl Config {
         let directory = last(&rules, |rule| rule.directory.clone());
         // Where the key's folder is a directory of code, it is no workspace's name.
         let is_placed = prefix.is_some() || directory.as_ref().is_some_and(|text| text.contains("{folder}"));
+        let var_files = last(&rules, |rule| rule.var_files.clone()).unwrap_or_default();
+        let workspace_name = workspace.map_or("default", |(name, _)| name);
+        let var_file = |file: &String| file.replace("{folder}", folder).replace("{workspace}", workspace_name);
         StateSettings {
             role: last(&rules, |rule| rule.role.clone()),
             region: last(&rules, |rule| rule.region.clone()),
@@ -63,6 +67,7 @@ impl Config {
             channel: last(&rules, |rule| rule.channel.clone()),
             directory: directory.map(|text| text.replace("{folder}", folder)),
             command: last(&rules, |rule| rule.command.clone()),
+            var_files: var_files.iter().map(var_file).collect(),
             short_lived: last(&rules, |rule| rule.short_lived).unwrap_or(false),
             excluded: left_out || last(&rules, |rule| rule.exclude).unwrap_or(false),
             locks: LockLimits {

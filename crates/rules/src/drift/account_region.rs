@@ -8,7 +8,7 @@ use tfstate::{Attributes, Mode, Object, State};
 
 use crate::arn::{account_of_arn, is_account, is_region, partition, region_of_arn};
 use crate::config::StateSettings;
-use crate::resource_types::TYPES;
+use crate::resource_types::is_global;
 use crate::value::is_zero;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -75,7 +75,7 @@ pub fn accounts_and_regions(state: &State, settings: &StateSettings) -> Vec<Acco
     let mut by_provider = HashMap::<&str, [BTreeSet<String>; 2]>::new();
     let mut by_resource = HashMap::<String, BTreeSet<String>>::new();
     for (object, found) in state.objects.iter().zip(&own) {
-        let region = found.region.clone().filter(|_| !TYPES.global.has(object.type_name()));
+        let region = found.region.clone().filter(|_| !is_global(object.type_name()));
         let [regions, accounts] = by_provider.entry(&object.provider.address).or_default();
         regions.extend(region.clone());
         accounts.extend(found.account.clone());
@@ -115,7 +115,7 @@ pub fn accounts_and_regions(state: &State, settings: &StateSettings) -> Vec<Acco
             account.is_some() || alias.is_none() || role.is_some() || object.type_name().starts_with("aws_s3_bucket");
         AccountRegion {
             role: role.or_else(|| settings.role.clone()),
-            guessed: !account_known || !(region_known || TYPES.global.has(object.type_name())),
+            guessed: !account_known || !(region_known || is_global(object.type_name())),
             region: region.or_else(|| settings.region.clone()).or_else(|| regions.first().cloned()),
             account,
         }
@@ -127,4 +127,13 @@ pub fn accounts_and_regions(state: &State, settings: &StateSettings) -> Vec<Acco
 pub fn tags_may_be_denied(region: &str, stored: &Value, live: &Value) -> bool {
     let tags = |object| !is_zero(&super::compare::attribute(object, "tags"));
     !partition(region).is_empty() && !live.is_null() && tags(stored) && !tags(live)
+}
+
+/// Without `kms:Decrypt` for a function's own key, Lambda answers with no variables, and the provider sees no error.
+pub fn variables_may_be_denied(type_name: &str, stored: &Value, live: &Value) -> bool {
+    let has_variables = |object: &Value| !is_zero(&object["environment"][0]["variables"]);
+    type_name == "aws_lambda_function"
+        && !is_zero(&live["kms_key_arn"])
+        && has_variables(stored)
+        && !has_variables(live)
 }

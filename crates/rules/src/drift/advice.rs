@@ -1,56 +1,98 @@
 //! What a person can do about a drifted resource.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::classify::Classified;
+use super::difference::{Difference, Undo};
 use super::node::MASK;
 use super::secrets::Secrets;
+use super::show::Place;
+use super::siblings::has_values;
 use crate::Severity;
 use crate::config::StateSettings;
+use crate::resource_types::UNDO;
 use crate::steps::{self, NextStep};
 use crate::value::is_zero;
 
-const REMOVALS_SHOWN: usize = 5;
+const COMMANDS_SHOWN: usize = 5;
 
 /// A drifted resource. `live` is null if it is gone.
 pub struct Resource<'a> {
     pub address: &'a str,
+    pub type_name: &'a str,
     pub live: &'a Value,
     pub region: &'a str,
 }
 
 pub fn next_steps(
-    Resource { address, live, region }: &Resource,
+    resource: &Resource,
     differences: &[Classified],
     settings: &StateSettings,
     secrets: &Secrets,
 ) -> Vec<NextStep> {
-    let target = format!("-target={address}");
-    let step = |purpose, arguments: &[&str]| NextStep::terraform(purpose, settings, arguments);
-    let refresh = ["apply", "-refresh-only", &target];
-    let serious = differences.iter().filter(|one| one.severity > Severity::Info);
-    let (extras, own): (Vec<_>, Vec<_>) = serious.partition(|one| one.difference.extra_in.is_some());
-    if live.is_null() {
-        let create = own.first().map(|_| step("To revert it, create it again", &["apply", &target]));
-        let forget = step("To accept it, remove it from the code and run", &["state", "rm", address]);
+    let target = format!("-target={}", resource.address);
+    let step = |purpose: &str, arguments: &[&str]| NextStep::terraform(purpose, settings, arguments);
+    let (apply, refresh) = (["apply", &target], ["apply", "-refresh-only", &target]);
+    let serious: Vec<_> =
+        differences.iter().filter(|one| one.severity > Severity::Info).map(|one| &one.difference).collect();
+    if resource.live.is_null() {
+        let create = serious.first().map(|_| step("To revert it, create it again", &apply));
+        let forget = step("To accept it, remove it from the code and run", &["state", "rm", resource.address]);
         return create.into_iter().chain([forget]).collect();
     }
-    if extras.is_empty() && own.is_empty() {
+    if serious.is_empty() {
         return vec![step("To accept it, add it to ignore_changes and run", &refresh)];
     }
-    let removal = |extra: &&Classified| {
-        let (parent, item) = (secrets.hide_in_value(live), secrets.hide_in_value(&extra.difference.after.masked()));
-        let templates = extra.difference.extra_in.iter().flat_map(|list| &list.remove);
-        match templates.filter_map(|template| fill(template, &parent, &item, region)).next() {
-            Some(command) => NextStep::run("To revert it, remove the extra item", command),
-            None => NextStep::by_hand("To revert it, remove the extra item by hand; an apply won't."),
+    let (mut next, mut if_set) = (Vec::new(), BTreeSet::new());
+    let shown = Resource { live: &secrets.hide_in_value(resource.live), ..*resource };
+    for difference in serious.iter().filter(|one| one.undo != Undo::Apply) {
+        let command = if next.len() < COMMANDS_SHOWN { command_to_undo(&shown, difference, secrets) } else { None };
+        match (command, difference.undo) {
+            (None, Undo::ApplyIfSet) => _ = if_set.insert(difference.path.attribute()),
+            (command, _) => {
+                let by_hand = || NextStep::by_hand("To revert it, undo it by hand; an apply won't.");
+                next.extend(Some(command.unwrap_or_else(by_hand)).filter(|step| !next.contains(step)));
+            }
         }
-    };
-    let mut next: Vec<_> = extras.iter().take(REMOVALS_SHOWN).map(removal).collect();
-    next.dedup();
-    next.extend(own.first().map(|_| step("To revert it", &["apply", &target])));
-    next.push(step("To accept it, add it to the code and run", &refresh));
+    }
+    if !if_set.is_empty() {
+        let names = Vec::from_iter(if_set).join(" and ");
+        next.push(step(&format!("To revert it, make sure that the code sets {names}, and run"), &apply));
+    } else if serious.iter().any(|one| one.undo == Undo::Apply) {
+        next.push(step("To revert it", &apply));
+    }
+    next.push(match serious.iter().all(|one| one.extra_in.is_some_and(|list| list.look_up.is_some())) {
+        true => NextStep::by_hand("To accept it, import it into a state, or add an ignore rule for this attribute."),
+        false => step("To accept it, add it to the code and run", &refresh),
+    });
     next
+}
+
+/// A command that undoes a difference whatever the code says. `resource` has its secrets hidden.
+fn command_to_undo(resource: &Resource, difference: &Difference, secrets: &Secrets) -> Option<NextStep> {
+    let Resource { type_name, live, region, .. } = *resource;
+    let shown = |value: Value| secrets.hide_in_value(&Place::of(&difference.path).show(&value));
+    let (before, item) = (shown(difference.before.masked()), shown(difference.after.masked()));
+    let mut templates = difference.extra_in.iter().flat_map(|list| &list.remove);
+    if let Some(command) = templates.find_map(|template| fill(template, live, &item, region)) {
+        return Some(NextStep::run("To revert it, remove the extra item", command));
+    }
+    let name = difference.path.attribute();
+    let row =
+        UNDO.iter().find(|row| row.attribute == name && row.types.has(type_name) && has_values(live, &row.only))?;
+    if is_zero(&before) {
+        return Some(NextStep::run(
+            &format!("To revert it, remove the {name}"),
+            fill(row.remove.as_ref()?, live, &item, region)?,
+        ));
+    }
+    // A value that is shown in part would be put back in part.
+    let mut values = live.clone();
+    let before = Some(before).filter(|before| *before == difference.before.plain())?.to_string();
+    (values["before_in_quotes"], values["before"]) = (Value::from(before.as_str()).to_string().into(), before.into());
+    Some(NextStep::run("To revert it, put the old value back", fill(row.put_back.as_ref()?, &values, &item, region)?))
 }
 
 /// Fills `{region}`, `{item}`, `{item.field}` and `{attribute}`. Round brackets in a template stand for braces.

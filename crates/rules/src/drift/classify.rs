@@ -5,6 +5,8 @@ use tfstate::Object;
 
 use super::condition::{Observed, rule_for};
 use super::difference::Difference;
+use super::reading::Reading;
+use crate::arn::account_of_arn;
 use crate::config::{Config, StateSettings};
 use crate::resource_types::ancestors;
 use crate::{Globs, KeyedHasher, Location, Severity};
@@ -15,6 +17,8 @@ pub struct Context<'a> {
     pub state: &'a Location,
     pub settings: &'a StateSettings,
     pub hasher: &'a KeyedHasher,
+    /// The account that the state's role reads. Empty if it is not known.
+    pub account: &'a str,
 }
 
 /// A difference that is worth reporting.
@@ -41,15 +45,39 @@ impl Context<'_> {
         whole.any(|rule| self.selects((type_name, address), [&rule.state, &rule.address, &rule.type_name]))
     }
 
-    /// The differences that count, and how many more an ignore rule hid. `live` is null for a deletion.
-    pub fn classify(&self, object: &Object, live: &Value, differences: Vec<Difference>) -> (Vec<Classified>, usize) {
+    /// Whether a rule hides every difference in this attribute.
+    pub fn ignores_attribute(&self, object: &Object, name: &str) -> bool {
+        self.config.ignore.iter().filter(|rule| rule.tag.is_none()).any(|rule| {
+            rule.attribute.as_ref().is_none_or(|globs| globs.matches(name))
+                && self.selects(
+                    (object.type_name(), &object.address.to_string()),
+                    [&rule.state, &rule.address, &rule.type_name],
+                )
+        })
+    }
+
+    pub(super) fn account_of<'a>(&'a self, attributes: &'a Value) -> &'a str {
+        attributes["arn"].as_str().and_then(account_of_arn).unwrap_or(self.account)
+    }
+
+    /// The differences that count, and how many more an ignore rule hid.
+    pub fn classify(
+        &self,
+        object: &Object,
+        Reading { stored, live, .. }: &Reading,
+        differences: Vec<Difference>,
+    ) -> (Vec<Classified>, usize) {
         let (mut kept, mut ignored) = (Vec::new(), 0);
         let resource = (object.type_name(), &*object.address.to_string());
         for difference in differences {
             let (before, after) = (difference.before.plain(), difference.after.plain());
             let (path, full_path) = (&difference.path.without_indexes(), difference.path.to_string());
-            let rule =
-                rule_for(&Observed { type_name: object.type_name(), path, before: &before, after: &after, live });
+            let (type_name, account) = (object.type_name(), self.account_of(stored));
+            let rule = rule_for(&Observed { type_name, path, before: &before, after: &after, live, stored, account });
+            // The provider's word is not taken for a change that would be critical.
+            if difference.is_respelt && rule.is_none_or(|rule| rule.level != Some(Severity::Critical)) {
+                continue;
+            }
             let at_path = |globs: &Option<Globs>| {
                 globs
                     .as_ref()

@@ -3,21 +3,13 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use tfstate::{Attributes, Object, Path, Schema, Step};
+use tfstate::{Attributes, Object, Path, Schema, Segment, Step, Type};
 
-use super::difference::Difference;
+use super::difference::{Difference, Undo};
 use super::node::{Known, Node, NodeBuilder};
-use super::siblings::{Siblings, Unexplained, exhaustive_attributes, inline_list_of};
+use super::reading::Reading;
+use super::siblings::{SiblingItems, Siblings, Unexplained, exhaustive_attributes, inline_list_of};
 use crate::value::is_zero;
-
-/// One answer from a provider, decoded by its schema. It holds secrets, so it has no `Debug`.
-#[derive(Clone)]
-pub struct Reading {
-    /// The stored object, upgraded to the provider's schema.
-    pub stored: Value,
-    /// Null if the provider says that the object is gone.
-    pub live: Value,
-}
 
 pub struct Comparison<'a> {
     pub object: &'a Object,
@@ -28,7 +20,7 @@ pub struct Comparison<'a> {
 
 impl Comparison<'_> {
     pub fn differences(&self) -> Vec<Difference> {
-        let Reading { stored, live } = self.reading;
+        let Reading { stored, live, children, unread, respelt } = self.reading;
         let differing = live
             .as_object()
             .into_iter()
@@ -36,7 +28,9 @@ impl Comparison<'_> {
             .filter(|(name, value)| stored[name] != **value && !(is_zero(value) && is_zero(&stored[name])));
         let names = differing.map(|(name, _)| if name == "tags_all" { "tags" } else { name.as_str() });
         let exhaustive = exhaustive_attributes(self.object.type_name()).filter(|name| !is_zero(&live[name]));
-        let names: BTreeSet<_> = names.chain(exhaustive.map(|name| -> &str { name })).collect();
+        let with_children = children.iter().filter(|(_, children)| !children.is_empty()).map(|(name, _)| name.as_str());
+        let names = names.chain(exhaustive.map(|name| -> &str { name })).chain(with_children);
+        let names: BTreeSet<_> = names.filter(|name| !unread.contains(*name)).collect();
         let mut found = Vec::new();
         let mut context = None;
         for name in names {
@@ -44,19 +38,54 @@ impl Comparison<'_> {
                 continue;
             }
             let (known, marks) = context.get_or_insert_with(|| self.context());
-            let Some(rest) = self.sides(name, known, marks) else { continue };
+            let Some(rest) = self.sides(name, known, marks, self.siblings) else { continue };
             let (start, list) = (found.len(), inline_list_of(self.object.type_name(), name));
             let at = Difference::at(Path::new(name));
             match list.filter(|list| !list.key.exact.is_empty()) {
                 Some(_) => at.items(&rest.stored, &rest.live, &mut found),
                 None => at.between(&rest.stored, &rest.live, &mut found),
             }
-            for added in found[start..].iter_mut().filter(|d| d.item && matches!(d.before, Node::Null)) {
-                added.absorbed = rest.absorbed.contains(&added.after.normalised().to_string());
-                added.extra_in = list.filter(|_| rest.beside_siblings);
+            for difference in &mut found[start..] {
+                if difference.item && matches!(difference.before, Node::Null) {
+                    difference.absorbed = rest.absorbed.contains(&difference.after.normalised().to_string());
+                    difference.extra_in = list.filter(|_| rest.beside_siblings && name != "tags");
+                }
+                difference.is_respelt =
+                    respelt.contains(name) && !difference.item && !difference.before.normalised().is_null();
+                difference.undo = self.undo(difference);
             }
         }
         found
+    }
+
+    /// Only the code knows whether it sets an attribute that the provider would otherwise fill in.
+    fn undo(&self, difference: &Difference) -> Undo {
+        let name = difference.path.attribute();
+        let field = self.schema.root.field(name);
+        // A block is never marked as computed, but one that a sibling can stand in for is.
+        let has_siblings = name != "tags" && self.is_in_an_inline_list(difference);
+        let is_computed = field.is_some_and(|field| field.computed || (field.block && has_siblings));
+        let stored = &self.reading.stored[name];
+        let (mut ty, mut inner_computed) = (self.schema.root.member(name), false);
+        for segment in difference.path.segments() {
+            ty = match segment {
+                Segment::Name(inner) => {
+                    inner_computed |= ty.field(inner).is_some_and(|field| field.computed);
+                    ty.member(inner)
+                }
+                _ => ty.element(0),
+            };
+        }
+        if difference.extra_in.is_some() || field.is_some_and(|field| field.read_only) {
+            Undo::ByHand
+        } else if is_computed && is_zero(stored) && !stored.is_boolean() && !stored.is_number() {
+            // Had the code set it, the state would have a value.
+            Undo::ByHand
+        } else if (is_computed || inner_computed) && name != "tags" {
+            Undo::ApplyIfSet
+        } else {
+            Undo::Apply
+        }
     }
 
     /// Whether a sibling, in this state or another, might explain a difference.
@@ -74,11 +103,16 @@ impl Comparison<'_> {
         self.differences().iter().any(|difference| self.is_in_an_inline_list(difference) && lost(difference))
     }
 
-    /// The facts of one attribute, as stored and as read.
+    /// The facts of one attribute, as stored and as read, whoever manages its items.
     pub(super) fn facts(&self, name: &str) -> [BTreeSet<String>; 2] {
+        let none = &SiblingItems::new();
+        self.facts_beside(name, &Siblings { own: none, other_states: none, former: none, ..*self.siblings })
+    }
+
+    pub(super) fn facts_beside(&self, name: &str, siblings: &Siblings) -> [BTreeSet<String>; 2] {
         let (known, marks) = self.context();
         let mut facts = [BTreeSet::new(), BTreeSet::new()];
-        if let Some(rest) = self.sides(name, &known, &marks) {
+        if let Some(rest) = self.sides(name, &known, &marks, siblings) {
             rest.stored.facts(name, &mut facts[0]);
             rest.live.facts(name, &mut facts[1]);
         }
@@ -101,12 +135,18 @@ impl Comparison<'_> {
         (known, self.object.sensitive_paths())
     }
 
-    fn sides(&self, name: &str, known: &Known, marks: &[Vec<Step>]) -> Option<Unexplained> {
+    fn sides(&self, name: &str, known: &Known, marks: &[Vec<Step>], siblings: &Siblings) -> Option<Unexplained> {
         let builder = NodeBuilder::new(self.object.type_name(), known, marks);
         let side = |object| builder.field(&self.schema.root, name, &attribute(object, name));
-        let (stored, live) = (side(&self.reading.stored)?, side(&self.reading.live)?);
+        let (stored, live) = match self.reading.children.get(name) {
+            Some(children) => {
+                let (children, anything) = (Value::from(children.as_slice()), Known::default());
+                (Node::Null, NodeBuilder::new("", &anything, &[]).build(&children, &Type::like([&children])))
+            }
+            None => (side(&self.reading.stored)?, side(&self.reading.live)?),
+        };
         Some(match inline_list_of(self.object.type_name(), name) {
-            Some(list) => list.unexplained(&self.reading.stored, stored, live, self.siblings),
+            Some(list) => list.unexplained(&self.reading.stored, stored, live, siblings),
             None => Unexplained { stored, live, absorbed: BTreeSet::new(), beside_siblings: false },
         })
     }

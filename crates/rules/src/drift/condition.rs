@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::policy;
 use super::siblings::{has_values, protocol};
+use super::{exposure, policy};
+use crate::Severity;
 use crate::resource_types::{CHANGES, ChangeRule, When};
 use crate::value::{is_zero, strings};
 
@@ -14,20 +15,43 @@ pub struct Observed<'a> {
     pub before: &'a Value,
     pub after: &'a Value,
     pub live: &'a Value,
+    pub stored: &'a Value,
+    /// The resource's own. Empty if it is not known.
+    pub account: &'a str,
 }
 
 pub fn rule_for(seen: &Observed) -> Option<&'static ChangeRule> {
+    first_rule(seen).or_else(|| critical_rule_inside(seen))
+}
+
+/// A block that came or went as a whole is as bad as the worst setting in it.
+fn critical_rule_inside(seen: &Observed) -> Option<&'static ChangeRule> {
+    let only_block = |value: &'_ Value| match value.as_array().map(Vec::as_slice) {
+        Some([block]) => block.as_object().cloned(),
+        _ => None,
+    };
+    let (before, after) = (only_block(seen.before), only_block(seen.after));
+    let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
+    before.keys().chain(after.keys()).find_map(|name| {
+        let [before, after] = [&before, &after].map(|block| block.get(name).unwrap_or(&Value::Null));
+        let inner = Observed { path: &format!("{}.{name}", seen.path), before, after, ..*seen };
+        rule_for(&inner).filter(|rule| rule.level == Some(Severity::Critical))
+    })
+}
+
+fn first_rule(seen: &Observed) -> Option<&'static ChangeRule> {
     CHANGES.iter().find(|rule| {
         rule.types.has(seen.type_name)
             && rule.paths.covers(seen.path)
             && matches!(rule.when, When::Deleted) == seen.live.is_null()
             && has_values(seen.live, &rule.only)
+            && rule.unchanged.as_ref().is_none_or(|name| seen.stored[name] == seen.live[name])
             && rule.when.holds(seen)
     })
 }
 
 impl When {
-    fn holds(&self, &Observed { before, after, live, .. }: &Observed) -> bool {
+    fn holds(&self, &Observed { before, after, live, account, .. }: &Observed) -> bool {
         let texts = before.as_str().zip(after.as_str());
         match self {
             When::Changed | When::Deleted => true,
@@ -38,15 +62,18 @@ impl When {
             When::Increased => after.as_f64() > before.as_f64(),
             When::Opened => is_open(after) && after["action"] != "deny",
             When::ResourceOpen => is_open(live),
-            When::Widened => {
-                policy::widened(before.get("policy").unwrap_or(before), after.get("policy").unwrap_or(after))
-            }
+            When::Widened => policy::widened(policy::within(before), policy::within(after)),
+            When::Shared => exposure::names_outsider(after, account) && !exposure::names_outsider(before, account),
             When::MinorUpgrade => texts.is_some_and(|(old, new)| is_minor_upgrade(old, new, live)),
             When::NewRevision => texts.is_some_and(|(old, new)| family(old) == family(new)),
             When::SameProtocol => protocol(before) == protocol(after),
             When::Became(names) => {
                 let holds = |value| strings(value).iter().any(|text| names.has(text));
                 holds(after) && !holds(before)
+            }
+            When::Lost(names) => {
+                let holds = |value| strings(value).iter().any(|text| names.has(text));
+                holds(before) && !holds(after)
             }
             When::AppearedAs(names) => is_zero(before) && strings(after).iter().all(|text| names.has(text)),
         }
@@ -55,7 +82,7 @@ impl When {
 
 fn is_off(value: &Value) -> bool {
     let word = value.as_str().map(str::to_lowercase);
-    is_zero(value) || matches!(word.as_deref(), Some("disabled" | "suspended" | "none" | "off" | "false"))
+    is_zero(value) || matches!(word.as_deref(), Some("disabled" | "inactive" | "suspended" | "none" | "off" | "false"))
 }
 
 fn is_open(value: &Value) -> bool {

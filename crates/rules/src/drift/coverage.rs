@@ -34,6 +34,8 @@ pub enum Subject {
     Resources,
     /// The resources of a provider that is not allowed.
     Provider(String),
+    /// One attribute or kind of children, of resources that were otherwise read: `aws_iam_user.access_keys`.
+    Part(String),
 }
 
 impl Unread {
@@ -53,6 +55,11 @@ impl Unread {
             unconfirmed: transient,
             ..Unread::state(cause, &shortened(&detail.split_whitespace().collect::<Vec<_>>().join(" "), 500))
         }
+    }
+
+    pub fn part(address: &Address, attribute: &str, cause: Cause, detail: &str, transient: bool) -> Self {
+        let subject = Subject::Part(format!("{}.{attribute}", address.resource.type_name));
+        Unread { subject, ..Unread::resource(address, cause, detail, transient) }
     }
 
     fn add(&mut self, other: Unread) {
@@ -76,6 +83,10 @@ impl Unread {
                 source.as_str(),
                 format!("The provider {source} is not allowed, so {} went unread.", counted(self.count, "resource")),
             ),
+            Subject::Part(part) => {
+                let count = counted(self.count, "resource");
+                (part.as_str(), format!("{part} could not be read for {count}; the rest was checked. {}", self.detail))
+            }
             Subject::Resources => {
                 let types: Vec<_> = self.addresses.keys().take(TYPES_NAMED).map(String::as_str).collect();
                 let more = if self.addresses.len() > TYPES_NAMED { ", and more" } else { "" };
@@ -83,7 +94,7 @@ impl Unread {
                 ("resources", format!("{count} could not be read ({}{more}). {}", types.join(", "), self.detail))
             }
         };
-        let named = self.addresses.values().flatten().filter(|_| self.subject == Subject::Resources);
+        let named = self.addresses.values().flatten().filter(|_| !matches!(self.subject, Subject::Provider(_)));
         let finding =
             Finding { addresses: named.cloned().collect(), ..Finding::unchecked(state, subject, self.cause, message) };
         finding.with_steps([NextStep::by_hand(self.cause.advice())])

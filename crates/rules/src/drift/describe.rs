@@ -28,6 +28,17 @@ pub struct LiveObject<'a> {
 
 impl Context<'_> {
     pub fn describe(&self, read: &LiveObject, differences: &[Classified], secrets: &Secrets) -> Found {
+        let kind = if read.live.is_null() { Kind::DriftDeleted } else { Kind::DriftChanged };
+        self.describe_as(kind, read, differences, secrets)
+    }
+
+    pub(super) fn describe_as(
+        &self,
+        kind: Kind,
+        read: &LiveObject,
+        differences: &[Classified],
+        secrets: &Secrets,
+    ) -> Found {
         let address = read.object.address.to_string();
         let severity = differences.iter().map(|one| one.severity).max().unwrap_or(Severity::Warning);
         let mut shown: Vec<_> = differences.iter().map(|one| (one, changes(&one.difference, secrets))).collect();
@@ -56,9 +67,9 @@ impl Context<'_> {
             differences.iter().filter(|one| one.severity > Severity::Info || severity == Severity::Info);
         let absorbed = in_the_id.all(|one| one.difference.absorbed);
         let why = differences.iter().find(|one| one.severity == severity).and_then(|worst| worst.why);
-        let kind = if read.live.is_null() { Kind::DriftDeleted } else { Kind::DriftChanged };
         let message = message(kind, absorbed, &changes) + &why.map(|why| format!(" {why}.")).unwrap_or_default();
-        let resource = Resource { address: &address, live: read.live, region: read.region };
+        let resource =
+            Resource { address: &address, type_name: read.object.type_name(), live: read.live, region: read.region };
         let finding = Finding {
             status: if absorbed { Status::Absorbed } else { Status::New },
             changes,
@@ -101,6 +112,7 @@ fn message(kind: Kind, absorbed: bool, changes: &[Change]) -> String {
     let count = if changes.len() > CHANGES_KEPT { format!(" ({} differences)", changes.len()) } else { String::new() };
     match (kind, absorbed) {
         (Kind::DriftDeleted, _) => "It was deleted outside Terraform.".into(),
+        (Kind::DriftAbsorbed, _) => format!("{paths} has something new that no resource manages{count}."),
         (_, true) => {
             format!("{paths} has an item that no resource manages{count}, and an apply has copied it into the state.")
         }

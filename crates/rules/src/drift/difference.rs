@@ -17,12 +17,33 @@ pub struct Difference {
     pub(super) absorbed: bool,
     /// The inline list in which this is an item that Terraform won't remove.
     pub(super) extra_in: Option<&'static InlineList>,
+    /// The provider takes the two values for the same.
+    pub(super) is_respelt: bool,
+    pub(super) undo: Undo,
+}
+
+/// What would put a difference back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Undo {
+    Apply,
+    /// An apply, but only if the code sets the attribute.
+    ApplyIfSet,
+    ByHand,
 }
 
 impl Difference {
     /// Where to start looking within one attribute.
     pub(super) fn at(path: Path) -> Self {
-        Difference { path, before: Node::Null, after: Node::Null, item: false, absorbed: false, extra_in: None }
+        Difference {
+            path,
+            before: Node::Null,
+            after: Node::Null,
+            item: false,
+            absorbed: false,
+            extra_in: None,
+            is_respelt: false,
+            undo: Undo::Apply,
+        }
     }
 
     /// A deletion, as a change to `id`.

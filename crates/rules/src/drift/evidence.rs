@@ -1,9 +1,14 @@
 //! Recognises an open finding's resource, and its changes, in a later state and a later read.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use serde_json::Value;
 use tfstate::Object;
 
 use super::classify::Classified;
 use super::compare::Comparison;
+use super::difference::Undo;
+use super::reading::Reading;
 use crate::finding::{Ending, Evidence, FindingRecord};
 use crate::resource_types::usual_type;
 use crate::{KeyedHasher, Kind, Severity};
@@ -30,34 +35,151 @@ pub(super) fn evidence_of(Classified { difference, severity, .. }: &Classified, 
         gained: hashes(after.difference(&before).filter(telling).collect()),
         lost: hashes(before.difference(&after).filter(telling).collect()),
         only_info: *severity == Severity::Info,
+        critical: *severity == Severity::Critical,
+        beyond_apply: difference.undo == Undo::ByHand,
     }
 }
 
-/// Whether the change is in the state, and whether it is in the cloud.
-fn holds(Evidence { attribute, gained, lost, .. }: &Evidence, now: &Comparison) -> [bool; 2] {
-    now.facts(attribute).map(|facts| {
-        let hashes: Vec<_> = facts.iter().map(|fact| now.siblings.hasher.hash([fact])).collect();
-        let has = |fact: &String| hashes.contains(fact);
-        if gained.is_empty() { !lost.is_empty() && !lost.iter().any(has) } else { gained.iter().all(has) }
-    })
+/// Where one change is now.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    InBoth,
+    /// An ignore rule now covers it, or a sibling manages it.
+    Accounted,
+    OnlyInState,
+    /// With whether something else has taken its place in the cloud alone.
+    Gone {
+        superseded: bool,
+    },
+    Unread,
 }
 
-/// What became of an open finding that a later read of its resource no longer makes.
-pub fn ending(open: &FindingRecord, now: &Comparison) -> Ending {
+/// One attribute's facts, as keyed hashes.
+struct Facts {
+    state: HashSet<String>,
+    cloud: HashSet<String>,
+    /// Of the cloud's items, those that no sibling manages.
+    unexplained: HashSet<String>,
+}
+
+impl Facts {
+    fn of(attribute: &str, now: &Comparison) -> Self {
+        let hashes = |facts: BTreeSet<String>| facts.iter().map(|fact| now.siblings.hasher.hash([fact])).collect();
+        let ([state, cloud], [_, unexplained]) = (now.facts(attribute), now.facts_beside(attribute, now.siblings));
+        Facts { state: hashes(state), cloud: hashes(cloud), unexplained: hashes(unexplained) }
+    }
+
+    fn fate(&self, Evidence { gained, lost, critical, .. }: &Evidence) -> Fate {
+        let holds = |facts: &HashSet<String>| match gained.is_empty() {
+            true => !lost.is_empty() && !lost.iter().any(|fact| facts.contains(fact)),
+            // Any part of a critical change may be the dangerous one.
+            false if *critical => gained.iter().any(|fact| facts.contains(fact)),
+            false => gained.iter().all(|fact| facts.contains(fact)),
+        };
+        match (holds(&self.state), holds(&self.cloud)) {
+            (true, true) if holds(&self.unexplained) => Fate::InBoth,
+            (_, true) => Fate::Accounted,
+            (true, false) => Fate::OnlyInState,
+            (false, false) => {
+                let is_back = lost.iter().all(|fact| self.cloud.contains(fact));
+                Fate::Gone { superseded: !is_back && self.state != self.cloud }
+            }
+        }
+    }
+}
+
+fn fates<'a>(evidence: impl Iterator<Item = &'a Evidence>, now: &Comparison) -> Vec<Fate> {
+    let mut by_attribute = HashMap::new();
+    let fate = |one: &'a Evidence| match now.reading.unread.contains(&one.attribute) {
+        true => Fate::Unread,
+        false => by_attribute.entry(&one.attribute).or_insert_with(|| Facts::of(&one.attribute, now)).fate(one),
+    };
+    evidence.map(fate).collect()
+}
+
+/// Beside a real change, what a controller did is left out.
+fn evidence_that_counts(record: &FindingRecord) -> impl Iterator<Item = &Evidence> {
+    record.evidence.iter().filter(|one| !one.only_info || record.finding.severity == Severity::Info)
+}
+
+/// What became of a finding that a later read of its resource no longer makes. `None` if the read can't tell.
+/// `serial` is that of the state which absorbed it, if one did.
+pub fn ending(record: &FindingRecord, now: &Comparison, serial: u64) -> Option<Ending> {
     if now.reading.live.is_null() {
-        return Ending::Quiet;
+        return Some(Ending::Quiet);
     }
-    if open.finding.kind == Kind::DriftDeleted {
-        return Ending::Resolved;
+    if record.finding.kind == Kind::DriftDeleted {
+        return Some(Ending::Resolved);
     }
-    let counts = |evidence: &&Evidence| !evidence.only_info || open.finding.severity == Severity::Info;
-    let held: Vec<_> = open.evidence.iter().filter(counts).map(|evidence| holds(evidence, now)).collect();
-    if held.contains(&[true, true]) {
+    let (critical, all) = (fates(record.critical_evidence(), now), fates(evidence_that_counts(record), now));
+    Some(if critical.contains(&Fate::InBoth) {
+        Ending::StaysOpen { serial }
+    } else if all.contains(&Fate::Unread) {
+        return None;
+    } else if critical.contains(&Fate::OnlyInState) {
+        Ending::ResolvedInCloud
+    } else if all.contains(&Fate::InBoth) && record.finding.absorbed_serial.is_none() {
         Ending::Absorbed
-    } else if held.contains(&[false, true]) {
-        // It is still there, and a rule or a sibling now covers it.
+    } else if all.contains(&Fate::Accounted) {
         Ending::Quiet
     } else {
         Ending::Resolved
+    })
+}
+
+/// Whether a change that an apply could undo has gone from the cloud, without the state having taken it in.
+pub fn is_put_back(open: &FindingRecord, now: &Comparison) -> bool {
+    let within_reach = evidence_that_counts(open).filter(|one| !one.beyond_apply);
+    !now.reading.live.is_null()
+        && (open.finding.kind == Kind::DriftDeleted
+            || fates(within_reach, now).contains(&Fate::Gone { superseded: false }))
+}
+
+/// Whether `stored`, an earlier version of the object, already had one of the finding's critical changes.
+pub fn was_in_state(record: &FindingRecord, now: &Comparison, stored: Value) -> bool {
+    let reading = &Reading::new(stored.clone(), stored);
+    let fates = fates(record.critical_evidence(), &Comparison { reading, ..*now });
+    fates.iter().any(|fate| matches!(fate, Fate::InBoth | Fate::Accounted))
+}
+
+/// A deployment's findings of drift in one state, as far as they bear on what a scan reports.
+#[derive(Default)]
+pub struct Recorded {
+    pub records: Vec<FindingRecord>,
+    /// The positions of the critical ones, by object or else by address.
+    critical: HashMap<String, Vec<usize>>,
+}
+
+impl Recorded {
+    pub fn new(mut records: Vec<FindingRecord>) -> Self {
+        records.retain(|record| record.finding.is_drift() && record.is_followed());
+        let mut critical = HashMap::<_, Vec<_>>::new();
+        for (at, record) in records.iter().enumerate().filter(|(_, one)| one.finding.severity == Severity::Critical) {
+            let name = record.object.as_ref().or(record.finding.address.as_ref());
+            critical.entry(name.cloned().unwrap_or_default()).or_default().push(at);
+        }
+        Recorded { records, critical }
+    }
+
+    /// Leaves out what a critical finding already stands for: its change as the state has it, and that change undone.
+    pub fn leave_out_absorbed(&self, now: &Comparison, differences: &mut Vec<Classified>) {
+        if self.critical.is_empty() || differences.is_empty() || now.reading.live.is_null() {
+            return;
+        }
+        let names = [identity(now.object, now.siblings.hasher), now.object.address.to_string()];
+        let positions = names.iter().filter_map(|name| self.critical.get(name)).flatten();
+        let records: Vec<_> = positions.map(|at| &self.records[*at]).collect();
+        differences.retain(|difference| {
+            let new = evidence_of(difference, now.siblings.hasher);
+            let within = |part: &[String], whole: &[String]| part.iter().all(|fact| whole.contains(fact));
+            let repeats = |old: &Evidence| difference.difference.absorbed && old.gained == new.gained;
+            let reverses = |old: &Evidence| {
+                let says_something = !(new.lost.is_empty() && new.gained.is_empty());
+                says_something && within(&new.lost, &old.gained) && within(&new.gained, &old.lost)
+            };
+            !records
+                .iter()
+                .any(|record| record.critical_evidence().any(repeats) || record.evidence.iter().any(reverses))
+        });
     }
 }

@@ -64,7 +64,12 @@ pub struct NodeBuilder<'a> {
 
 impl<'a> NodeBuilder<'a> {
     pub fn new(type_name: &'a str, known: &'a Known, marks: &'a [Vec<Step>]) -> Self {
-        let marks = marks.iter().map(Vec::as_slice).collect();
+        // A state can mark each of many elements, and here a mark on one is as good as on all.
+        let names = |mark: &'a [Step]| -> Vec<_> {
+            mark.iter().map(|step| if let Step::Name(name) = step { Some(name) } else { None }).collect()
+        };
+        let distinct: BTreeMap<_, _> = marks.iter().map(|mark| (names(mark), mark.as_slice())).collect();
+        let marks = distinct.into_values().collect();
         NodeBuilder { type_name, computed: false, path: String::new(), known, marks, hidden: false }
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tfstate::Schema;
 
-use super::compare::Reading;
+use super::reading::Reading;
 use crate::value::{is_zero, strings};
 use crate::{KeyedHasher, Span};
 
@@ -16,7 +16,7 @@ pub type EmptyValues = Map<String, Value>;
 
 /// `Some` if the cloud held the stored object. Applying the result to it gives exactly what a real read would, so that
 /// the plan is the same. No rule or table plays a part.
-pub fn matched(schema: &Schema, Reading { stored, live }: &Reading) -> Option<EmptyValues> {
+pub fn matched(schema: &Schema, Reading { stored, live, .. }: &Reading) -> Option<EmptyValues> {
     // The older provider SDK, whose `id` is optional, never reads a map back as null.
     let fills_in_maps = schema.root.field("id").is_some_and(|id| !id.read_only);
     let mut empty_values = EmptyValues::new();
@@ -60,8 +60,13 @@ pub struct CleanRead {
     pub account: String,
     pub region: String,
     pub service: String,
+    /// The region whose trail logs its calls. The first release stored none, and named services in another way.
+    pub logged_in: Option<String>,
+    /// It reads the same from any region.
+    #[serde(default)]
+    pub global: bool,
     pub provider_version: String,
-    /// KeyedHasher hashes of its names and of its parents' names.
+    /// Keyed hashes of its names and of its parents' names.
     pub names: Vec<String>,
     #[serde(rename = "respelt")]
     pub empty_values: EmptyValues,
@@ -110,14 +115,13 @@ pub enum Doubt {
 impl Trust<'_> {
     pub fn doubt(&self, clean_read: &CleanRead, reader: &Reader) -> Option<Doubt> {
         let since_read = |time: Option<&Timestamp>| time.is_some_and(|time| SETTLING.after(*time) >= clean_read.began);
-        let global = ["iam", "route53", "cloudfront"].contains(&clean_read.service.as_str());
-        let region = if global { "us-east-1" } else { &clean_read.region };
-        let alive = self.feed.alive.get(&(clean_read.account.clone(), region.into()));
+        let Some(region) = &clean_read.logged_in else { return Some(Doubt::TooOld) };
+        let alive = self.feed.alive.get(&(clean_read.account.clone(), region.clone()));
         let fed = alive.is_some_and(|(from, last)| *from <= clean_read.began && HEARTBEAT_GAP.after(*last) >= self.now);
         let max_age = self.fed_age.filter(|_| fed).map_or(self.max_age, |age| age.max(self.max_age));
         if clean_read.provider_version != reader.provider_version {
             Some(Doubt::OtherProvider)
-        } else if clean_read.account != reader.account || (!global && clean_read.region != reader.region) {
+        } else if clean_read.account != reader.account || (!clean_read.global && clean_read.region != reader.region) {
             Some(Doubt::OtherPlace)
         } else if max_age.after(clean_read.began) <= self.now || clean_read.began > self.now {
             Some(Doubt::TooOld)
@@ -142,6 +146,8 @@ mod tests {
             account: "1".into(),
             region: "r".into(),
             service: "ec2".into(),
+            logged_in: Some("r".into()),
+            global: false,
             provider_version: "6".into(),
             names: vec!["n".into()],
             empty_values: EmptyValues::new(),

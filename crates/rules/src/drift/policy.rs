@@ -11,6 +11,12 @@ pub fn is_policy(document: &Value) -> bool {
     document.get("Statement").is_some_and(|statement| statement.is_array() || statement.is_object())
 }
 
+/// The policy that `value` is or holds, as a block of `inline_policy` does. Otherwise null.
+pub fn within(value: &Value) -> &Value {
+    let mut inner = value.as_object().into_iter().flat_map(Map::values);
+    if is_policy(value) { value } else { inner.find(|inner| is_policy(inner)).unwrap_or(&Value::Null) }
+}
+
 pub fn statements(policy: &Value) -> &[Value] {
     policy.get("Statement").map_or(&[], one_or_many)
 }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use serde_json::Value;
-use tfstate::{Object, Schema, State, Step, Type};
+use tfstate::{Document, Object, Schema, State, Step, Type};
 
 use super::node::{Known, MASK, NodeBuilder};
 use super::show::Place;
@@ -60,6 +60,19 @@ impl Needles {
 }
 
 impl Secrets {
+    /// What a state itself marks as secret.
+    pub fn marked_in(bytes: &[u8]) -> Self {
+        let mut secrets = Secrets::default();
+        let document = tfstate::parse_each(bytes, |object| {
+            let attributes = std::cell::LazyCell::new(|| object.attributes.value());
+            object.sensitive_paths().iter().for_each(|mark| secrets.add_marked(&attributes, mark));
+        });
+        if let Ok(Document::State(state)) = document {
+            secrets.add_outputs(&state);
+        }
+        secrets
+    }
+
     pub fn add_outputs(&mut self, state: &State) {
         state.outputs.values().filter(|output| output.sensitive).for_each(|output| self.marked.add(&output.value()));
     }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::node::Node;
 use crate::KeyedHasher;
+use crate::dns::usual_name;
 use crate::resource_types::{INLINE_LISTS, InlineList, Sibling, TYPES};
 use crate::value::{is_zero, strings};
 
@@ -83,6 +84,7 @@ pub fn exhaustive_attributes(type_name: &str) -> impl Iterator<Item = &'static S
 
 pub fn has_values(attributes: &Value, wanted: &BTreeMap<String, String>) -> bool {
     wanted.iter().all(|(name, wanted)| match text(&attributes[name]) {
+        _ if name.ends_with("protocol") => protocol(&attributes[name]) == *wanted,
         actual if wanted == "*" => !actual.is_empty(),
         actual => actual == *wanted,
     })
@@ -104,12 +106,14 @@ pub fn protocol(value: &Value) -> String {
 
 impl Sibling {
     fn links<'a>(&self, attributes: &'a Value) -> Vec<&'a str> {
-        self.link.exact.iter().flat_map(|link| strings(&attributes[link])).collect()
+        let links = self.link.exact.iter().flat_map(|link| strings(&attributes[link]));
+        links.map(|link| link.trim_start_matches("/hostedzone/")).collect()
     }
 
     fn keys(&self, list: &InlineList, attributes: &Value, parent: &str) -> Vec<String> {
         match &self.value {
             Some(name) => strings(&attributes[name]).into_iter().map(String::from).collect(),
+            None if !self.makes.exact.is_empty() => self.makes.exact.clone(),
             None if self.item.is_empty() => vec![WHOLE.into()],
             None => {
                 let field = |(field, source): (&String, &String)| {
@@ -168,7 +172,8 @@ impl InlineList {
             return text(&item);
         }
         if !self.firewall {
-            return self.key.exact.iter().map(|field| text(&item[field])).collect::<Vec<_>>().join(" ");
+            let part = |field: &String| if self.dns { usual_name(&text(&item[field])) } else { text(&item[field]) };
+            return self.key.exact.iter().map(part).collect::<Vec<_>>().join(" ");
         }
         let protocol = protocol(&item["protocol"]);
         let has_ports = ["tcp", "udp", "icmp", "icmpv6"].contains(&protocol.as_str());

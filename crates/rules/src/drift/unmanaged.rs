@@ -6,6 +6,7 @@ use serde_json::Value;
 use tfstate::{State, quote};
 
 use super::classify::Context;
+use super::made_by_aws::made_by_aws;
 use super::secrets::Secrets;
 use super::siblings::{is_sibling, names_of};
 use crate::resource_types::{TYPES, is_global, usual_type};
@@ -68,17 +69,6 @@ fn unique_names(attributes: &Value) -> BTreeSet<&str> {
 pub fn is_part_of_another(type_name: &str) -> bool {
     TYPES.unmanaged.settings_of_another.has(type_name)
         || (is_sibling(type_name) && !TYPES.unmanaged.stand_alone.has(type_name))
-}
-
-fn made_by_aws(type_name: &str, attributes: &Value) -> bool {
-    let value = |path: &String| match path.split_once('.') {
-        Some((map, key)) => attributes[map][key].as_str(),
-        None => attributes[path].as_str(),
-    };
-    TYPES.made_by_aws.iter().filter(|rule| rule.types.has(type_name)).any(|rule| {
-        let mut values = rule.attribute.iter().flat_map(|names| &names.exact).filter_map(value);
-        rule.value.as_ref().is_none_or(|wanted| values.any(|value| wanted.has(value)))
-    })
 }
 
 impl Context<'_> {

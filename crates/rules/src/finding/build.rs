@@ -1,8 +1,8 @@
 //! How each check makes its findings, and what goes into their ids. Ids are stored, so that must never change.
 
 use super::cause::Cause;
-use super::model::{Finding, Kind, Severity};
-use crate::Location;
+use super::model::{Finding, Kind, Severity, Status};
+use crate::{Location, steps};
 
 impl Finding {
     /// `versions` are the one that was judged, and the one before it.
@@ -42,6 +42,19 @@ impl Finding {
             address: Some(address.into()),
             ..Finding::new(kind, severity, state.to_string(), &occurrence, message)
         }
+    }
+
+    /// The same drift, once a state has taken it in. Its id stays.
+    pub fn absorbed_in(mut self, serial: u64) -> Self {
+        self.message += &format!(" An apply took it into the state at serial {serial}, and it is still in the cloud.");
+        // What was said of Terraform's own commands no longer holds.
+        self.next_steps.retain(|step| steps::split(step).1.is_some_and(|command| command.starts_with("aws ")));
+        if self.next_steps.is_empty() {
+            self.next_steps
+                .push("To revert it, undo it in the cloud, or put the right value in the code and apply.".into());
+        }
+        self.next_steps.push("To accept it, make sure that the code asks for it, and acknowledge this finding.".into());
+        Finding { status: Status::Absorbed, absorbed_serial: Some(serial), ..self }
     }
 
     /// `subject` is what could not be checked, or empty for the whole state.

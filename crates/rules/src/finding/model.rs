@@ -27,6 +27,10 @@ pub enum Kind {
     LockUnreadable,
     DriftChanged,
     DriftDeleted,
+    /// A write of the state brought something critical that no resource manages.
+    DriftAbsorbed,
+    /// An apply undid a change that someone had acknowledged.
+    DriftUndone,
     Unchecked,
     Unmanaged,
     /// A bucket or role that `doctor` finds wrongly set up.
@@ -111,6 +115,14 @@ pub struct Finding {
     /// On a finding that has ended, or a restore: the highest severity of the alerts that it follows up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alerted_as: Option<Severity>,
+    /// The serial of the state that took this drift in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub absorbed_serial: Option<u64>,
+    /// On `drift_undone`: who had acknowledged the change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub acknowledged_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub acknowledged_reason: Option<String>,
     /// Lists or values were cut to fit an alert.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
@@ -189,6 +201,9 @@ impl Finding {
             import_block: None,
             restored_version: None,
             alerted_as: None,
+            absorbed_serial: None,
+            acknowledged_by: None,
+            acknowledged_reason: None,
             truncated: false,
         }
     }
@@ -204,7 +219,7 @@ impl Finding {
             | MassRemoval | VersionDowngraded | EncryptionRemoved => Check::Version,
             DigestMismatch => Check::Digest,
             LockStale | LockReaped | LockUnreadable => Check::Lock,
-            DriftChanged | DriftDeleted => Check::Drift,
+            DriftChanged | DriftDeleted | DriftAbsorbed | DriftUndone => Check::Drift,
             Unmanaged => Check::Unmanaged,
             Misconfigured | TestAlert => Check::Setup,
             // Two causes are shared between checks, and their public words can't change.

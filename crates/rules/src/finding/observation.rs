@@ -48,8 +48,14 @@ impl Found {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     Resolved,
+    /// The cloud no longer has the change, and the state does.
+    ResolvedInCloud,
     /// An apply copied the change into the state.
     Absorbed,
+    /// The same, but the change is critical, so this is no end.
+    StaysOpen {
+        serial: u64,
+    },
     /// The resource left the state while it was drifted.
     LeftState,
     /// It ends with no alert.
@@ -63,6 +69,10 @@ pub trait Observation: Sync {
     /// How an open finding of this check, which was not found again, has ended, and when the read that shows it began.
     /// `None` if it was not looked at.
     fn ended(&self, open: &FindingRecord) -> Option<(Ending, Timestamp)>;
+    /// Whether an apply has put back any of an open finding's changes.
+    fn undone_by_apply(&self, _open: &FindingRecord) -> bool {
+        false
+    }
     /// The address that an open finding's resource has now.
     fn address_now(&self, open: &FindingRecord) -> Option<String> {
         open.finding.address.clone()

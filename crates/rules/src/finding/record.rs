@@ -17,6 +17,11 @@ pub struct Evidence {
     pub lost: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub only_info: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub critical: bool,
+    /// No apply would undo it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub beyond_apply: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +43,9 @@ pub struct FindingRecord {
     /// It may pass by itself, so it is not alerted yet.
     #[serde(default)]
     pub unconfirmed: bool,
+    /// It was undone in the cloud, and the state still has it. Until an apply, that difference is no new drift.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub still_in_state: bool,
     /// This episode's alerts.
     pub alerts: Option<Alerts>,
     /// For the timeline, earlier episodes included. Use [`Self::moments`].
@@ -77,6 +85,22 @@ pub enum Stage {
 impl FindingRecord {
     pub fn is_open(&self) -> bool {
         self.closed.is_none()
+    }
+
+    /// Whether a later scan may have something to say about it.
+    pub fn is_followed(&self) -> bool {
+        self.is_open() || self.still_in_state
+    }
+
+    /// It is open although the state and the cloud agree on it.
+    pub fn is_absorbed(&self) -> bool {
+        self.is_open() && self.finding.absorbed_serial.is_some()
+    }
+
+    pub fn critical_evidence(&self) -> impl Iterator<Item = &Evidence> {
+        // The first release did not mark which of a critical finding's changes were so.
+        let unmarked = self.finding.severity == Severity::Critical && !self.evidence.iter().any(|one| one.critical);
+        self.evidence.iter().filter(move |one| one.critical || (unmarked && !one.only_info))
     }
 
     pub fn last_read(&self) -> Timestamp {

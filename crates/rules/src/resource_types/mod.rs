@@ -1,12 +1,15 @@
 //! What is known about particular resource types. It is all data, in the tables in this folder.
 
+mod changes;
+mod lists;
 mod names;
 mod secrets;
 mod tables;
 
+pub(crate) use changes::{CHANGES, ChangeRule, UNDO, When};
+pub(crate) use lists::{INLINE_LISTS, InlineList, LookUp, Sibling, judged_on_write};
+pub use lists::{Method, finds_children, tables_hash};
 pub(crate) use names::ancestors;
 pub(crate) use secrets::{SECRETS, holds_secrets, sounds_secret};
-pub(crate) use tables::{
-    CHANGES, ChangeRule, INLINE_LISTS, InlineList, Sibling, TYPES, When, is_watched, tables_hash, usual_type,
-};
-pub use tables::{Data, Gone, data_in, gone_means, has_remote_object, is_global, reads_per_second, service};
+pub use tables::{Data, Gone, data_in, gone_means, has_remote_object, is_global, logged_in, reads_per_second, service};
+pub(crate) use tables::{TYPES, is_watched, usual_service, usual_type};

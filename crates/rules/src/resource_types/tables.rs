@@ -1,4 +1,4 @@
-//! The shape of each table, and the questions that are asked of them.
+//! The table of facts about types, and the questions that are asked of it.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use tfstate::Provider;
 
 use super::names::Names;
-use crate::{Severity, short_hash};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Types {
     local_providers: Names,
-    pub global: Names,
+    global: BTreeMap<String, Names>,
+    service_aliases: BTreeMap<String, String>,
     gone_when_denied: Names,
     gone_checked_as_bucket: Names,
     pub identifiers: Names,
@@ -62,112 +62,25 @@ pub struct MadeByAws {
     pub value: Option<Names>,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct InlineList {
-    pub parents: Names,
-    pub attributes: Names,
-    /// The fields that identify an item, where items are objects.
-    #[serde(default)]
-    pub key: Names,
-    /// Fields of which an item can hold several values, each of which is a rule of its own.
-    #[serde(default)]
-    pub split: Names,
-    /// Items are security group rules, which have several spellings.
-    #[serde(default)]
-    pub firewall: bool,
-    /// Inline items and siblings can't be mixed, so beside siblings any other item is unexpected.
-    #[serde(default)]
-    pub exhaustive: bool,
-    /// Commands that remove an item. The first whose placeholders can all be filled is suggested.
-    #[serde(default)]
-    pub remove: Vec<String>,
-    pub siblings: Vec<Sibling>,
-}
-
-/// With neither `value` nor `item`, a sibling accounts for the whole attribute.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Sibling {
-    pub types: Names,
-    /// The attributes that name the parent.
-    pub link: Names,
-    #[serde(default)]
-    pub only: BTreeMap<String, String>,
-    /// The attribute that holds the item, or the items.
-    pub value: Option<String>,
-    /// For each field of the item, the attribute that holds it.
-    #[serde(default)]
-    pub item: BTreeMap<String, String>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ChangeRule {
-    pub types: Names,
-    /// Without list indexes.
-    pub paths: Names,
-    #[serde(default)]
-    pub when: When,
-    /// The live resource must have these values. `*` stands for any that is not empty.
-    #[serde(default)]
-    pub only: BTreeMap<String, String>,
-    /// `None` is silence.
-    pub level: Option<Severity>,
-    pub why: String,
-}
-
-/// What a row of the table of changes asks of a difference.
-#[derive(Debug, Default, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum When {
-    /// Any change but a deletion.
-    #[default]
-    Changed,
-    Deleted,
-    Added,
-    Removed,
-    TurnedOn,
-    TurnedOff,
-    Increased,
-    /// The new value holds a range that takes in much of the internet.
-    Opened,
-    /// The resource does, wherever the change was.
-    ResourceOpen,
-    Widened,
-    MinorUpgrade,
-    /// Only the number after the last colon changed.
-    NewRevision,
-    SameProtocol,
-    /// The new value holds one of these strings, and the old one does not.
-    Became(Names),
-    /// There was no value, and the new one holds only these strings.
-    AppearedAs(Names),
-}
-
 pub(super) fn table<T: DeserializeOwned>(text: &str) -> T {
     toml::from_str(text).unwrap_or_else(|error| unreachable!("a test loads each built-in table: {error}"))
 }
 
-fn rows<T: DeserializeOwned>(text: &str) -> Vec<T> {
+pub(super) fn rows<T: DeserializeOwned>(text: &str) -> Vec<T> {
     table::<BTreeMap<String, Vec<T>>>(text).into_values().flatten().collect()
 }
 
-const TYPES_TEXT: &str = include_str!("types.toml");
-const INLINE_LISTS_TEXT: &str = include_str!("inline_lists.toml");
-const CHANGES_TEXT: &str = include_str!("changes.toml");
+pub(super) const TYPES_TEXT: &str = include_str!("types.toml");
 
 pub static TYPES: LazyLock<Types> = LazyLock::new(|| table(TYPES_TEXT));
-pub static INLINE_LISTS: LazyLock<Vec<InlineList>> = LazyLock::new(|| rows(INLINE_LISTS_TEXT));
-pub static CHANGES: LazyLock<Vec<ChangeRule>> = LazyLock::new(|| rows(CHANGES_TEXT));
-
-/// Changes with any edit to the tables that the index is built from.
-pub fn tables_hash() -> String {
-    short_hash([TYPES_TEXT, INLINE_LISTS_TEXT])
-}
 
 pub fn is_global(type_name: &str) -> bool {
-    TYPES.global.has(type_name)
+    logged_in(type_name).is_some()
+}
+
+/// For a global type: the region whose trail logs its calls.
+pub fn logged_in(type_name: &str) -> Option<&'static str> {
+    TYPES.global.iter().find(|(_, types)| types.has(type_name)).map(|(region, _)| region.as_str())
 }
 
 /// One name for all the types whose objects have the same ids.
@@ -203,10 +116,15 @@ pub fn is_watched(type_name: &str, path: &str) -> bool {
     TYPES.watched.get(type_name).is_some_and(|paths| paths.has(path))
 }
 
-/// The AWS service that a type's reads go to, as an ARN names it.
-pub fn service(type_name: &str) -> &str {
+/// The AWS service that an object belongs to, as its ARN names it.
+pub fn service<'a>(type_name: &'a str, arn: Option<&'a str>) -> &'a str {
     let listed = TYPES.services.iter().find(|(_, types)| types.has(type_name)).map(|(service, _)| service.as_str());
-    listed.or_else(|| type_name.split('_').nth(1)).unwrap_or(type_name)
+    let of_arn = || arn?.strip_prefix("arn:")?.split(':').nth(1).filter(|service| !service.is_empty());
+    usual_service(listed.or_else(of_arn).or_else(|| type_name.split('_').nth(1)).unwrap_or(type_name))
+}
+
+pub fn usual_service(name: &str) -> &str {
+    TYPES.service_aliases.get(name).map_or(name, String::as_str)
 }
 
 pub fn reads_per_second(service: &str, configured: &BTreeMap<String, u32>) -> u32 {
@@ -220,11 +138,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_built_in_tables_load() {
-        assert!(INLINE_LISTS.iter().all(|list| !list.attributes.exact.is_empty()) && !CHANGES.is_empty());
-        assert_eq!(
-            [service("aws_route"), service("aws_route53_zone"), service("aws_cloudwatch_log_group")],
-            ["ec2", "route53", "logs"]
-        );
+    fn a_service_comes_from_the_table_or_else_the_arn_or_else_the_types_name() {
+        for (type_name, arn, expected) in [
+            ("aws_route", None, "ec2"),
+            ("aws_route53_zone", None, "route53"),
+            ("aws_route53_resolver_rule", None, "route53resolver"),
+            ("aws_vpclattice_service", None, "vpc-lattice"),
+            ("aws_cognito_user_pool_client", None, "cognito-idp"),
+            ("aws_pinpoint_app", None, "mobiletargeting"),
+            (
+                "aws_codestarnotifications_notification_rule",
+                Some("arn:aws:codestar-notifications:r:1:x"),
+                "codestar-notifications",
+            ),
+        ] {
+            assert_eq!(service(type_name, arn), expected);
+        }
+        assert_eq!(["aws_shield_protection", "aws_route53_resolver_rule"].map(logged_in), [Some("us-east-1"), None]);
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Content, Known, Movement, Outline, VersionContext, judge};
+use crate::finding::Found;
 use crate::{Finding, Kind};
 
 /// A version that a bad one replaced.
@@ -32,6 +33,8 @@ pub struct Advance {
     /// A short-lived state is gone, and its findings with it.
     pub torn_down: bool,
     pub movement: Movement,
+    /// What the write copied in from the cloud.
+    pub absorbed: Vec<Found>,
 }
 
 const INCIDENTS_KEPT: usize = 8;

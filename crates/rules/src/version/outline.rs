@@ -1,12 +1,13 @@
 //! What is kept of a state to judge the next version by: a small entry for each object, and none of its values.
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
 use tfstate::{Mode, Object, State};
 
 use crate::arn::{account_of_arn, region_of_arn};
-use crate::resource_types::{Data, data_in, has_remote_object};
+use crate::resource_types::{Data, data_in, has_remote_object, judged_on_write};
 
 /// Outlines are never stored, so their hashes need to agree only within one process.
 static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
@@ -28,6 +29,8 @@ pub(super) struct Entry {
     pub identity: u64,
     /// A hash of the account and region in its ARN.
     place: Option<u32>,
+    /// For a type with attributes that can take drift in: a hash of those, or 0 if they are empty.
+    judged: Option<u32>,
     schema_version: u64,
     pub deposed: bool,
     /// It stands for something in a cloud, has an id, and is not waiting to be replaced.
@@ -63,7 +66,9 @@ impl Outline {
             return;
         }
         let [id, arn] = object.attributes.texts(["id", "arn"]);
+        let judged = Some(judged_on_write(object.type_name())).filter(|names| !names.is_empty());
         self.entries.push(Entry {
+            judged: judged.map(|names| object.attributes.hash_of(names, &*KEYS) as u32),
             address: address.into(),
             identity: id.as_ref().map_or(attributes, |id| KEYS.hash_one(id)),
             place: arn.map(|arn| KEYS.hash_one((account_of_arn(&arn), region_of_arn(&arn))) as u32),
@@ -90,6 +95,20 @@ impl Outline {
     /// Whether the two record the same objects and outputs, however each is laid out and numbered.
     pub fn same_content(&self, other: &Outline) -> bool {
         self.content == other.content
+    }
+
+    /// The old and new address of each object that may have taken drift in since `old`.
+    pub fn may_have_absorbed(&self, old: &Outline) -> Vec<(String, String)> {
+        let mut earlier = HashMap::<_, Vec<_>>::new();
+        old.current()
+            .filter(|entry| entry.judged.is_some())
+            .for_each(|entry| earlier.entry(entry.identity).or_default().push(entry));
+        let addresses = |new: &Entry| {
+            let same = earlier.get(&new.identity)?.iter().filter(|old| old.is_same_object(new));
+            let old = same.max_by_key(|old| old.address == new.address).filter(|old| old.judged != new.judged)?;
+            Some((old.address.to_string(), new.address.to_string()))
+        };
+        self.current().filter(|entry| entry.judged.is_some_and(|hash| hash != 0)).filter_map(addresses).collect()
     }
 
     pub(super) fn current(&self) -> impl Iterator<Item = &Entry> {

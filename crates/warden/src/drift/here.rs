@@ -75,7 +75,7 @@ pub async fn scan_here(scanner: &Scanner, inputs: &[(Location, Option<Bytes>)], 
     Ok(result)
 }
 
-/// One for each resource, except that a provider which is not allowed is one for all of its resources.
+/// One for each resource, except that a provider which is not allowed, or a listing that fails, is one for all.
 fn findings_of(state: &Location, Verdicts { drifted, unread, .. }: Verdicts) -> Vec<Finding> {
     let (resources, providers): (Vec<_>, Vec<_>) =
         unread.into_iter().partition(|(_, unread)| unread.subject == Subject::Resources);

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::TryFutureExt;
 use rules::Cause;
-use rules::drift::account_region::tags_may_be_denied;
+use rules::drift::account_region::{tags_may_be_denied, variables_may_be_denied};
+use rules::drift::child_queries;
 use rules::resource_types::{Gone, gone_means, service};
 use tfstate::{Object, Schema};
 
 use super::pace::Pace;
 use super::quota::Quota;
-use super::scan::{Failure, Read, Scan, plugin_for};
+use super::scan::{Failure, Outcome, Read, Scan, plugin_for};
 use crate::ports::{Accounts, Providers, ReadFailure, Target};
 use crate::{Env, Error};
 
@@ -61,19 +63,58 @@ impl Reader {
                 format!("This is in account {other}, and the reader is in {account}."),
             ));
         }
-        let service = service(request.object.type_name());
+        let [arn] = request.object.attributes.texts(["arn"]);
+        let service = service(request.object.type_name(), arn.as_deref());
         let name = format!("{account} {} {service}", request.target.region);
+        let read_once = || self.read_once(&request, &account);
+        let mut read = self.paced(&name, service, Some(&account), read_once).await?;
+        if read.reading.live.is_null() {
+            return Ok(read);
+        }
+        let (Request { object, target, .. }, context) = (&request, scan.context(&self.env));
+        if variables_may_be_denied(object.type_name(), &read.reading.stored, &read.reading.live) {
+            let text = "Its variables are under a customer managed key, which the reader may not use.";
+            read.leave_unread("environment", Failure::new(Cause::Denied, text));
+        }
+        let queries = child_queries(object.type_name(), &read.reading.live);
+        for query in queries.iter().filter(|query| !context.ignores_attribute(object, query.attribute)) {
+            let look_up = || self.providers.children(target, query).map_err(Failure::from);
+            // A listing that keeps failing must not end the reads of the parents.
+            match self.paced(&format!("{name} {}", query.attribute), service, None, look_up).await {
+                Ok(None) => {}
+                Ok(Some(found)) => _ = read.reading.children.insert(query.attribute.into(), query.children_in(&found)),
+                Err(failure) => read.leave_unread(query.attribute, failure),
+            }
+        }
+        // Only a second read is of something that looked drifted. Other providers may call their service to plan.
+        if matches!(scan.outcomes[index], Outcome::Read(_)) && !account.is_empty() {
+            let _turn = self.pace.turn().await;
+            // With no answer the difference is reported, so a failure here only costs precision.
+            let respelt = self.providers.respelt(target, object, &read.reading).await;
+            read.reading.respelt.extend(respelt.unwrap_or_default());
+        }
+        Ok(read)
+    }
+
+    /// Makes a call in its turn, and again after a fault that may pass. With an account, it counts against the quota.
+    async fn paced<T, F: Future<Output = Result<T, Failure>>>(
+        &self,
+        name: &str,
+        service: &str,
+        account: Option<&str>,
+        call: impl Fn() -> F,
+    ) -> Result<T, Failure> {
         let mut attempt = 0;
         loop {
-            if let Some(quota) = self.quota.as_ref().filter(|_| !account.is_empty()) {
+            if let Some((quota, account)) = self.quota.as_ref().zip(account.filter(|account| !account.is_empty())) {
                 let unavailable = |error: Error| Failure::new(Cause::Throttled, error.to_string());
-                quota.wait(&self.env, &account, service).await.map_err(unavailable)?;
+                quota.wait(&self.env, account, service).await.map_err(unavailable)?;
             }
             let turn = self.pace.turn().await;
-            if let Some(cause) = self.pace.given_up(&name) {
+            if let Some(cause) = self.pace.given_up(name) {
                 return Err(Failure::new(cause, format!("This was not tried, since reads of {service} keep failing.")));
             }
-            let result = self.read_once(&request, &account).await;
+            let result = call().await;
             drop(turn);
             attempt += 1;
             match &result {
@@ -85,8 +126,8 @@ impl Reader {
                     tokio::time::sleep(Duration::from_millis(fastrand::u64(500..1500) << attempt)).await;
                     continue;
                 }
-                Err(Failure { cause, .. }) if cause.is_transient() => self.pace.failed(&name, *cause),
-                _ => self.pace.answered(&name),
+                Err(Failure { cause, .. }) if cause.is_transient() => self.pace.failed(name, *cause),
+                _ => self.pace.answered(name),
             }
             return result;
         }
@@ -128,7 +169,14 @@ impl Reader {
             let text = "All tags are missing, which in this partition is how a denied read of tags looks.";
             return Err(Failure::new(Cause::Denied, text));
         }
-        Ok(Read { reading, schema: schema.clone(), began, account: account.into(), region: target.region.clone() })
+        Ok(Read {
+            reading,
+            schema: schema.clone(),
+            began,
+            account: account.into(),
+            region: target.region.clone(),
+            failures: Vec::new(),
+        })
     }
 
     async fn make_sure_it_is_gone(

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use rules::config::{Config, StateSettings};
 use rules::drift::account_region::{AccountRegion, accounts_and_regions};
-use rules::drift::coverage::Unread;
+use rules::drift::coverage::{Subject, Unread};
+use rules::drift::evidence::Recorded;
 use rules::drift::{
     Classified, Comparison, Context, Difference, LiveObject, Reading, Secrets, SiblingItems, Siblings, is_sibling,
     links_of, names_of, sibling_items_of,
@@ -26,6 +27,15 @@ pub(crate) struct Read {
     pub began: Timestamp,
     pub account: String,
     pub region: String,
+    /// Why each of the reading's unread parts is so.
+    pub failures: Vec<(&'static str, Failure)>,
+}
+
+impl Read {
+    pub fn leave_unread(&mut self, attribute: &'static str, failure: Failure) {
+        self.reading.unread.insert(attribute.into());
+        self.failures.push((attribute, failure));
+    }
 }
 
 /// The text may quote secrets.
@@ -70,6 +80,8 @@ pub(crate) struct Scan {
     pub own_items: SiblingItems,
     pub other_items: Arc<SiblingItems>,
     pub former_items: SiblingItems,
+    /// What a deployment knows of this state's drift.
+    pub recorded: Recorded,
     /// Why nothing at all can be read, if that is so.
     pub setup_error: Option<Error>,
 }
@@ -112,6 +124,7 @@ impl Scan {
             own_items: SiblingItems::new(),
             other_items: Arc::default(),
             former_items: SiblingItems::new(),
+            recorded: Recorded::default(),
             setup_error: None,
         }
     }
@@ -147,7 +160,13 @@ impl Scan {
     }
 
     pub fn context<'a>(&'a self, env: &'a Env) -> Context<'a> {
-        Context { config: &env.config, state: &self.loaded.location, settings: &self.settings, hasher: &env.hasher }
+        Context {
+            config: &env.config,
+            state: &self.loaded.location,
+            settings: &self.settings,
+            hasher: &env.hasher,
+            account: &self.account,
+        }
     }
 
     pub fn compare<T>(&self, env: &Env, index: usize, then: impl FnOnce(&Comparison) -> T) -> Option<T> {
@@ -167,7 +186,10 @@ impl Scan {
             let live = &comparison.reading.live;
             let differences =
                 if live.is_null() { vec![Difference::deletion(comparison.object)] } else { comparison.differences() };
-            self.context(env).classify(comparison.object, live, differences)
+            let (mut differences, ignored) =
+                self.context(env).classify(comparison.object, comparison.reading, differences);
+            self.recorded.leave_out_absorbed(comparison, &mut differences);
+            (differences, ignored)
         };
         self.compare(env, index, classify).unwrap_or_default()
     }
@@ -223,11 +245,17 @@ impl Scan {
                     let (differences, ignored) = self.classify(env, index);
                     summary.checked += 1;
                     summary.ignored += ignored;
-                    let read =
+                    for (part, Failure { cause, text, transient }) in &read.failures {
+                        if !context.ignores_attribute(object, part) {
+                            let unread =
+                                Unread::part(&object.address, part, *cause, &secrets.hide_in_error(text), *transient);
+                            verdicts.unread.push((object.address.to_string(), unread));
+                        }
+                    }
+                    let live =
                         LiveObject { object, live: &read.reading.live, region: &read.region, read_at: read.began };
-                    verdicts
-                        .drifted
-                        .extend((!differences.is_empty()).then(|| context.describe(&read, &differences, &secrets)));
+                    let found = (!differences.is_empty()).then(|| context.describe(&live, &differences, &secrets));
+                    verdicts.drifted.extend(found.map(|found| Found { partial: !read.failures.is_empty(), ..found }));
                     continue;
                 }
                 Outcome::OutOfTime => &out_of_time,
@@ -245,6 +273,10 @@ impl Scan {
                     .push((object.address.to_string(), Unread::resource(&object.address, *cause, &detail, *transient)));
             }
         }
+        // A check that could not be made counts once, however many resources it is for.
+        let parts = verdicts.unread.iter().map(|(_, unread)| &unread.subject);
+        verdicts.summary.unchecked +=
+            parts.filter(|subject| matches!(subject, Subject::Part(_))).collect::<BTreeSet<_>>().len();
         verdicts
     }
 }

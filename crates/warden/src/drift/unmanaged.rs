@@ -72,8 +72,13 @@ impl<'a> Search<'a> {
         for ((_, type_name), list) in work.iter().zip(&lists) {
             list.iter().flatten().flatten().for_each(|object| self.owned.add_listed(type_name, object));
         }
-        let context =
-            Context { config: &env.config, state: scope, settings: &env.config.settings(scope), hasher: &env.hasher };
+        let context = Context {
+            config: &env.config,
+            state: scope,
+            settings: &env.config.settings(scope),
+            hasher: &env.hasher,
+            account: "",
+        };
         let mut findings = BTreeMap::new();
         // Backwards, so that of two types which list one object, the first by name stands.
         for ((target, type_name), list) in work.iter().zip(lists).rev() {

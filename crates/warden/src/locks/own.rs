@@ -58,7 +58,12 @@ impl OwnLock<'_> {
     }
 
     async fn held_by_another(&self, env: &Env, locks: &dyn Locks) -> Error {
-        let (state, parts) = (self.state, locks.locks_on(&self.state.key).await.unwrap_or_default());
+        let (state, mut parts) = (self.state, locks.locks_on(&self.state.key).await.unwrap_or_default());
+        if parts.is_empty() {
+            // Only a survey finds a row whose id spells the key in another way.
+            parts = locks.survey(&state.key).await.unwrap_or_default().parts;
+            parts.retain(|part| part.key == state.key);
+        }
         let Some(holder) = parts.into_iter().find_map(|part| part.record) else {
             return Error::Invalid(format!("{state} is locked; wait, or see who holds it with tfwarden locks"));
         };

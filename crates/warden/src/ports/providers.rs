@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rules::Cause;
-use rules::drift::Reading;
+use rules::drift::{ChildQuery, Reading};
 use secrecy::SecretString;
 use serde_json::Value;
 use tfstate::{Object, Schema};
@@ -68,5 +68,9 @@ pub trait Providers: Send + Sync {
     /// Starts a process early, so that it is ready by the first read.
     async fn warm(&self, target: &Target);
     async fn read(&self, target: &Target, object: &Object) -> Result<Reading, ReadFailure>;
+    /// `None` if this version of the provider has no way to find them.
+    async fn children(&self, target: &Target, query: &ChildQuery) -> Result<Option<Vec<Value>>, ReadFailure>;
+    /// The attributes that differ, and for which the provider would plan no change all the same.
+    async fn respelt(&self, target: &Target, object: &Object, reading: &Reading) -> Result<Vec<String>, ReadFailure>;
     async fn list(&self, target: &Target, type_name: &str) -> Result<Vec<Value>, ReadFailure>;
 }

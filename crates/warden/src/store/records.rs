@@ -85,7 +85,7 @@ fn days_after(days: i64, time: Timestamp) -> Option<Timestamp> {
 /// A closed finding stays for the timeline. One about a version has no later read to resolve it, so it also ages out.
 fn finding_expires(record: &FindingRecord) -> Option<Timestamp> {
     let about_a_version = (record.finding.check() == Check::Version).then(|| record.opened.max(record.last_read()));
-    days_after(30, record.closed.or(about_a_version)?)
+    days_after(30, record.closed.filter(|_| !record.still_in_state).or(about_a_version)?)
 }
 
 /// By the finding's id and episode.

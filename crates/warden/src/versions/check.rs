@@ -92,11 +92,15 @@ async fn catch_up(
         if matches!(fetched, Err(Error::NotFound(_))) && env.now() < NOT_YET_READABLE.after(version.modified) {
             break;
         }
-        let (advance, facts) = walk.judge(&version, fetched, uncovered).await?;
+        let (mut advance, facts) = walk.judge(&version, fetched, uncovered).await?;
         if version.modified >= alert_from {
             let hint = hints.iter().find(|hint| hint.is_about(&version)).or(hints.first().filter(|_| uncovered));
             let (torn_down, written) = (advance.torn_down, if uncovered { env.now() } else { version.modified });
-            alert_may_wait |= !advance.findings.is_empty();
+            let absorbed = std::mem::take(&mut advance.absorbed);
+            alert_may_wait |= !advance.findings.is_empty() || !absorbed.is_empty();
+            if !absorbed.is_empty() {
+                findings.observe(state, &Seen::only(Check::Drift, absorbed), batch).await?;
+            }
             let seen = JudgedVersion::new(advance, facts.is_some(), hint.map(|hint| &hint.actor), written);
             findings.observe(state, &seen, batch).await?;
             for check in [Check::Drift, Check::Coverage].into_iter().filter(|_| torn_down) {

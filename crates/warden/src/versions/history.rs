@@ -1,10 +1,12 @@
 //! Looks back over a state's versions, with no deployment.
 
+use bytes::Bytes;
 use jiff::Timestamp;
 use rules::version::{Advance, Content, Known, Movement, VersionContext, VersionFacts, VersionHistory};
 use rules::{Finding, Kind, Location, Report};
 use serde::Serialize;
 
+use super::absorbed::{Suspicion, absorbed};
 use super::digest::lasting_mismatch;
 use super::walk::Walk;
 use crate::ports::Version;
@@ -43,12 +45,17 @@ pub async fn history(env: &Env, state: &Location, limit: usize) -> Result<Vec<Ro
     let mut walk = Walk::new(env, &*backend.states, state, VersionHistory::default());
     let mut rows = Vec::new();
     for version in versions.into_iter().rev() {
-        let (Advance { findings, undone, movement, .. }, facts) = walk.step(&version, false).await?;
+        let (Advance { mut findings, undone, movement, absorbed, .. }, facts) = walk.step(&version, false).await?;
+        findings.extend(absorbed.into_iter().map(|found| found.finding));
         let verdict = match (&findings[..], &facts) {
             _ if !undone.is_empty() => "restored".into(),
             ([], Some(_)) => "ok".into(),
             ([], None) => if version.deleted { "deleted" } else { "no state" }.into(),
-            _ => findings.iter().map(|finding| finding.kind.to_string()).collect::<Vec<_>>().join(", "),
+            _ => {
+                let mut kinds: Vec<_> = findings.iter().map(|finding| finding.kind.to_string()).collect();
+                kinds.dedup();
+                kinds.join(", ")
+            }
         };
         let Version { id, modified, size, .. } = version;
         let (serial, VersionFacts { terraform_version, managed, data, .. }) =
@@ -103,11 +110,12 @@ pub async fn check_latest(env: &Env, state: &Location) -> Result<Report> {
     Ok(Report::on(1, findings))
 }
 
-/// Judges `new` as the version that followed `old`.
-pub fn check_pair(
+/// Judges `new` as the version that followed `old`. `fetch_again` gives the bytes of either.
+pub async fn check_pair(
     env: &Env,
     (old, before): (&Location, Content),
     (new, after): (&Location, Content),
+    fetch_again: impl AsyncFn(&Location) -> Result<Bytes>,
 ) -> Result<Report> {
     let (old_name, new_name) = (old.to_string(), new.to_string());
     let at = |state, version| context(env, state, version);
@@ -119,7 +127,15 @@ pub fn check_pair(
         }
         (Content::Readable(facts, outline), _) => {
             let judgement = rules::version::judge(&facts, outline.as_ref(), &after, &env.config.checks);
-            at(new, &new_name).findings(&Known { version: old_name.clone(), facts }, &judgement)
+            let mut findings = at(new, &new_name).findings(&Known { version: old_name.clone(), facts }, &judgement);
+            let is_an_apply = findings.iter().all(|finding| finding.kind == Kind::MassRemoval);
+            if let (Some(old_outline), Some(new_outline), true) = (outline, after.outline(), is_an_apply) {
+                let addresses = new_outline.may_have_absorbed(&old_outline);
+                let suspicion = Suspicion { state: new, addresses, versions: [&old_name, &new_name], at: env.now() };
+                let fetch = async |name: &str| fetch_again(if name == old_name { old } else { new }).await;
+                findings.extend(absorbed(env, &suspicion, fetch).await?.into_iter().map(|found| found.finding));
+            }
+            findings
         }
         (_, Content::Unreadable(error)) => {
             vec![at(new, &new_name).corrupt_from_the_start(&after).ok_or_else(|| no_state(new, error))?]

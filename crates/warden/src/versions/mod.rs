@@ -1,5 +1,6 @@
 //! A state's versions: judging each new one, looking back, and going back.
 
+mod absorbed;
 mod check;
 pub(crate) mod digest;
 mod history;

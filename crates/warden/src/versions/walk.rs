@@ -1,12 +1,13 @@
 //! Walks a state's versions from old to new, judging each against the one before.
 
 use rules::version::{Advance, Content, Known, Outline, VersionContext, VersionFacts, VersionHistory};
-use rules::{Cause, Finding, Location, Scheme};
+use rules::{Cause, Finding, Kind, Location, Scheme};
 use tfstate::ParseError;
 
+use super::absorbed::{Suspicion, absorbed, unless_it_may_pass};
 use super::memory::room_for_a_state;
 use crate::ports::{States, Version};
-use crate::states::starts_like_a_state;
+use crate::states::{missing, starts_like_a_state};
 use crate::{Env, Error, Result};
 
 pub(super) struct Walk<'a> {
@@ -113,7 +114,20 @@ impl<'a> Walk<'a> {
             can_restore,
             uncovered,
         };
+        let previous = self.history.last.clone();
         let mut advance = self.history.advance(&context, self.last_outline.as_ref(), &content, restored.as_deref());
+        // A version that was pushed over another, or put back, did not come from a refresh.
+        let is_an_apply = !uncovered && advance.findings.iter().all(|finding| finding.kind == Kind::MassRemoval);
+        if let (Some(previous), Some(old), Some(new), true) =
+            (previous, &self.last_outline, content.outline(), is_an_apply)
+        {
+            let (addresses, versions) = (new.may_have_absorbed(old), [previous.version.as_str(), &version.id]);
+            let fetch = async |id: &str| {
+                Ok(self.states.read(&self.state.key, Some(id)).await?.ok_or_else(|| missing(self.state))?.bytes)
+            };
+            let suspicion = Suspicion { state: self.state, addresses, versions, at: version.modified };
+            advance.absorbed = unless_it_may_pass(absorbed(self.env, &suspicion, fetch).await)?;
+        }
         let too_large = match &content {
             Content::Unreadable(error) if error.is_our_limit() => Some((Cause::Limit, error.to_string())),
             _ => None,

@@ -54,10 +54,14 @@ pub async fn follow(worker: &Worker, records: &[Value], deadline: Option<Instant
         if calls.iter().any(names_nothing) && listing_gap(&index).after(index.listing.at) <= now {
             index = worker.indexer.listed_since(now).await?;
         }
-        let unmatched: Vec<_> = calls.iter().zip(&services).filter(|(call, _)| !is_matched(&index, call)).collect();
+        // A call that only quotes a managed role or key has changed something else, which may be managed too.
+        let is_placed = |(call, service): &(&ApiCall, &String)| {
+            index.states.values().any(|entry| call.name_hashes.iter().any(|hash| entry.has_name_in(service, hash)))
+        };
+        let unmatched: Vec<_> = calls.iter().zip(&services).filter(|call| !is_placed(call)).collect();
         note_unmatched(worker, &unmatched).await?;
         if index.listing.at < now {
-            let later = match_jobs(unmatched.iter().map(|(call, _)| *call), now);
+            let later = match_jobs(calls.iter().filter(|call| !is_matched(&index, call)), now);
             worker.queue.send(&later, listing_gap(&index).as_std().max(AFTER_TERRAFORM)).await?;
         }
         act_on(worker, &index, &calls, deadline).await?;
@@ -85,7 +89,7 @@ fn listing_gap(index: &Index) -> Span {
 }
 
 fn is_matched(index: &Index, call: &ApiCall) -> bool {
-    index.states.values().any(|entry| call.name_hashes.iter().any(|hash| entry.name_hashes.contains(hash)))
+    index.states.values().any(|entry| call.name_hashes.iter().any(|hash| entry.has_name(hash)))
 }
 
 fn match_jobs<'a>(calls: impl Iterator<Item = &'a ApiCall>, received: Timestamp) -> Vec<Job> {
@@ -125,8 +129,7 @@ async fn act_on(worker: &Worker, index: &Index, calls: &[ApiCall], deadline: Opt
     let mut rechecks = BTreeMap::<(&Location, bool), Vec<ApiCall>>::new();
     for call in calls {
         for (state, entry) in &index.states {
-            let shared: BTreeSet<_> =
-                call.name_hashes.iter().filter(|hash| entry.name_hashes.contains(*hash)).cloned().collect();
+            let shared: BTreeSet<_> = call.name_hashes.iter().filter(|hash| entry.has_name(hash)).cloned().collect();
             if !shared.is_empty() {
                 rechecks
                     .entry((state, call.by_terraform))
@@ -202,6 +205,7 @@ pub(super) async fn recheck(
     }
     // A read of a few resources says nothing about the others, or about coverage.
     let batch = Batch::new(format!("look {}", state_key(state)));
-    findings.observe(state, &ScanObservation::new(env, &scan, verdicts.drifted, loaded_at, &|_| false), &batch).await?;
+    let seen = ScanObservation::new(env, &scan, verdicts.drifted, loaded_at, &|_| false).with_applies(calls).await;
+    findings.observe(state, &seen, &batch).await?;
     findings.outbox.send(&batch).await.map(|()| verdicts.summary)
 }

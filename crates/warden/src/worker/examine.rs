@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use rules::finding::FindingRecord;
 use tokio::time::Instant;
 
 use super::context::Worker;
@@ -24,14 +25,17 @@ pub(super) async fn examine(worker: &Worker, scan: &mut Scan, deadline: Option<I
     if let Some(error) = scan.setup_error.take_if(|error| error.is_transient()) {
         return Err(error);
     }
+    scan.recorded = worker.findings.recorded(&scan.loaded.location).await?;
     let suspects = scan.suspects(env, &scan.chosen);
-    if explainable(worker, scan, &suspects).is_empty() {
+    // A sibling in another state may also have come to manage what an apply absorbed.
+    if explainable(worker, scan, &suspects).is_empty() && !scan.recorded.records.iter().any(FindingRecord::is_absorbed)
+    {
         scanner.confirm(scan, suspects, deadline).await;
     } else {
         use_index(scan, &indexer.listed_since(Timestamp::MIN).await?);
         let confirmed = scanner.confirm(scan, suspects, deadline).await;
         // The sibling may have been applied since the last listing.
-        if any_is_new(worker, scan, &explainable(worker, scan, &confirmed)).await? {
+        if any_is_new(worker, scan, &explainable(worker, scan, &confirmed)) {
             use_index(scan, &indexer.listed_since(began).await?);
         }
     }
@@ -45,14 +49,14 @@ fn explainable(worker: &Worker, scan: &Scan, suspects: &[usize]) -> HashSet<Stri
     suspects.iter().filter(in_a_list).map(|index| scan.object(*index).address.to_string()).collect()
 }
 
-async fn any_is_new(worker: &Worker, scan: &Scan, addresses: &HashSet<String>) -> Result<bool> {
+fn any_is_new(worker: &Worker, scan: &Scan, addresses: &HashSet<String>) -> bool {
     if addresses.is_empty() {
-        return Ok(false);
+        return false;
     }
-    let open = worker.findings.open(Some(&scan.loaded.location)).await?;
-    let known: HashSet<_> = open.iter().map(|open| &open.finding.id).collect();
+    let known: HashSet<_> =
+        scan.recorded.records.iter().filter(|record| record.is_open()).map(|open| &open.finding.id).collect();
     let mut drifted = scan.verdicts(&worker.env).drifted.into_iter().map(|found| found.finding);
-    Ok(drifted.any(|finding| !known.contains(&finding.id) && finding.address.is_some_and(|at| addresses.contains(&at))))
+    drifted.any(|finding| !known.contains(&finding.id) && finding.address.is_some_and(|at| addresses.contains(&at)))
 }
 
 fn use_index(scan: &mut Scan, index: &Index) {

@@ -1,5 +1,6 @@
 //! The deployed scanner: the jobs on its queue, and the CloudTrail records that it follows.
 
+mod applies;
 mod checkup;
 mod cloudtrail;
 mod context;

@@ -4,9 +4,13 @@ use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use jiff::Timestamp;
-use rules::drift::evidence::{ending, identity};
+use rules::drift::evidence::{ending, identity, is_put_back, was_in_state};
 use rules::finding::{Check, Ending, FindingRecord, Found, Observation};
+use rules::{Kind, Severity};
+use tfstate::State;
 
+use super::applies::{each_earlier_version, last_apply_lock};
+use super::job::ApiCall;
 use crate::Env;
 use crate::drift::{Outcome, Scan};
 
@@ -18,6 +22,9 @@ pub(super) struct ScanObservation<'a> {
     loaded_at: Timestamp,
     /// Whether the scan answers for an address that is not in the state.
     answers_for: &'a (dyn Fn(&str) -> bool + Sync),
+    /// By the finding's id, where it is not the current serial.
+    absorbed_in: HashMap<String, u64>,
+    last_apply: Option<Timestamp>,
     by_address: OnceLock<HashMap<String, usize>>,
     by_identity: OnceLock<HashMap<String, Vec<usize>>>,
 }
@@ -36,9 +43,57 @@ impl<'a> ScanObservation<'a> {
             found,
             loaded_at,
             answers_for,
+            absorbed_in: HashMap::new(),
+            last_apply: None,
             by_address: OnceLock::new(),
             by_identity: OnceLock::new(),
         }
+    }
+
+    /// Finds out which apply absorbed a finding, and whether one may have undone another. `calls` led to this scan.
+    /// Without the bucket's history the findings still take their course, so a failure here only costs precision.
+    pub async fn with_applies(mut self, calls: &[ApiCall]) -> Self {
+        let (env, Scan { loaded, recorded, .. }) = (self.env, self.scan);
+        let open = || recorded.records.iter().filter(|record| record.is_open());
+        let mut absorbed: Vec<_> = open()
+            .filter(|open| !open.is_absorbed() && matches!(self.ended(open), Some((Ending::StaysOpen { .. }, _))))
+            .collect();
+        let mut absorbed_in = HashMap::new();
+        if !absorbed.is_empty() {
+            let visit = |earlier: &State| {
+                absorbed.retain(|record| self.had_absorbed(earlier, record));
+                absorbed_in.extend(absorbed.iter().map(|record| (record.finding.id.clone(), earlier.serial)));
+                !absorbed.is_empty()
+            };
+            _ = each_earlier_version(env, &loaded.location, visit).await;
+        }
+        let written = loaded.version.as_ref().map(|version| version.modified);
+        self.last_apply = match open().filter(|open| self.is_put_back(open)).map(FindingRecord::last_read).min() {
+            None => None,
+            // A call that did not come from Terraform is someone undoing it by hand.
+            Some(_) if !calls.is_empty() => calls.iter().any(|call| call.by_terraform).then_some(self.loaded_at),
+            Some(since) => written.max(last_apply_lock(env, &loaded.location, since).await.unwrap_or_default()),
+        };
+        ScanObservation { absorbed_in, ..self }
+    }
+
+    fn had_absorbed(&self, earlier: &State, record: &FindingRecord) -> bool {
+        let object = earlier.managed().find(|object| match &record.object {
+            Some(wanted) => identity(object, &self.env.hasher) == *wanted,
+            None => Some(object.address.to_string()) == record.finding.address,
+        });
+        match (object, self.position(record)) {
+            (Some(object), Some(index)) => {
+                self.scan.compare(self.env, index, |now| was_in_state(record, now, object.attributes.value()))
+                    == Some(true)
+            }
+            (object, _) => object.is_none() && record.finding.kind == Kind::DriftDeleted,
+        }
+    }
+
+    fn is_put_back(&self, open: &FindingRecord) -> bool {
+        let chosen = self.position(open).filter(|index| self.scan.chosen.binary_search(index).is_ok());
+        chosen.and_then(|index| self.scan.compare(self.env, index, |now| is_put_back(open, now))) == Some(true)
     }
 
     /// Where a finding's resource is in the state. A `moved` block or `state mv` may have given it another address.
@@ -74,16 +129,27 @@ impl Observation for ScanObservation<'_> {
     }
 
     fn ended(&self, open: &FindingRecord) -> Option<(Ending, Timestamp)> {
+        let serial = self.absorbed_in.get(&open.finding.id).copied().unwrap_or(self.scan.loaded.state.serial);
         let Some(index) = self.position(open) else {
-            return (self.answers_for)(open.finding.address.as_ref()?).then_some((Ending::LeftState, self.loaded_at));
+            // A protection that was deleted is no less gone once the state has forgotten it.
+            let is_lost = (open.finding.kind, open.finding.severity) == (Kind::DriftDeleted, Severity::Critical)
+                && self.scan.managed().next().is_some();
+            let ending = if is_lost { Ending::StaysOpen { serial } } else { Ending::LeftState };
+            return (self.answers_for)(open.finding.address.as_ref()?).then_some((ending, self.loaded_at));
         };
         self.scan.chosen.binary_search(&index).ok()?;
         match &self.scan.outcomes[index] {
-            Outcome::Read(read) => self.scan.compare(self.env, index, |now| (ending(open, now), read.began)),
+            Outcome::Read(read) => {
+                self.scan.compare(self.env, index, |now| Some((ending(open, now, serial)?, read.began)))?
+            }
             _ => {
                 self.scan.context(self.env).ignores(self.scan.object(index)).then_some((Ending::Quiet, self.loaded_at))
             }
         }
+    }
+
+    fn undone_by_apply(&self, open: &FindingRecord) -> bool {
+        self.last_apply.is_some_and(|at| at >= open.last_read()) && self.is_put_back(open)
     }
 
     fn address_now(&self, open: &FindingRecord) -> Option<String> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rules::Location;
 use rules::cloudtrail::name_hashes;
 use rules::drift::plan_cache::{CleanRead, Feed, fingerprint, matched};
-use rules::resource_types::service;
+use rules::resource_types::{is_global, logged_in, service};
 
 use super::job::ShardJob;
 use crate::drift::{Outcome, Scan};
@@ -36,7 +36,9 @@ pub(super) async fn save_clean_reads(
             began: read.began,
             account: read.account.clone(),
             region: read.region.clone(),
-            service: service(type_name).into(),
+            service: service(type_name, stored["arn"].as_str()).into(),
+            logged_in: Some(logged_in(type_name).unwrap_or(&read.region).into()),
+            global: is_global(type_name),
             provider_version: scan.schemas.get(&object.provider.source())?.version().into(),
             names: name_hashes(&env.hasher, type_name, stored).into_iter().collect(),
         };

@@ -105,7 +105,7 @@ async fn read(
     }
     scan.chosen.retain(|index| rest.binary_search(index).is_err());
     let mut verdicts = scan.verdicts(env);
-    let seen = ScanObservation::new(env, &scan, verdicts.drifted, loaded_at, &in_shard);
+    let seen = ScanObservation::new(env, &scan, verdicts.drifted, loaded_at, &in_shard).with_applies(&[]).await;
     worker.findings.observe(&job.state, &seen, batch).await?;
     // CloudTrail records must find a resource in the index before a plan may skip its read.
     if let Some(version) = scan.loaded.version.as_ref().filter(|version| job.listed.as_ref() != Some(&version.etag)) {

@@ -1,6 +1,7 @@
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
 // The world that the tests run in.
+mod applies;
 mod bucket;
 mod deployment;
 mod every_kind;

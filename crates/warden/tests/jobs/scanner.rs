@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rules::Cause;
-use rules::drift::Reading;
+use rules::drift::{ChildQuery, Reading};
 use secrecy::SecretString;
 use serde_json::{Value, json};
 use tfstate::{Object, Schema, Type};
@@ -146,7 +146,13 @@ impl Providers for Provider {
         if !wait.is_zero() {
             tokio::time::sleep(wait).await;
         }
-        Ok(Reading { stored, live })
+        Ok(Reading::new(stored, live))
+    }
+    async fn children(&self, _: &Target, _: &ChildQuery) -> Result<Option<Vec<Value>>, ReadFailure> {
+        Ok(None)
+    }
+    async fn respelt(&self, _: &Target, _: &Object, _: &Reading) -> Result<Vec<String>, ReadFailure> {
+        Ok(Vec::new())
     }
     async fn list(&self, _: &Target, _: &str) -> Result<Vec<Value>, ReadFailure> {
         Ok(self.0.get().queues.clone())

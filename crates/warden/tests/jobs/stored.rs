@@ -200,7 +200,7 @@ async fn an_index_that_another_release_built_is_built_again() {
     world.get().blobs.insert(name.clone(), entry.to_string().into());
     world.scheduled_scan(CONFIG).await;
     let entry: Value = serde_json::from_slice(&world.get().blobs[&name]).unwrap();
-    assert_eq!(entry["value"]["handles"].as_array().unwrap().len(), 1);
+    assert_eq!(entry["value"]["names_by_service"]["rds"].as_array().unwrap().len(), 1);
 }
 
 /// `make test-upgrade` took this from a real deployment of the first release.
