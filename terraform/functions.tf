@@ -41,11 +41,11 @@ module "function" {
 module "reader" {
   source = "./modules/reader-role"
 
-  name                 = "${var.name}-reader"
-  scanner_role_arn     = module.function["drift-scan"].role_arn
-  also_allow           = var.reader_also_allow
-  readable_objects = ["${local.data_objects}config.json"]
+  name                     = "${var.name}-reader"
+  scanner_role_arn         = module.function["drift-scan"].role_arn
+  also_allow               = var.reader_also_allow
+  readable_objects         = ["${local.data_objects}config.json"]
   decrypt_lambda_variables = var.reader_decrypts_lambda_variables
-  permissions_boundary = var.permissions_boundary
-  tags                 = var.tags
+  permissions_boundary     = var.permissions_boundary
+  tags                     = var.tags
 }

@@ -45,7 +45,9 @@ class Estate:
         cloud = deployment.cloud
         self.stack = Stack(cloud, folder / "main").write(PROVIDER + CODE.replace("KEY", key))
         self.group = self.stack.init(**deployment.backend(key)).apply().outputs()["group"]
-        Stack(cloud, folder / "rules").write(PROVIDER + RULE % self.group).init(**deployment.backend(f"{key}-rules")).apply()
+        Stack(cloud, folder / "rules").write(PROVIDER + RULE % self.group).init(
+            **deployment.backend(f"{key}-rules")
+        ).apply()
 
     def open_up(self):
         self.deployment.cloud.client("iam").attach_role_policy(RoleName=self.key, PolicyArn=ADMIN)

@@ -45,7 +45,9 @@ def platform(cloud, states, tmp_path_factory):
 
 
 def by_address(parsed):
-    return {one["address"]: (one["severity"], *sorted({c["path"] for c in one["changes"]})) for one in parsed["findings"]}
+    return {
+        one["address"]: (one["severity"], *sorted({c["path"] for c in one["changes"]})) for one in parsed["findings"]
+    }
 
 
 def test_ordinary_applies_are_silent(cloud, states, platform):
@@ -140,7 +142,9 @@ def test_a_step_that_reverts_does_so_and_what_an_apply_took_in_is_found(cloud, s
         'aws_security_group.team["web"]': ("critical", "ingress"),
     }
     open_everything()
-    cloud.client("sns").set_topic_attributes(TopicArn=ids["topic"], AttributeName="Policy", AttributeValue=allowing("sns:*"))
+    cloud.client("sns").set_topic_attributes(
+        TopicArn=ids["topic"], AttributeName="Policy", AttributeValue=allowing("sns:*")
+    )
     cloud.client("kms").put_key_policy(KeyId=ids["key"], PolicyName="default", Policy=allowing("kms:*", OUTSIDER))
     parsed = drift(cloud.env, url, code=2)
     defaults = dict.fromkeys(['aws_sns_topic.team["api"]', "aws_kms_key.this"], ("critical", "policy"))
@@ -208,6 +212,9 @@ def test_changes_beside_secrets_are_readable_and_show_none(cloud, states, platfo
     assert len(line) < 80 and "other:2" in text
     before = report(cloud.env, "history", url)["versions"][0]["version"]
     platform.apply("-refresh-only")
-    diffs = [tfwarden(cloud.env, "diff", f"{url}?versionId={before}", url, *plugins, "--format", form).stdout for form in ("text", "json")]
+    diffs = [
+        tfwarden(cloud.env, "diff", f"{url}?versionId={before}", url, *plugins, "--format", form).stdout
+        for form in ("text", "json")
+    ]
     assert all("input.retries" in one for one in diffs)
     assert "Zq81xK2" not in f"{text} {parsed} {diffs}"

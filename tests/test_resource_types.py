@@ -9,7 +9,6 @@ import pytest
 from harness import tools
 from harness.stack import PROVIDER, Stack
 
-
 ONLY_BEFORE_PROVIDER_5 = {
     "rotation_rules",
     "rotation_lambda_arn",

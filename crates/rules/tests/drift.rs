@@ -8,7 +8,9 @@ use rules::{Finding, KeyedHasher, Location, Severity, Status};
 use serde_json::{Value, json};
 use tfstate::{Document, Field, Schema, State, Type};
 
-/// A schema that fits both values: objects are blocks, except tags and variables, and arrays are sets.
+const LISTS: [&str; 2] = ["metadata_options", "server_side_encryption"];
+
+/// A schema that fits both values: objects are blocks, except tags and variables, and most arrays are sets.
 fn infer(name: &str, values: &[&Value]) -> Type {
     let members = |key: &str| values.iter().map(|value| &value[key]).collect::<Vec<_>>();
     match values.iter().find(|value| !value.is_null()) {
@@ -25,13 +27,16 @@ fn infer(name: &str, values: &[&Value]) -> Type {
                     .iter()
                     .filter_map(|value| value.as_object())
                     .flat_map(|map| map.keys())
+                    .collect::<std::collections::BTreeSet<_>>()
+                    .into_iter()
                     .map(|key| (key.clone(), field(key)))
                     .collect(),
             )
         }
-        Some(Value::Array(_)) => Type::Set(
-            infer("", &values.iter().filter_map(|value| value.as_array()).flatten().collect::<Vec<_>>()).into(),
-        ),
+        Some(Value::Array(_)) => {
+            let item = infer("", &values.iter().filter_map(|value| value.as_array()).flatten().collect::<Vec<_>>());
+            if LISTS.contains(&name) { Type::List(item.into()) } else { Type::Set(item.into()) }
+        }
         _ => Type::String,
     }
 }

@@ -149,7 +149,7 @@ impl Observation for ScanObservation<'_> {
     }
 
     fn undone_by_apply(&self, open: &FindingRecord) -> bool {
-        self.last_apply.is_some_and(|at| at >= open.last_read()) && self.is_put_back(open)
+        self.last_apply.is_some_and(|at| at > open.last_read()) && self.is_put_back(open)
     }
 
     fn address_now(&self, open: &FindingRecord) -> Option<String> {

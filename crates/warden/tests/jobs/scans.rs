@@ -30,7 +30,9 @@ async fn an_empty_bucket_keeps_its_summary_for_the_first_scan_that_has_states() 
     world.resize("a", 8);
     world.resize("b", 9);
     world.scheduled_scan("").await;
-    assert_eq!(world.take_titles(), ["Drift in a", "Drift in b"]);
+    let mut titles = world.take_titles();
+    titles.sort();
+    assert_eq!(titles, ["Drift in a", "Drift in b"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -212,3 +212,20 @@ async fn every_finding_of_a_real_deployment_opens() {
     let open = open(&world_with(records)).await;
     assert_eq!((open.len(), open.iter().filter(|(.., acknowledged)| *acknowledged).count()), (stored, 1));
 }
+
+/// In the sample an apply has absorbed a database's being made public, and undone an acknowledged change to a queue.
+#[tokio::test(start_paused = true)]
+async fn stored_absorbed_drift_stays_open_until_the_cloud_is_put_back() {
+    let world = world_from(include_str!("format-1-absorbed.json")).0;
+    let database = |public| serde_json::json!({"id": "db", "publicly_accessible": public});
+    world.apply_all("db", &[("aws_db_instance.a", database(true))]);
+    world.apply("queue");
+    world.wait(Span::hours(12));
+    world.scheduled_scan("").await;
+    let expected = vec![("s3://b/db".into(), Kind::DriftChanged, false)];
+    assert_eq!((open(&world).await, world.take_alerted()), (expected, vec![]));
+    world.change("db", database(false));
+    world.wait(Span::hours(6));
+    world.scheduled_scan("").await;
+    assert_eq!(world.take_alerted(), ["aws_db_instance.a resolved"]);
+}
