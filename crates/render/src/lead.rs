@@ -47,7 +47,7 @@ fn advice(finding: &Finding) -> &str {
         (Check::Digest, _) => "If the state is right, repair the digest. If not, restore the state.",
         (_, Kind::LockReaped) if finding.next_steps.is_empty() => "There is nothing to do.",
         (_, Kind::LockReaped) => "Run a plan before the next apply.",
-        (_, Kind::LockUnreadable) if finding.next_steps.iter().any(|step| step.contains(" force-unlock ")) => {
+        (_, Kind::LockUnreadable) if finding.message.contains("(sse_customer_key)") => {
             "If nothing is running, have someone who holds the key unlock the state."
         }
         (_, Kind::LockUnreadable) => "If nothing is running, delete the lock by hand.",
