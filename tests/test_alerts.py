@@ -169,7 +169,7 @@ def test_an_acknowledged_or_muted_lock_is_released_by_nobody(deployment):
         put(deployment, f"{key}.tflock", lock_record(99))
     deployment.invoke("lock-reaper", {})
     [warning] = deployment.findings("kept/acknowledged")
-    assert f"tfwarden ack {warning['id']}" in warning["next_steps"][1]
+    assert f"tfwarden ack {warning['id']}" in warning["next_steps"][-1]
     report(deployment.env, "ack", warning["id"], "--reason", "a long migration")
     assert outlooks() == ["It stays while it is acknowledged.", "It stays while the state is muted."]
     deployment.invoke("lock-reaper", {})

@@ -59,9 +59,10 @@ def test_ordinary_applies_are_silent(cloud, states, platform):
 
 def test_a_denied_listing_is_unchecked_once_and_its_parents_are_still_checked(cloud, states, platform, tmp_path):
     cloud.client("iam").tag_user(UserName="platform-web", Tags=[{"Key": "team", "Value": "web"}])
-    (tmp_path / "config.toml").write_text("[[ignore]]\nattribute = 'subscriptions'\nreason = 'Apps subscribe'")
+    ignored = [{"attribute": "subscriptions"}, {"type": ["aws_sns_topic_subscription", "aws_iam_access_key"]}]
+    (tmp_path / "config.json").write_text(json.dumps({"ignore": [one | {"reason": "Apps do"} for one in ignored]}))
     with cloud.faults(Fault("deny", "iam:ListAccessKeys"), Fault("deny", "sns:ListSubscriptionsByTopic")):
-        parsed = drift(cloud.env, states.url("platform"), "--config", tmp_path / "config.toml", code=2)
+        parsed = drift(cloud.env, states.url("platform"), "--config", tmp_path / "config.json", code=2)
     cloud.client("iam").untag_user(UserName="platform-web", TagKeys=["team"])
     [tagged, unchecked] = sorted(parsed["findings"], key=lambda one: one["kind"])
     assert (tagged["address"], unchecked["cause"]) == ('aws_iam_user.team["web"]', "denied")
@@ -162,7 +163,7 @@ def test_a_step_that_reverts_does_so_and_what_an_apply_took_in_is_found(cloud, s
     [newest, before, *_] = report(cloud.env, "history", url)["versions"]
     assert newest["verdict"] == "drift_absorbed" and absorbed["findings"][0]["absorbed_serial"] == newest["serial"]
     old = states.s3.get_object(Bucket=states.name, Key="platform", VersionId=before["version"])["Body"].read().decode()
-    assert by_address(report(cloud.env, "check", "-", url, input=old, code=2)) == expected
+    assert by_address(report(cloud.env, "check", "-", url, stdin=old, code=2)) == expected
     for finding in absorbed["findings"]:
         paste(cloud, finding["next_steps"][0], platform.folder)
     platform.apply()
@@ -175,7 +176,8 @@ def test_changes_beside_secrets_are_readable_and_show_none(cloud, states, platfo
     definition = machines.describe_state_machine(stateMachineArn=ids["machine"])["definition"]
     machines.update_state_machine(stateMachineArn=ids["machine"], definition=definition.replace(":5", ":50"))
     [container] = ecs.describe_task_definition(taskDefinition="platform")["taskDefinition"]["containerDefinitions"]
-    ecs.register_task_definition(family="platform", containerDefinitions=[container | {"image": "other:2"}])
+    tags = [{"key": "owner", "value": "platform"}]
+    ecs.register_task_definition(family="platform", containerDefinitions=[container | {"image": "other:2"}], tags=tags)
     policy = iam.get_role_policy(RoleName="platform-api", PolicyName="read")["PolicyDocument"]
     policy["Statement"][0]["Action"].append("iam:PassRole")
     iam.put_role_policy(RoleName="platform-api", PolicyName="read", PolicyDocument=json.dumps(policy))

@@ -83,6 +83,10 @@ def test_a_misspelt_type_or_path_is_noticed(schema):
 
 
 def test_the_changes_name_real_types_and_paths(schema):
+    schema = {name: set(paths) for name, paths in schema.items()}
+    for row in table("children")["children"]:
+        for parent in row["parents"].split():
+            schema[parent].add(row["attributes"])
     rows = [(row["types"], " ".join([row["paths"], *row.get("only", {})])) for row in table("changes")["change"]]
     assert [name for row in rows for name in unknown(schema, *row)] == []
 
@@ -117,7 +121,9 @@ def test_the_children_and_the_commands_name_real_types_and_paths(schema):
 
 
 def test_the_facts_name_real_types_and_paths(schema):
-    facts = table("types")
+    facts, records = table("types"), "aws_route53_records_exclusive"
+    # What is judged of this type is each of the records that it lists.
+    schema = schema | {records: {path.removeprefix("resource_record_set.") for path in schema[records]}}
     unmanaged = dict(facts["unmanaged"])
     rows = [
         ("*", f"{facts['identifiers']} {unmanaged.pop('part_attributes')}"),

@@ -19,7 +19,7 @@ pub(crate) fn check_results(stored: Option<Json>) -> Result<(), String> {
             "resource" => is_instance_address(address),
             kind => is_named_in_module(address, kind),
         };
-        if known && (!is_valid(&config_addr) || config_addr.contains(['[', ' '])) {
+        if known && (!is_valid(&config_addr) || config_addr.contains('[')) {
             return Err("config_addr is no valid address".into());
         }
         for object in Fields::of_each(objects, "an object", &OBJECT) {

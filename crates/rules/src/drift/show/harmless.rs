@@ -76,7 +76,9 @@ pub fn holds_a_credential(text: &str) -> bool {
         || text.split(|c: char| c.is_whitespace() || "=:;,&?\"'".contains(c)).filter(|piece| !piece.is_empty());
     let introduces = |piece: &str| sounds_secret(piece) || ["bearer", "basic"].contains(&&*piece.to_lowercase());
     let is_token = |piece: &str| piece.len() >= 10 && SECRETS.token_prefixes.has(piece);
-    pieces().zip(pieces().skip(1)).any(|(piece, next)| introduces(piece) && next.len() > 3 && !is_arn(text))
+    let action = text.strip_prefix("secretsmanager:");
+    let is_name = is_arn(text) || action.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic() || c == '*'));
+    pieces().zip(pieces().skip(1)).any(|(piece, next)| introduces(piece) && next.len() > 3 && !is_name)
         || pieces().any(is_token)
 }
 
