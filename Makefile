@@ -9,7 +9,7 @@ ARCH ?= x86_64
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
 
-demo: $(VENV)/ready ## Deploy to a local emulator, stage three incidents, and print the alerts
+demo: $(VENV)/ready ## Deploy to a local emulator, stage four incidents, and print the alerts
 	@$(PYTHON) -m demo
 
 test-unit: ## Run the quick Rust tests, which need no Python

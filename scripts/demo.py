@@ -1,4 +1,4 @@
-"""One `terraform apply`, three real alerts. It exits non-zero if any is missing."""
+"""One `terraform apply`, four real alerts. It exits non-zero if any is missing."""
 
 import signal
 import sys
@@ -25,7 +25,7 @@ def main(folder: Path) -> None:
     with step("Installing Terraform and the AWS provider"):
         tools.program("terraform")
         tools.plugin_dir()
-    with step("Building the four functions"):
+    with step("Building the five functions"):
         build.for_this_machine()
     with Cloud(folder) as cloud:
         with step(f"Applying the module to the emulator at {cloud.endpoint}, with IAM enforced"):
@@ -42,11 +42,12 @@ def main(folder: Path) -> None:
                 "Incident 3: an apply is killed (the reaper warns on one run, and releases on the next)",
                 staged.kill_an_apply,
             ),
+            ("Incident 4: port 22 again, where a revert rule covers it, so it closes itself", staged.open_a_guarded_port),
         ]:
             with step(title):
                 finding = stage()
             show(staged, finding, text_queue)
-    print("The next apply worked. Three incidents, three alerts, and everything is stopped.")
+    print("The next apply worked. Four incidents, each with its alert, and everything is stopped.")
 
 
 if __name__ == "__main__":

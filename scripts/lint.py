@@ -36,7 +36,8 @@ def main() -> None:
     if cycles := list(import_cycles.cycles(tools.ROOT)):
         raise SystemExit("These files import each other:\n" + "\n".join(cycles))
     run("shellcheck", ".ci/run", "scripts/pack-release.sh")
-    workflows = [*tools.ROOT.glob(".github/workflows/*.yml"), tools.ROOT / "terraform/examples/ci/workflow.yml"]
+    workflows = [*tools.ROOT.glob(".github/workflows/*.yml"), *tools.ROOT.glob("terraform/examples/ci/*.yml")]
+    workflows.remove(tools.ROOT / "terraform/examples/ci/gitlab-ci.yml")
     run("actionlint", *(str(path.relative_to(tools.ROOT)) for path in workflows))
     run("terraform", "fmt", "-check", "-diff", "-recursive", "terraform", "tests", "scripts")
     tools.plugin_dir()

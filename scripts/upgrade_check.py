@@ -83,7 +83,7 @@ def build_first_release(source: Path) -> Path:
     subprocess.run(command, cwd=source, env=os.environ | {"CARGO_TARGET_DIR": str(target)}, check=True)
     binaries, dist = target / build.host() / "debug", source / "terraform/dist"
     dist.mkdir()
-    for name in build.FUNCTIONS:
+    for name in build.ALWAYS_DEPLOYED:
         with zipfile.ZipFile(
             dist / f"{name}-{build.HOST_ARCHITECTURE}.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1
         ) as zipped:
@@ -172,7 +172,7 @@ class Upgrade:
         changes = json.loads(stack.run("show", "-json", "upgrade"))["resource_changes"]
         expect("replaced or destroyed", [one["address"] for one in changes if "delete" in one["change"]["actions"]], [])
         stack.run("apply", "upgrade")
-        for function in build.FUNCTIONS:
+        for function in build.ALWAYS_DEPLOYED:
             deployment.restart(function)
 
 

@@ -1,13 +1,14 @@
-# The four functions, and the role that providers read with.
+# The functions, and the role that providers read with.
 
 locals {
   sizes = {
     state-check = { memory = 2048, timeout = 600, disk = 512 }
     # The AWS provider is 1.3 GB unpacked, and the disk holds two versions while a third arrives.
     drift-scan = { memory = var.functions.scanner_memory, timeout = var.functions.scanner_timeout, disk = 4608 }
-    # Each of these two claims work for a little longer than its timeout.
-    lock-reaper = { memory = 512, timeout = 180, disk = 512 }
-    notify      = { memory = 256, timeout = 50, disk = 512 }
+    # Each of these three claims work for a little longer than its timeout.
+    drift-revert = { memory = var.functions.scanner_memory, timeout = 300, disk = 4608 }
+    lock-reaper  = { memory = 512, timeout = 180, disk = 512 }
+    notify       = { memory = 256, timeout = 50, disk = 512 }
   }
   package_dir = trimsuffix(coalesce(var.functions.package_dir, "${path.module}/dist"), "/")
 }

@@ -37,7 +37,7 @@ locals {
     managed      = false
   }])
 
-  function_names = ["state-check", "drift-scan", "lock-reaper", "notify"]
+  function_names = concat(["state-check", "drift-scan", "lock-reaper", "notify"], [for _ in range(local.revert_count) : "drift-revert"])
   role_arn       = "arn:${local.partition}:iam::${local.account}:role/${var.name}"
   providers      = try(var.settings.providers, {})
 
@@ -52,7 +52,10 @@ locals {
       text_topic_arn = aws_sns_topic.text.arn
       text_format    = lower(var.alerts.text_format)
       reader_role    = "${local.role_arn}-reader"
-      roles          = [for role in concat(local.function_names, ["reader"]) : "${local.role_arn}-${role}"]
+      roles          = [for role in concat(local.function_names, ["reader"], [for _ in range(local.revert_count) : "reverter"]) : "${local.role_arn}-${role}"]
+
+      revert_queue_url = one(aws_sqs_queue.revert[*].url)
+      revert_role      = one([for _ in range(local.revert_count) : "${local.role_arn}-reverter"])
     }
     backends = flatten([[for one in local.backends : {
       url        = "s3://${one.bucket}/${one.prefix}"

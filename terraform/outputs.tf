@@ -48,9 +48,14 @@ output "scanner_role_arn" {
   value       = module.function["drift-scan"].role_arn
 }
 
+output "revert_function_role_arn" {
+  description = "The role that revert roles in other accounts must trust. Null without a revert rule."
+  value       = try(module.function["drift-revert"].role_arn, null)
+}
+
 output "function_role_arns" {
   description = "The roles that a bucket, lock table or key in another account must allow."
-  value       = [for name in keys(local.schedules) : module.function[name].role_arn]
+  value       = [for name in concat(keys(local.schedules), [for _ in range(local.revert_count) : "drift-revert"]) : module.function[name].role_arn]
 }
 
 output "event_bus_arn" {
@@ -59,8 +64,8 @@ output "event_bus_arn" {
 }
 
 output "policies" {
-  description = "IAM policy documents: state_user, cli_reader and cli_operator."
-  value = { for holder in ["state_user", "cli_reader", "cli_operator"] : holder => jsonencode({
+  description = "IAM policy documents: state_user, cli_reader, cli_operator and recorder."
+  value = { for holder in ["state_user", "cli_reader", "cli_operator", "recorder"] : holder => jsonencode({
     Version   = "2012-10-17"
     Statement = jsondecode(local.statements[holder])
   }) }

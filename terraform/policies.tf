@@ -21,11 +21,12 @@ locals {
   # The partitions of our table that each holder may write. Reads of it are not limited.
   alerting = ["finding", "outbox", "mute", "ack", "pulse", "outage"]
   partitions = {
-    state-check = concat(local.alerting, ["key", "cursor", "attached"])
-    drift-scan  = concat(local.alerting, ["key", "run", "done", "count", "scan", "since", "quota", "change", "unmatched", "named", "alive", "seen"])
-    lock-reaper = concat(local.alerting, ["lock"])
-    notify      = ["delivery"]
-    operator    = ["ack", "mute"]
+    state-check  = concat(local.alerting, ["key", "cursor", "attached"])
+    drift-scan   = concat(local.alerting, ["key", "run", "done", "count", "scan", "since", "quota", "change", "unmatched", "named", "alive", "seen"])
+    lock-reaper  = concat(local.alerting, ["lock"])
+    drift-revert = concat(local.alerting, ["revert", "reverted"])
+    notify       = ["delivery"]
+    operator     = ["ack", "mute"]
   }
   write_records = { for holder, partitions in local.partitions : holder => {
     Action    = ["dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"]
@@ -62,7 +63,7 @@ locals {
   queue_work = { Action = ["sqs:SendMessage"], Resource = [aws_sqs_queue.work.arn] }
 
   cli_reader = concat(local.read_own, local.read_states, [
-    { Action = ["s3:GetObject"], Resource = ["${local.data_objects}vouchers/*"] },
+    { Action = ["s3:GetObject"], Resource = ["${local.data_objects}vouchers/*", "${local.data_objects}code/*"] },
     { Action = ["s3:GetBucketVersioning", "s3:GetEncryptionConfiguration", "s3:GetBucketPublicAccessBlock", "s3:GetBucketPolicy"], Resource = local.buckets },
     { Action = ["dynamodb:Scan"], Resource = local.lock_tables },
   ])
@@ -75,7 +76,17 @@ locals {
       local.queue_work,
       { Action = ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"], Resource = concat([aws_sqs_queue.work.arn], aws_sqs_queue.trail[*].arn) },
       { Action = ["s3:GetObject", "s3:PutObject"], Resource = [for folder in ["index", "vouchers", "providers"] : "${local.data_objects}${folder}/*"] },
+      { Action = ["s3:GetObject"], Resource = ["${local.data_objects}code/*"] },
+      { Action = ["sqs:SendMessage"], Resource = aws_sqs_queue.revert[*].arn },
       { Action = ["sts:AssumeRole"], Resource = local.reader_roles },
+    ])
+    drift-revert = concat(local.read_own, local.read_states, local.read_secrets.backends, local.read_secrets.providers, [
+      local.write_records.drift-revert,
+      local.publish,
+      local.queue_work,
+      { Action = ["sqs:SendMessage", "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"], Resource = aws_sqs_queue.revert[*].arn },
+      { Action = ["s3:GetObject"], Resource = ["${local.data_objects}providers/*", "${local.data_objects}code/*"] },
+      { Action = ["sts:AssumeRole"], Resource = local.revert_roles },
     ])
     # It can read lock files, and no state.
     lock-reaper = concat(local.read_own, local.read_secrets.backends, [
@@ -93,6 +104,8 @@ locals {
     state_user   = concat(local.read_states, local.write_states, [{ Action = ["s3:DeleteObject"], Resource = local.objects }])
     cli_reader   = local.cli_reader
     cli_operator = concat(local.cli_reader, local.write_states, [local.write_records.operator, local.queue_work])
+    # Recorded code can hide drift, so no other policy may write it.
+    recorder = concat(local.read_own, local.read_states, [local.queue_work, { Action = ["s3:PutObject"], Resource = ["${local.data_objects}code/*"] }])
   }
 
   statements = { for holder, grants in local.grants : holder => jsonencode([

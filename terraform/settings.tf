@@ -1,4 +1,4 @@
-# Checks var.settings while planning. A value that the functions can't read would otherwise stop all four after the apply.
+# Checks var.settings while planning. A value that the functions can't read would otherwise stop them all after the apply.
 
 locals {
   whole_units = [for unit in ["w|wks?|weeks?", "d|days?"] : "(\\d+ *(${unit})(, )? *)?"]
@@ -40,6 +40,7 @@ locals {
     ignore           = merge(local.selectors, { tag = "patterns", reason = "text" })
     severity         = merge(local.selectors, { level = "level" })
     slack            = { webhook = "secret", channel = "text", state = "patterns", min_severity = "level" }
+    revert           = { state = "patterns", type = "patterns", role = "role", exempt_roles = "patterns", dry_run = "flag", max_per_run = "positive" }
     locks            = merge(local.lock_limits, { notice = "time", max_releases = "number" })
     checks           = { mass_removal_count = "number", mass_removal_percent = "percent" }
     providers        = { version = "version", registry = "text", mirror = "text", settings = "object", secrets = "texts" }
@@ -47,7 +48,7 @@ locals {
       plugin_dir = "text", concurrency = "positive", read_timeout = "time", reads_per_second = "counts", shard_size = "positive", unmanaged = "flag"
     }
   }
-  needed_settings = { states = ["match"], ignore = ["reason"], severity = ["level"], slack = ["webhook"] }
+  needed_settings = { states = ["match"], ignore = ["reason"], severity = ["level"], slack = ["webhook"], revert = ["state"] }
 
   state_rules = try(var.settings.states, [])
   given_objects = merge(

@@ -84,23 +84,23 @@ variable "attach_elsewhere" {
 }
 
 variable "settings" {
-  description = "Rules, as in docs/configuration.md: states, ignore, severity, slack, locks, checks, drift and providers."
+  description = "Rules, as in docs/configuration.md: states, ignore, severity, slack, revert, locks, checks, drift and providers."
   # A typed object would silently drop a misspelt key, so settings.tf checks the keys and their values instead.
   type     = any
   default  = {}
   nullable = false
 
   validation {
-    condition     = length(setsubtract(keys(var.settings), ["states", "ignore", "severity", "slack", "locks", "checks", "drift", "providers"])) == 0
-    error_message = "The keys of settings are states, ignore, severity, slack, locks, checks, drift and providers."
+    condition     = length(setsubtract(keys(var.settings), ["states", "ignore", "severity", "slack", "revert", "locks", "checks", "drift", "providers"])) == 0
+    error_message = "The keys of settings are states, ignore, severity, slack, revert, locks, checks, drift and providers."
   }
 
   validation {
     condition = alltrue([
       for section, value in var.settings :
-      contains(["states", "ignore", "severity", "slack"], section) ? can([for rule in concat(value, []) : keys(rule)]) : can(keys(value))
+      contains(["states", "ignore", "severity", "slack", "revert"], section) ? can([for rule in concat(value, []) : keys(rule)]) : can(keys(value))
     ])
-    error_message = "Give states, ignore, severity and slack as lists of objects, and each other section as an object."
+    error_message = "Give states, ignore, severity, slack and revert as lists of objects, and each other section as an object."
   }
 
   validation {

@@ -79,6 +79,11 @@ def deployment(deploying, registry):
                 {"webhook": deployment.webhook("pager"), "state": "pager/*", "min_severity": "critical"},
                 *({"webhook": deployment.webhook(owner), "channel": owner} for owner in owners),
             ],
+            "revert": [
+                {"state": "self-healing/*", "max_per_run": 2},
+                {"state": "self-healing/dry", "dry_run": True},
+                {"state": "self-healing/exempt", "exempt_roles": "arn:aws:iam::000000000000:role/sso/on-call"},
+            ],
             "locks": {"notice": "0"},
             "drift": {"shard_size": 12, "reads_per_second": {"default": 200}},
         },

@@ -10,6 +10,12 @@ ADMIN = "arn:aws:iam::aws:policy/AdministratorAccess"
 SSH = [{"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22, "IpRanges": [{"CidrIp": "0.0.0.0/0"}]}]
 
 
+def allowing(action, principal="*"):
+    statement = {"Effect": "Allow", "Action": action, "Resource": "*"}
+    statement |= {"Principal": {"AWS": principal}} if principal else {}
+    return json.dumps({"Version": "2012-10-17", "Statement": [statement]})
+
+
 def report(env, *arguments, code=None, **options):
     """Runs the CLI for its JSON, and checks the exit code."""
     done = tfwarden(env, *arguments, "--format", "json", **options)
@@ -20,7 +26,11 @@ def report(env, *arguments, code=None, **options):
 
 
 def drift(env, *arguments, **options):
-    return report(env, "drift", *arguments, "--plugin-dir", tools.plugin_dir(), **options)
+    return with_provider(env, "drift", *arguments, **options)
+
+
+def with_provider(env, command, *arguments, **options):
+    return report(env, command, *arguments, "--plugin-dir", tools.plugin_dir(), **options)
 
 
 def scan(deployment, key, **options):

@@ -12,16 +12,10 @@ from harness.cloud import Cloud
 from harness.deployment import tfwarden
 from harness.faults import Fault
 from harness.stack import Stack
-from support import ADMIN, SSH, Bucket, drift, paste, report
+from support import ADMIN, SSH, Bucket, allowing, drift, paste, report
 
 CANARY = "canary-Zq81xK2"
 OUTSIDER = "arn:aws:iam::999999999999:root"
-
-
-def allowing(action, principal="*", resource="*"):
-    statement = {"Effect": "Allow", "Action": action, "Resource": resource}
-    statement |= {"Principal": {"AWS": principal}} if principal else {}
-    return json.dumps({"Version": "2012-10-17", "Statement": [statement]})
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from .tools import ROOT
 
-FUNCTIONS = ("state-check", "drift-scan", "lock-reaper", "notify")
+ALWAYS_DEPLOYED = ("state-check", "drift-scan", "lock-reaper", "notify")
+FUNCTIONS = (*ALWAYS_DEPLOYED, "drift-revert")
 HOST_ARCHITECTURE = "arm64" if platform.machine() in ("aarch64", "arm64") else "x86_64"
 TARGET_DIR = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 

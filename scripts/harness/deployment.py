@@ -154,7 +154,8 @@ class Deployment:
 
     def logs(self) -> str:
         logs = self.cloud.client("logs")
-        groups = [f"/aws/lambda/{self.name}-{function}" for function in build.FUNCTIONS]
+        functions = build.FUNCTIONS if self.outputs.get("revert_function_role_arn") else build.ALWAYS_DEPLOYED
+        groups = [f"/aws/lambda/{self.name}-{function}" for function in functions]
         return "\n".join(
             event["message"] for group in groups for event in logs.filter_log_events(logGroupName=group)["events"]
         )

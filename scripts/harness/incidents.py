@@ -1,22 +1,25 @@
-"""The three incidents of the demo, staged with real Terraform against a deployment."""
+"""The four incidents of the demo, staged with real Terraform against a deployment."""
 
 import json
 from pathlib import Path
 
+from . import trail
 from .cloud import wait_for
 from .deployment import Deployment, Json
 from .stack import PROVIDER, Stack
 
-WEB, JOBS = "demo/web.tfstate", "demo/jobs.tfstate"
+WEB, JOBS, GUARDED = "demo/web.tfstate", "demo/jobs.tfstate", "self-healing/bastion.tfstate"
 # Production waits hours. These let the reaper warn on one run and release on the next.
 VARIABLES: Json = {
     "cloudtrail": {"enabled": True},
     "schedule_minutes": {"scan": 1, "locks": 1},
     "settings": {
         "locks": {"notice": "1s"},
+        "revert": [{"state": "self-healing/*"}],
         "states": [{"match": JOBS, "locks": {"warn_after": "0", "release_after": "0"}}],
     },
 }
+SSH = [{"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22, "IpRanges": [{"CidrIp": "0.0.0.0/0"}]}]
 CODE = (
     PROVIDER
     + """
@@ -48,6 +51,7 @@ class Incidents:
         self.deployment = deployment
         self.stack = Stack(deployment.cloud, folder / "web").write(CODE)
         self.jobs = Stack(deployment.cloud, folder / "jobs").write('resource "terraform_data" "job" {}')
+        self.guarded = Stack(deployment.cloud, folder / "bastion").write(CODE.replace('"web"\n', '"bastion"\n'))
 
     def expect(self, key: str, *kinds: str) -> Json:
         return self.deployment.await_finding(key, lambda finding: finding["kind"] in kinds, seconds=240)
@@ -66,11 +70,20 @@ class Incidents:
         return self.expect(WEB, "serial_regressed", "serial_reused")
 
     def open_port_22(self) -> Json:
-        self.deployment.cloud.client("ec2").authorize_security_group_ingress(
-            GroupId=self.stack.outputs()["group"],
-            IpPermissions=[{"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22, "IpRanges": [{"CidrIp": "0.0.0.0/0"}]}],
-        )
+        ec2 = self.deployment.cloud.client("ec2")
+        ec2.authorize_security_group_ingress(GroupId=self.stack.outputs()["group"], IpPermissions=SSH)
         return self.expect(WEB, "drift_changed")
+
+    def open_a_guarded_port(self) -> Json:
+        group = self.guarded.init(**self.deployment.backend(GUARDED)).apply().outputs()["group"]
+        ec2 = self.deployment.cloud.client("ec2")
+        ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=SSH)
+        self.deployment.invoke("drift-scan", trail.record("ec2", "AuthorizeSecurityGroupIngress", {"groupId": group}))
+        reverted = self.expect(GUARDED, "drift_reverted")
+        rules = ec2.describe_security_groups(GroupIds=[group])["SecurityGroups"][0]["IpPermissions"]
+        if [rule["FromPort"] for rule in rules] != [443]:
+            raise RuntimeError(f"the group should have port 443 alone, and has {rules}")
+        return reverted
 
     def kill_an_apply(self) -> Json:
         self.jobs.init(**self.deployment.backend(JOBS)).kill_an_apply()

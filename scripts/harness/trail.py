@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 
-def record(service: str, name: str, parameters: dict[str, Any], **extra: str) -> dict[str, Any]:
+def record(service: str, name: str, parameters: dict[str, Any], **extra: Any) -> dict[str, Any]:
     detail = {
         "eventID": str(uuid.uuid4()),
         "eventTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),

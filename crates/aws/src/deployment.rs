@@ -47,6 +47,6 @@ pub fn deployed(aws: &Aws, env: Env, store: Store) -> Result<Deployed> {
     let deployment = deployment(&env.config)?.clone();
     let sdk = aws.in_region(&deployment.region);
     let blobs = Arc::new(Bucket::new(&sdk, &deployment.bucket, None));
-    let queue = Arc::new(WorkQueue::new(&sdk, &deployment.queue_url));
+    let queue = Arc::new(WorkQueue::new(&sdk, &deployment));
     Ok(Deployed::new(env, store, Arc::new(Topics::new(&sdk, deployment)), blobs, queue))
 }

@@ -1,4 +1,4 @@
-//! The alert topics and the work queue.
+//! The alert topics and the queues of work.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -60,16 +60,24 @@ impl Topic for Topics {
 pub(crate) struct WorkQueue {
     sqs: aws_sdk_sqs::Client,
     url: String,
+    revert_url: Option<String>,
 }
 
 impl WorkQueue {
-    pub fn new(sdk: &SdkConfig, url: &str) -> Self {
-        WorkQueue { sqs: aws_sdk_sqs::Client::new(sdk), url: url.into() }
+    pub fn new(sdk: &SdkConfig, deployment: &Deployment) -> Self {
+        WorkQueue {
+            sqs: aws_sdk_sqs::Client::new(sdk),
+            url: deployment.queue_url.clone(),
+            revert_url: deployment.revert_queue_url.clone(),
+        }
     }
 
     async fn send_one(&self, job: &Job, delay: Duration) -> Result<()> {
-        let message =
-            self.sqs.send_message().queue_url(&self.url).message_body(serde_json::to_string(job).map_err(invalid)?);
+        let url = match job {
+            Job::Revert(_) => self.revert_url.as_ref().ok_or_else(|| invalid("drift-revert is not deployed"))?,
+            _ => &self.url,
+        };
+        let message = self.sqs.send_message().queue_url(url).message_body(serde_json::to_string(job).map_err(invalid)?);
         let sent = message.delay_seconds(i32::try_from(delay.as_secs()).map_err(invalid)?).send().await;
         sent.map(drop).map_err(|error| failure("queue work", &error))
     }

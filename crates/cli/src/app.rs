@@ -7,17 +7,20 @@ use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
 use rules::config::{self, Config};
 use rules::{Globs, Location, Scheme};
-use tfplugin::{Installer, Pool};
-use warden::drift::{Reader, Scanner};
+use tfplugin::{Installer, Pool, Writer};
+use warden::drift::{Reader, Reverter, Scanner};
 use warden::ports::StateWriter;
 use warden::{Deployed, Env};
 
 use crate::args::{Cli, Plugins};
 use crate::backends::{Adapters, Connection};
+use crate::project::data_folder;
 
 #[derive(Clone)]
 pub struct App {
     pub config: Config,
+    /// Where Terraform was initialised, if not here.
+    pub working: Option<PathBuf>,
     config_location: Option<String>,
     connection: Connection,
 }
@@ -49,15 +52,12 @@ pub fn cache_folder() -> PathBuf {
         .map_or_else(shared, |cache| cache.join("tfwarden"))
 }
 
-pub fn data_folder() -> PathBuf {
-    variable("TF_DATA_DIR").unwrap_or(".terraform".into())
-}
-
 impl App {
     pub fn new(cli: &Cli) -> Self {
         let connection = Connection::new(cli.profile.clone(), cli.region.clone());
         App {
             config: Config::default(),
+            working: None,
             config_location: cli.config.clone().filter(|text| !text.is_empty()),
             connection,
         }
@@ -110,6 +110,22 @@ impl App {
         Ok(aws::deployed(aws, self.env()?, aws::store(aws, &self.config)?)?)
     }
 
+    /// Its keyed hashes mean the same as the deployment's.
+    pub async fn deployed_with_key(&self) -> Result<Deployed> {
+        let aws = self.connection.aws().await;
+        let store = aws::store(aws, &self.config)?;
+        Ok(aws::deployed(aws, Env { hasher: store.hasher().await?, ..self.env()? }, store)?)
+    }
+
+    /// For a command that needs no deployment, and knows more with one.
+    pub async fn deployed_if_any(&self) -> Option<Deployed> {
+        self.config.deployment.as_ref()?;
+        self.deployed_with_key()
+            .await
+            .inspect_err(|error| tracing::warn!("the deployment was not asked: {error:#}"))
+            .ok()
+    }
+
     /// The deployment, if the configuration names one that watches this bucket.
     pub async fn watching(&self, location: &Location) -> Result<Option<Deployed>> {
         let watched = self.config.deployment.is_some() && self.config.backend(location).is_some();
@@ -122,7 +138,7 @@ impl App {
         let configured = self.config.drift.plugin_dir.as_ref().map(PathBuf::from);
         let usual = [
             configured,
-            Some(data_folder().join("providers")),
+            Some(self.working.clone().unwrap_or_default().join(data_folder()).join("providers")),
             variable("TF_PLUGIN_CACHE_DIR"),
             Some(home.join("plugins")),
             Some(home.join("plugin-cache")),
@@ -141,15 +157,20 @@ impl App {
         })
     }
 
-    pub async fn scanner(&self, plugins: &Plugins) -> Result<Scanner> {
-        let (env, aws) = (self.env()?, self.connection.aws().await);
-        let accounts = Arc::new(aws::Sts::new(aws.clone(), None));
-        let providers = Pool::new(
-            env.config.clone(),
-            self.installer(plugins)?,
-            accounts.clone(),
-            Arc::new(self.connection.clone()),
-        );
-        Ok(Scanner { reader: Reader::new(env.clone(), Arc::new(providers), accounts), env, progress: None })
+    pub async fn scanner(&self, plugins: &Plugins, deployed: Option<&Deployed>) -> Result<Scanner> {
+        Ok(self.scanner_and_pool(plugins, deployed).await?.0)
+    }
+
+    pub async fn reverter(&self, plugins: &Plugins, deployed: Option<&Deployed>) -> Result<Reverter> {
+        let (scanner, pool) = self.scanner_and_pool(plugins, deployed).await?;
+        Ok(Reverter { scanner, writer: Arc::new(Writer(pool)) })
+    }
+
+    async fn scanner_and_pool(&self, plugins: &Plugins, deployed: Option<&Deployed>) -> Result<(Scanner, Arc<Pool>)> {
+        let env = deployed.map_or_else(|| self.env(), |deployed| Ok(deployed.env.clone()))?;
+        let accounts = Arc::new(aws::Sts::new(self.connection.aws().await.clone(), None));
+        let secrets = Arc::new(self.connection.clone());
+        let pool = Arc::new(Pool::new(env.config.clone(), self.installer(plugins)?, accounts.clone(), secrets));
+        Ok((Scanner { reader: Reader::new(env.clone(), pool.clone(), accounts), env, progress: None }, pool))
     }
 }

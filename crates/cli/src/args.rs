@@ -38,6 +38,8 @@ pub struct Cli {
 pub enum Format {
     Text,
     Json,
+    /// For review only
+    Markdown,
 }
 
 #[derive(Subcommand)]
@@ -88,20 +90,19 @@ pub enum Command {
         apply: bool,
     },
     /// Compare states, or every state under a prefix, with the cloud
-    Drift {
-        #[arg(required = true)]
-        states: Vec<Location>,
-        #[command(flatten)]
-        plugins: Plugins,
-        /// Also name what none of these states owns
-        #[arg(long)]
-        unmanaged: bool,
-        /// Reads at a time [default: 64]
-        #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
-        concurrency: Option<u16>,
-        #[command(flatten)]
-        table: LockTable,
+    Drift(Drift),
+    /// After an apply: tell the deployment about the code in this directory
+    Record {
+        /// The apply's -var and -var-file arguments
+        #[arg(last = true)]
+        arguments: Vec<String>,
     },
+    /// Say what a plan would undo, absorb or destroy
+    Review(Review),
+    /// Put the cloud back to the state
+    Revert(Revert),
+    /// Edit the code to match the cloud
+    Accept(Accept),
     /// Ask the deployment to scan a state, a prefix, or everything
     Scan {
         state: Option<Location>,
@@ -158,6 +159,82 @@ pub struct Plugins {
     /// Take providers from here alone. It is laid out as for terraform init -plugin-dir
     #[arg(long, value_name = "DIR")]
     pub plugin_dir: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Drift {
+    /// By default, the state of the directory's backend
+    pub states: Vec<Location>,
+    /// An initialised directory with the code
+    #[arg(long, value_name = "DIR")]
+    pub code: Option<PathBuf>,
+    #[command(flatten)]
+    pub plugins: Plugins,
+    /// Also name what none of these states owns
+    #[arg(long)]
+    pub unmanaged: bool,
+    /// Reads at a time [default: 64]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
+    pub concurrency: Option<u16>,
+    #[command(flatten)]
+    pub table: LockTable,
+    /// The code's -var and -var-file arguments
+    #[arg(last = true)]
+    pub arguments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Review {
+    /// A saved plan, its terraform show -json, or - for standard input
+    pub plan: PathBuf,
+    /// The plan's state, which its JSON does not name
+    #[arg(long)]
+    pub state: Option<Location>,
+    #[command(flatten)]
+    pub plugins: Plugins,
+}
+
+#[derive(Args)]
+pub struct Revert {
+    pub state: Location,
+    /// Only this resource or module. It may be given several times
+    #[arg(long = "address", value_name = "ADDRESS")]
+    pub addresses: Vec<String>,
+    /// Leave alone what the code in this directory ignores
+    #[arg(long, value_name = "DIR")]
+    pub code: Option<PathBuf>,
+    #[command(flatten)]
+    pub plugins: Plugins,
+    #[command(flatten)]
+    pub table: LockTable,
+    /// A role to make the changes with
+    #[arg(long, value_name = "ARN")]
+    pub role: Option<String>,
+    /// Go on only if the changes are still those of the preview that printed this
+    #[arg(long, value_name = "FINGERPRINT")]
+    pub expect: Option<String>,
+    /// Change the cloud. Without this, nothing is changed
+    #[arg(long)]
+    pub apply: bool,
+}
+
+#[derive(Args)]
+pub struct Accept {
+    pub state: Location,
+    /// An initialised directory with the code
+    #[arg(long, value_name = "DIR")]
+    pub code: PathBuf,
+    /// Only this resource or module. It may be given several times
+    #[arg(long = "address", value_name = "ADDRESS")]
+    pub addresses: Vec<String>,
+    #[command(flatten)]
+    pub plugins: Plugins,
+    /// Write the edits. Without this, nothing is changed
+    #[arg(long)]
+    pub apply: bool,
+    /// The code's -var and -var-file arguments
+    #[arg(last = true)]
+    pub arguments: Vec<String>,
 }
 
 #[derive(Args)]

@@ -3,6 +3,7 @@
 mod app;
 mod args;
 mod backends;
+mod code;
 mod commands;
 mod log;
 mod output;
@@ -14,8 +15,8 @@ use clap::{CommandFactory, Parser};
 use tokio::signal::unix::{SignalKind, signal};
 
 use app::App;
-use args::{Cli, Command};
-use commands::{buckets, deployment, drift, plan, restore, scan, states};
+use args::{Cli, Command, Format};
+use commands::{accept, buckets, deployment, drift, plan, record, restore, revert, review, scan, states};
 use output::Output;
 
 fn main() -> ExitCode {
@@ -53,6 +54,7 @@ async fn until_interrupted(cli: Cli) -> anyhow::Result<u8> {
     let finishes_anyway = match &cli.command {
         Command::Restore(restore) => restore.apply,
         Command::Doctor(doctor) => doctor.apply,
+        Command::Revert(revert) => revert.apply,
         command => matches!(command, Command::Plan(_)),
     };
     tokio::select! {
@@ -63,6 +65,9 @@ async fn until_interrupted(cli: Cli) -> anyhow::Result<u8> {
 }
 
 async fn run(cli: Cli) -> anyhow::Result<u8> {
+    if cli.format == Format::Markdown && !matches!(cli.command, Command::Review(_)) {
+        anyhow::bail!("--format markdown is for review only");
+    }
     let mut app = App::new(&cli);
     let output = match cli.command {
         Command::Plan(arguments) => return plan::run(app, &arguments).await,
@@ -73,13 +78,13 @@ async fn run(cli: Cli) -> anyhow::Result<u8> {
         }
         command => {
             app.load_config().await?;
-            dispatch(app, command).await?
+            dispatch(app, command, cli.format).await?
         }
     };
     output.print(cli.format)
 }
 
-async fn dispatch(mut app: App, command: Command) -> anyhow::Result<Output> {
+async fn dispatch(mut app: App, command: Command, format: Format) -> anyhow::Result<Output> {
     match command {
         Command::Inspect { state } => states::inspect(&app, &state).await,
         Command::Check { state, new, table } => {
@@ -98,11 +103,11 @@ async fn dispatch(mut app: App, command: Command) -> anyhow::Result<Output> {
         Command::Reap { bucket, table, older_than, apply } => {
             buckets::reap(app.with_table(&bucket, table.lock_table), &bucket, older_than, apply).await
         }
-        Command::Drift { states, plugins, unmanaged, concurrency, table } => {
-            app.config.drift.concurrency = concurrency.map_or(app.config.drift.concurrency, usize::from);
-            states.iter().for_each(|state| _ = app.with_table(state, table.lock_table.clone()));
-            drift::drift(&app, &states, &plugins, unmanaged).await
-        }
+        Command::Drift(drift) => drift::drift(app, &drift).await,
+        Command::Record { arguments } => record::record(&app, &arguments).await,
+        Command::Review(review) => review::review(&app, &review, format).await,
+        Command::Revert(revert) => revert::revert(app, &revert).await,
+        Command::Accept(accept) => accept::accept(app, &accept).await,
         Command::Targets { state, plugins } => drift::targets(app, state, &plugins).await,
         Command::Scan { state, wait, timeout } => scan::scan(&app, state, wait.then_some(timeout)).await,
         Command::Status => deployment::status(&app).await,

@@ -1,45 +1,57 @@
-//! What `terraform init` has left in the current directory.
+//! What `terraform init` has left in a directory.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use hcl_edit::structure::{Block, Body};
-use rules::{Location, keys};
+use rules::{Location, Scheme, keys};
 use serde_json::Value;
-
-use crate::app::data_folder;
 
 pub struct Project {
     pub state: Location,
     pub lock_table: Option<String>,
+    pub workspace: String,
 }
 
-fn read(path: impl AsRef<Path>) -> Option<String> {
+pub fn data_folder() -> PathBuf {
+    std::env::var_os("TF_DATA_DIR").filter(|value| !value.is_empty()).map_or(".terraform".into(), PathBuf::from)
+}
+
+pub fn read(path: impl AsRef<Path>) -> Option<String> {
     std::fs::read(path).ok().map(|bytes| tfstate::text(&bytes).into_owned())
 }
 
 impl Project {
     pub fn here() -> Result<Self> {
-        let data = data_folder();
+        Project::in_directory(Path::new(""))
+    }
+
+    pub fn in_directory(directory: &Path) -> Result<Self> {
+        let data = directory.join(data_folder());
         let chosen = std::env::var("TF_WORKSPACE")
             .ok()
             .filter(|name| !name.is_empty())
             .or_else(|| read(data.join("environment")));
-        let workspace = chosen.as_deref().map(str::trim).filter(|name| !["", "default"].contains(name));
         let saved: Value = match read(data.join("terraform.tfstate")) {
             Some(text) => {
                 serde_json::from_str(&text).context("the backend settings that terraform init saved can't be read")?
             }
-            None if data.exists() => Value::Null,
+            None if data.exists() || directory.join("terraform.tfstate").exists() => Value::Null,
             None => bail!("terraform init has not been run here"),
         };
-        let setting = |name: &str| saved["backend"]["config"][name].as_str();
-        let state = match saved["backend"]["type"].as_str().unwrap_or("local") {
+        let (kind, settings) = (saved["backend"]["type"].as_str().unwrap_or("local"), &saved["backend"]["config"]);
+        Project::of_backend(kind, settings, chosen.as_deref().unwrap_or_default(), directory)
+    }
+
+    pub fn of_backend(kind: &str, settings: &Value, workspace: &str, directory: &Path) -> Result<Self> {
+        let workspace = Some(workspace.trim()).filter(|name| !["", "default"].contains(name));
+        let setting = |name: &str| settings[name].as_str();
+        let state = match kind {
             "s3" => {
                 let (bucket, key) =
                     setting("bucket").zip(setting("key")).context("the backend has no bucket or key")?;
                 // The setting `endpoints` came with Terraform 1.6, which stopped cleaning keys.
-                let cleans_keys = saved["backend"]["config"].get("endpoints").is_none();
+                let cleans_keys = settings.get("endpoints").is_none();
                 let key = match workspace {
                     Some(name) => keys::of_workspace(setting("workspace_key_prefix").unwrap_or("env:"), name, key),
                     None if cleans_keys => keys::cleaned(key),
@@ -65,16 +77,20 @@ impl Project {
                 let in_workspace = workspace.map(|name| {
                     format!("{}/{name}/terraform.tfstate", setting("workspace_dir").unwrap_or("terraform.tfstate.d"))
                 });
-                in_workspace
-                    .as_deref()
-                    .or(setting("path"))
-                    .unwrap_or("terraform.tfstate")
-                    .parse()
-                    .map_err(anyhow::Error::msg)?
+                let path = in_workspace.as_deref().or(setting("path")).unwrap_or("terraform.tfstate");
+                directory.join(path).to_string_lossy().parse().map_err(anyhow::Error::msg)?
             }
             other => bail!("the {other} backend is not supported"),
         };
-        Ok(Project { state, lock_table: setting("dynamodb_table").map(String::from) })
+        let (lock_table, workspace) =
+            (setting("dynamodb_table").map(String::from), workspace.unwrap_or("default").into());
+        Ok(Project { state, lock_table, workspace })
+    }
+
+    /// A local file has many names.
+    pub fn is_for(&self, state: &Location) -> bool {
+        let file = |state: &Location| std::fs::canonicalize(&state.key).ok().filter(|_| state.scheme == Scheme::File);
+        self.state == *state || file(state).is_some_and(|path| Some(path) == file(&self.state))
     }
 }
 

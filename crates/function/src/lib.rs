@@ -1,4 +1,4 @@
-//! What the four functions share: start-up, logs and metrics.
+//! What the functions share: start-up, logs and metrics.
 
 use std::sync::Arc;
 

@@ -2,7 +2,7 @@
 //! what to do.
 
 use rules::alert::Alert;
-use rules::finding::Check;
+use rules::finding::{Check, RevertOutcome};
 use rules::{Cause, Finding, Kind, Severity, Status, counted, steps};
 
 /// How bad it is, in one word.
@@ -35,6 +35,14 @@ fn advice(finding: &Finding) -> &str {
     match (finding.check(), finding.kind) {
         _ if finding.restored_version.is_some() => "Run a plan before the next apply.",
         _ if finding.is_good_news() => "There is nothing to do.",
+        (_, Kind::DriftReverted) => "Find out who made the change, and why.",
+        _ if finding.revert == Some(RevertOutcome::DryRun) => {
+            "The change still stands. Revert it, or accept it in the code."
+        }
+        (Check::Revert, _) => "The change still stands. Find out who is making it, and revert it yourself.",
+        _ if finding.code.as_ref().is_some_and(|code| code.ignored) => {
+            "Check that this was meant. No apply will undo it."
+        }
         (_, Kind::TestAlert) => "There is nothing to do.",
         (_, Kind::Misconfigured) => {
             "Alerts may be late or missing until this is fixed. The runbook has the steps for each alarm."

@@ -1,14 +1,16 @@
-//! Findings as text, Slack messages and HTML. Users' text stays text in each.
+//! Findings as text, Markdown, Slack messages and HTML. Users' text stays text in each.
 
 mod email;
 mod html;
 mod lead;
+mod markdown;
 mod slack;
 mod table;
 mod text;
 
 pub use email::{email, subject};
 pub use html::page;
+pub use markdown::markdown;
 pub use slack::{amazon_q, slack, slack_plain};
 pub use table::table;
 pub use text::{Style, clean};

@@ -65,9 +65,12 @@ fn blocks(finding: &Finding) -> Vec<Value> {
     let mut parts = Vec::new();
     let facts = shortened(&details(finding).join("\n"), 1200);
     parts.extend((!facts.is_empty()).then(|| rich("preformatted", &facts)));
+    let url = finding.code.as_ref().and_then(|code| code.url.as_ref()).filter(|url| url.starts_with("https://"));
+    let link = |url: &String| json!({"type": "link", "url": url, "text": "Open the code"});
+    parts.extend(url.map(|url| json!({"type": "rich_text_section", "elements": [link(url)]})));
     // A command that was cut short could do something else, so a long one is left out.
     for (purpose, command) in
-        finding.next_steps.iter().filter(|step| step.len() < 900).take(3).map(|step| steps::split(step))
+        finding.next_steps.iter().filter(|step| step.len() < 900).take(4).map(|step| steps::split(step))
     {
         parts.push(rich("section", &clean(purpose)));
         parts.extend(

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rules::finding::CodePlace;
 use rules::{Actor, Change, Finding, Kind, Severity, Status, Summary, counted, shortened, steps};
 use serde_json::Value;
 
@@ -51,6 +52,10 @@ pub(crate) fn details(finding: &Finding) -> Vec<String> {
     let versions = finding.version.as_ref().zip(finding.previous_version.as_ref());
     let facts = [
         finding.actor.as_ref().map(|who| format!("changed {}", actor(who))),
+        finding.code.as_ref().map(|CodePlace { file, line, url, outdated, .. }| {
+            let doubt = if *outdated { " (outdated: the state has been written since)" } else { "" };
+            format!("code {file}:{line}{doubt}{}", url.iter().map(|url| format!(" {url}")).collect::<String>())
+        }),
         versions.map(|(version, previous)| format!("version {version}, after {previous}")),
         listed("removed", &finding.removed),
         listed("added", &finding.added),
@@ -89,6 +94,14 @@ impl Style {
         clean(&change(one))
     }
 
+    /// The command has lines of its own, so that it can be copied.
+    pub fn step(self, step: &str, indent: &str) -> Vec<String> {
+        let (purpose, command) = steps::split(step);
+        let words = format!("{indent}{}{}", clean(purpose), if command.is_some() { ":" } else { "" });
+        let command = command.iter().flat_map(|command| command.split('\n'));
+        [words].into_iter().chain(command.map(|line| format!("{indent}  {}", self.paint("36", &clean(line))))).collect()
+    }
+
     fn finding(self, finding: &Finding) -> String {
         let colour = match finding.severity {
             _ if finding.is_good_news() => "32",
@@ -109,11 +122,7 @@ impl Style {
         )];
         lines.push(format!("    {}", clean(&finding.message)));
         lines.extend(details(finding).iter().map(|line| format!("      {line}")));
-        for (purpose, command) in finding.next_steps.iter().map(|step| steps::split(step)) {
-            lines.push(format!("    {}{}", clean(purpose), if command.is_some() { ":" } else { "" }));
-            let command = command.iter().flat_map(|command| command.split('\n'));
-            lines.extend(command.map(|line| format!("      {}", self.paint("36", &clean(line)))));
-        }
+        lines.extend(finding.next_steps.iter().flat_map(|step| self.step(step, "    ")));
         lines.join("\n") + "\n"
     }
 

@@ -3,6 +3,7 @@
 pub mod alert;
 pub mod arn;
 pub mod cloudtrail;
+pub mod code;
 pub mod config;
 pub mod digest;
 mod dns;

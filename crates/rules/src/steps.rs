@@ -57,7 +57,20 @@ impl NextStep {
         let reads_variables = matches!(arguments.first(), Some(&("plan" | "apply")));
         let var_files = settings.var_files.iter().filter(|_| reads_variables);
         let var_files: String = var_files.map(|file| format!(" {}", quoted(&format!("-var-file={file}")))).collect();
-        NextStep::run(&format!("{purpose}{doubt}"), format!("{prefix}{tool} {}{var_files}", command(arguments)))
+        let variables = settings.code.iter().flat_map(|code| &code.checkout.variables).filter(|_| reads_variables);
+        let variables = variables.map(|name| name.replace(':', "")).collect::<Vec<_>>().join(", ");
+        let missing =
+            if variables.is_empty() { variables } else { format!(" (add -var for {variables}, as in the last apply)") };
+        NextStep::run(
+            &format!("{purpose}{doubt}{missing}"),
+            format!("{prefix}{tool} {}{var_files}", command(arguments)),
+        )
+    }
+
+    pub fn revert(state: &Location, settings: &StateSettings, address: &str) -> Self {
+        let (url, table) = (state.to_string(), settings.lock_table.iter().flat_map(|table| ["--lock-table", table]));
+        let arguments = ["revert", &url, "--address", address].into_iter().chain(table).chain(["--apply"]);
+        NextStep::tfwarden("To revert it with no checkout", &arguments.collect::<Vec<_>>())
     }
 
     /// Releases a state's lock, whatever the workspace, if it has been idle for so long.

@@ -63,6 +63,17 @@ pub fn major_version(version: &str) -> Option<u64> {
 }
 
 impl Installer {
+    pub fn in_function(config: Arc<Config>, http: reqwest::Client, blobs: Arc<dyn Blobs>) -> Self {
+        Installer {
+            folders: config.drift.plugin_dir.iter().map(Into::into).collect(),
+            config,
+            cache: std::env::temp_dir().join("tfwarden"),
+            http: Some(http),
+            blobs: Some(blobs),
+            busy: Default::default(),
+        }
+    }
+
     pub async fn find(&self, plugin: &Plugin) -> Result<Installed> {
         let _one_at_a_time = self.busy.lock().await;
         let (hosts, namespace, name) = match plugin.source.split('/').collect::<Vec<_>>()[..] {

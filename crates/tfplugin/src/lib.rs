@@ -1,4 +1,4 @@
-//! Installs, launches, reads from and proxies Terraform providers.
+//! Installs, launches, reads from, writes through and proxies Terraform providers.
 
 mod install;
 mod pool;
@@ -8,7 +8,9 @@ mod registry;
 mod schemas;
 mod session;
 mod wire;
+mod writer;
 
 pub use install::{Installed, Installer, major_version};
 pub use pool::Pool;
 pub use session::upgrade;
+pub use writer::Writer;

@@ -68,6 +68,10 @@ fn exposed(variables: &[(String, SecretString)]) -> impl Iterator<Item = (&str, 
     variables.iter().map(|(name, value)| (name.as_str(), value.expose_secret()))
 }
 
+fn crashed<T>(result: &Result<T, ReadFailure>) -> bool {
+    result.as_ref().is_err_and(|failure| failure.cause == Cause::ProviderCrashed)
+}
+
 impl Pool {
     pub fn new(
         config: Arc<Config>,
@@ -186,6 +190,24 @@ impl Pool {
         started.map(Arc::new).map_err(|failure| ReadFailure { text: secrets.hide_in_error(&failure.text), ..failure })
     }
 
+    /// Never tries again: a call that crashed may have taken effect.
+    pub(crate) async fn once<T, F>(
+        &self,
+        target: &Target,
+        any_region: bool,
+        call: impl FnOnce(Arc<Session>) -> F,
+    ) -> Result<T, ReadFailure>
+    where
+        F: Future<Output = Result<T, ReadFailure>>,
+    {
+        let slot = self.slot(target, any_region).await?;
+        let result = call(slot.session.get_or_init(|| self.start(&slot)).await.clone()?).await;
+        if crashed(&result) {
+            self.slots().retain(|other| !Arc::ptr_eq(other, &slot));
+        }
+        result
+    }
+
     /// One odd object can crash the process, and with it every call in flight. Each of those is tried again alone.
     async fn run<T, F>(
         &self,
@@ -196,17 +218,7 @@ impl Pool {
     where
         F: Future<Output = Result<T, ReadFailure>>,
     {
-        let crashed = |result: &Result<T, ReadFailure>| {
-            result.as_ref().is_err_and(|failure| failure.cause == Cause::ProviderCrashed)
-        };
-        let attempt = || async {
-            let slot = self.slot(target, any_region).await?;
-            let result = call(slot.session.get_or_init(|| self.start(&slot)).await.clone()?).await;
-            if crashed(&result) {
-                self.slots().retain(|other| !Arc::ptr_eq(other, &slot));
-            }
-            result
-        };
+        let attempt = || self.once(target, any_region, &call);
         let together = self.company.read().await;
         let result = attempt().await;
         drop(together);
@@ -242,7 +254,7 @@ impl Providers for Pool {
 
     async fn children(&self, target: &Target, query: &ChildQuery) -> Result<Option<Vec<Value>>, ReadFailure> {
         let catalogue = self.catalogue(&target.plugin).await.map_err(failed)?;
-        let any_region = major_version(catalogue.version()) >= Some(6) || is_global(query.type_name());
+        let any_region = major_version(catalogue.version()) >= Some(6) || is_global(query.type_name);
         self.run(target, any_region, |session| async move { session.children(query, &target.region).await }).await
     }
 

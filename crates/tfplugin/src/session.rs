@@ -31,11 +31,11 @@ pub fn failed(text: impl ToString) -> ReadFailure {
     ReadFailure { cause: Cause::ProviderFailed, text: text.to_string() }
 }
 
-fn checked(diagnostics: &[wire::Diagnostic]) -> Result<(), ReadFailure> {
+pub fn checked(diagnostics: &[wire::Diagnostic]) -> Result<(), ReadFailure> {
     wire::error_in(diagnostics).map_or(Ok(()), |text| Err(ReadFailure { cause: Cause::of_error(&text), text }))
 }
 
-fn packed(value: &Value, schema: &Schema) -> Result<Option<DynamicValue>, ReadFailure> {
+pub fn packed(value: &Value, schema: &Schema) -> Result<Option<DynamicValue>, ReadFailure> {
     Ok(DynamicValue::packed(codec::encode(value, &schema.root).map_err(failed)?))
 }
 
@@ -98,12 +98,21 @@ impl Session {
         checked(&response.diagnostics).map(|()| session)
     }
 
-    async fn call<Q: prost::Message + 'static, A: prost::Message + Default + 'static>(
+    pub async fn call<Q: prost::Message + 'static, A: prost::Message + Default + 'static>(
         &self,
         method: &str,
         request: Q,
     ) -> Result<A, ReadFailure> {
-        self.process.call(method, request, self.deadline).await.map_err(|status| self.failure(&status))
+        self.call_within(method, request, self.deadline).await
+    }
+
+    pub async fn call_within<Q: prost::Message + 'static, A: prost::Message + Default + 'static>(
+        &self,
+        method: &str,
+        request: Q,
+        deadline: Duration,
+    ) -> Result<A, ReadFailure> {
+        self.process.call(method, request, deadline).await.map_err(|status| self.failure(&status))
     }
 
     fn failure(&self, status: &Status) -> ReadFailure {
@@ -141,7 +150,7 @@ impl Session {
         Ok(Reading::new(stored, self.refresh(&type_name, &schema, state, object.private()).await?))
     }
 
-    fn provider_meta(&self) -> Option<DynamicValue> {
+    pub fn provider_meta(&self) -> Option<DynamicValue> {
         DynamicValue::packed(vec![0xc0]).filter(|_| !self.catalogue.wire.provider_meta.is_empty())
     }
 
@@ -152,26 +161,38 @@ impl Session {
         state: Option<DynamicValue>,
         private: Vec<u8>,
     ) -> Result<Value, ReadFailure> {
+        DynamicValue::value(&self.refreshed(type_name, state, private).await?.state, &schema.root).map_err(failed)
+    }
+
+    pub async fn refreshed(
+        &self,
+        type_name: &str,
+        state: Option<DynamicValue>,
+        private: Vec<u8>,
+    ) -> Result<wire::StateResponse, ReadFailure> {
         let (type_name, private, provider_meta) = (type_name.into(), private.into(), self.provider_meta());
         let read = wire::ReadRequest { type_name, state, private, provider_meta, identity: None };
         let response: wire::StateResponse = self.call("ReadResource", read).await?;
         // A read can return an object, or nothing, beside an error.
-        checked(&response.diagnostics)?;
-        DynamicValue::value(&response.state, &schema.root).map_err(failed)
+        checked(&response.diagnostics).map(|()| response)
+    }
+
+    pub fn arguments(query: &ChildQuery, schema: &Schema, region: &str) -> Result<Option<DynamicValue>, ReadFailure> {
+        let mut arguments = query.arguments.clone();
+        arguments.extend(schema.root.field("region").map(|_| ("region".into(), region.into())));
+        packed(&arguments.into(), schema)
     }
 
     /// `None` if the provider has no such type.
     pub async fn children(&self, query: &ChildQuery, region: &str) -> Result<Option<Vec<Value>>, ReadFailure> {
-        let (type_name, wire) = (query.type_name(), &self.catalogue.wire);
+        let (type_name, wire) = (query.type_name, &self.catalogue.wire);
         let schema = match query.method() {
             Method::Read => self.catalogue.resource(type_name),
             Method::List => wire.lists.get(type_name).and_then(|bytes| schemas::decode(bytes)).map(Arc::new),
             Method::Data => wire.data_sources.get(type_name).and_then(|bytes| schemas::decode(bytes)).map(Arc::new),
         };
         let Some(schema) = schema else { return Ok(None) };
-        let mut arguments = query.arguments.clone();
-        arguments.extend(schema.root.field("region").map(|_| ("region".into(), region.into())));
-        let config = packed(&arguments.into(), &schema)?;
+        let config = Session::arguments(query, &schema, region)?;
         Ok(Some(match query.method() {
             Method::Read => vec![self.refresh(type_name, &schema, config, Vec::new()).await?],
             Method::List => self.list_with(type_name, config).await?,
@@ -200,6 +221,7 @@ impl Session {
             config: packed(&proposal.config, &schema)?,
             private: object.private().into(),
             provider_meta: self.provider_meta(),
+            identity: None,
         };
         let response: wire::PlanResponse = self.call("PlanResourceChange", request).await?;
         checked(&response.diagnostics)?;

@@ -1,4 +1,4 @@
-//! The few messages of plugin protocols 5 and 6 that a reader needs. Both number these fields alike.
+//! The few messages of plugin protocols 5 and 6 that we need. Both number these fields alike.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -237,13 +237,45 @@ pub struct PlanRequest {
     pub private: Bytes,
     #[prost(message, optional, tag = "6")]
     pub provider_meta: Option<DynamicValue>,
+    #[prost(bytes = "bytes", optional, tag = "8")]
+    pub identity: Option<Bytes>,
 }
 
 #[derive(Clone, PartialEq, Message)]
 pub struct PlanResponse {
     #[prost(message, optional, tag = "1")]
     pub planned: Option<DynamicValue>,
+    #[prost(bytes = "bytes", repeated, tag = "2")]
+    pub requires_replace: Vec<Bytes>,
+    #[prost(bytes = "bytes", tag = "3")]
+    pub private: Bytes,
     #[prost(message, repeated, tag = "4")]
+    pub diagnostics: Vec<Diagnostic>,
+    #[prost(bytes = "bytes", optional, tag = "7")]
+    pub identity: Option<Bytes>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ApplyRequest {
+    #[prost(string, tag = "1")]
+    pub type_name: String,
+    #[prost(message, optional, tag = "2")]
+    pub prior: Option<DynamicValue>,
+    #[prost(message, optional, tag = "3")]
+    pub planned: Option<DynamicValue>,
+    #[prost(message, optional, tag = "4")]
+    pub config: Option<DynamicValue>,
+    #[prost(bytes = "bytes", tag = "5")]
+    pub private: Bytes,
+    #[prost(message, optional, tag = "6")]
+    pub provider_meta: Option<DynamicValue>,
+    #[prost(bytes = "bytes", optional, tag = "7")]
+    pub identity: Option<Bytes>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ApplyResponse {
+    #[prost(message, repeated, tag = "3")]
     pub diagnostics: Vec<Diagnostic>,
 }
 

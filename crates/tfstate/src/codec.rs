@@ -24,6 +24,29 @@ pub fn decode(bytes: &[u8], ty: &Type) -> Result<Value, CodecError> {
     if bytes.is_empty() { Ok(Value::Null) } else { unpack(read(bytes)?, ty) }
 }
 
+/// With no schema. What is not yet known is null.
+pub fn decode_untyped(bytes: &[u8]) -> Result<Value, CodecError> {
+    fn untyped(packed: Packed) -> Value {
+        match packed {
+            Packed::Nil | Packed::Ext(..) => Value::Null,
+            Packed::Boolean(flag) => flag.into(),
+            Packed::String(text) => String::from_utf8_lossy(text.as_bytes()).into(),
+            Packed::Binary(expression) => serde_json::from_slice(&expression).unwrap_or_default(),
+            Packed::Array(items) => {
+                let is_dynamic = matches!(items[..], [Packed::Binary(_), _]);
+                let items: Value = items.into_iter().map(untyped).collect();
+                if is_dynamic { json!({"value": items[1], "type": items[0]}) } else { items }
+            }
+            Packed::Map(entries) => entries
+                .into_iter()
+                .map(|(key, value)| (String::try_from(key).unwrap_or_default(), untyped(value)))
+                .collect(),
+            number => serde_json::from_str(&number.to_string()).unwrap_or_default(),
+        }
+    }
+    read(bytes).map(untyped)
+}
+
 /// One top-level attribute of an object, whose others may be unknown.
 pub fn decode_attribute(bytes: &[u8], ty: &Type, name: &str) -> Result<Value, CodecError> {
     let Packed::Map(entries) = read(bytes)? else { return Err(CodecError::Mismatch) };

@@ -1,4 +1,4 @@
-//! Terraform's formats: states, addresses, lock records, schemas and typed values. No I/O.
+//! Terraform's formats: states, plans, addresses, lock records, schemas and typed values. No I/O.
 
 mod address;
 pub mod codec;
@@ -8,6 +8,7 @@ mod fields;
 mod json;
 mod lock;
 mod path;
+pub mod plan;
 mod provider;
 mod schema;
 mod state;

@@ -85,6 +85,33 @@ impl Output {
 }
 
 impl Object {
+    pub(crate) fn new(address: Address, provider: Arc<Provider>, attributes: &Value) -> Self {
+        Object {
+            address,
+            provider,
+            deposed: None,
+            tainted: false,
+            schema_version: 0,
+            attributes: Attributes::Json(attributes.to_string().into()),
+            dependencies: Vec::new(),
+            sensitive: None,
+            private: None,
+        }
+    }
+
+    /// The sensitive paths as a state spells them.
+    pub(crate) fn marks(&self) -> Vec<Value> {
+        match self.sensitive.as_deref().map(|paths| Json::new(paths).to_value()) {
+            None | Some(Value::Null) => Vec::new(),
+            Some(Value::Array(paths)) => paths,
+            Some(_) => vec![Value::Null],
+        }
+    }
+
+    pub(crate) fn add_marks(&mut self, more: Vec<Value>) {
+        self.sensitive = Some(Value::from([self.marks(), more].concat()).to_string().into());
+    }
+
     pub fn type_name(&self) -> &str {
         &self.address.resource.type_name
     }
@@ -110,11 +137,7 @@ impl Object {
             other => other.as_u64().and_then(|index| index.try_into().ok()).map_or(Step::Any, Step::Index),
         };
         let path = |path: &Value| path.as_array().map(|steps| steps.iter().map(step).collect()).unwrap_or_default();
-        match self.sensitive.as_deref().map(|paths| Json::new(paths).to_value()) {
-            None | Some(Value::Null) => Vec::new(),
-            Some(Value::Array(paths)) => paths.iter().map(path).collect(),
-            Some(_) => vec![Vec::new()],
-        }
+        self.marks().iter().map(path).collect()
     }
 }
 

@@ -29,14 +29,7 @@ async fn start(aws: aws::Aws, deployed: warden::Deployed) -> warden::Result<Work
     let reader =
         reader.ok_or_else(|| warden::Error::Invalid("the configuration has no deployment.reader_role".into()))?;
     let accounts = Arc::new(aws::Sts::new(aws, Some(reader)));
-    let installer = Installer {
-        config: config.clone(),
-        folders: config.drift.plugin_dir.iter().map(Into::into).collect(),
-        cache: std::env::temp_dir().join("tfwarden"),
-        http: Some(aws::http_client()?),
-        blobs: Some(deployed.blobs.clone()),
-        busy: Default::default(),
-    };
+    let installer = Installer::in_function(config.clone(), aws::http_client()?, deployed.blobs.clone());
     let providers = Arc::new(Pool::new(config, installer, accounts.clone(), secrets));
     Ok(Worker::new(deployed, providers, accounts))
 }

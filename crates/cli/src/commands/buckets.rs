@@ -94,7 +94,7 @@ pub async fn doctor(app: &App, Doctor { bucket, apply, test_alert, .. }: &Doctor
         None => {
             doctor::try_roles(
                 &env,
-                &*app.scanner(&crate::args::Plugins { plugin_dir: Vec::new() }).await?.reader.accounts,
+                &*app.scanner(&crate::args::Plugins { plugin_dir: Vec::new() }, None).await?.reader.accounts,
             )
             .await
         }

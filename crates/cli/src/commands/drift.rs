@@ -1,17 +1,19 @@
 //! `drift` and `targets`.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rules::{Location, Outcome, Severity, counted, steps};
 use serde_json::json;
 use tfstate::Document;
-use warden::drift::{LocalScan, Progress, scan_here};
+use warden::drift::{Knowledge, LocalScan, Progress, scan_here};
 
 use crate::app::{App, is_stdin, stdin};
-use crate::args::Plugins;
+use crate::args::{Drift, Plugins};
+use crate::code::Checkout;
 use crate::output::{Output, findings_and_summary};
 use crate::project::Project;
 
@@ -38,17 +40,45 @@ impl Progress for Bar {
     }
 }
 
-async fn scan(app: &App, states: &[Location], plugins: &Plugins, unmanaged: bool) -> Result<LocalScan> {
+async fn scan(
+    app: &App,
+    states: &[Location],
+    checkout: Option<&Checkout>,
+    plugins: &Plugins,
+    unmanaged: bool,
+) -> Result<LocalScan> {
     let piped = if states.iter().any(is_stdin) { Some(stdin().await?) } else { None };
     let inputs: Vec<_> =
         states.iter().map(|state| (state.clone(), piped.clone().filter(|_| is_stdin(state)))).collect();
-    let mut scanner = app.scanner(plugins).await?;
+    let deployed = app.config.deployment.as_ref().map(|_| app.deployed());
+    let deployed = futures::future::OptionFuture::from(deployed).await.transpose()?;
+    let mut scanner = app.scanner(plugins, None).await?;
     scanner.progress = Some(Arc::new(Bar::new("reads")?));
-    Ok(scan_here(&scanner, &inputs, unmanaged).await?)
+    let describe = checkout.map(|checkout| |loaded: &_| checkout.describe(loaded, &scanner.env.hasher));
+    let knowledge = Knowledge { code: describe.as_ref().map(|describe| describe as _), deployed: deployed.as_ref() };
+    Ok(scan_here(&scanner, &inputs, knowledge, unmanaged).await?)
 }
 
-pub async fn drift(app: &App, states: &[Location], plugins: &Plugins, unmanaged: bool) -> Result<Output> {
-    let findings = scan(app, states, plugins, unmanaged).await?;
+pub async fn drift(
+    mut app: App,
+    Drift { states, code, plugins, unmanaged, concurrency, table, arguments }: &Drift,
+) -> Result<Output> {
+    app.config.drift.concurrency = concurrency.map_or(app.config.drift.concurrency, usize::from);
+    let directory = code.as_deref().or(states.is_empty().then_some(Path::new(".")));
+    let checkout = directory.map(|directory| Checkout::open(directory, arguments)).transpose();
+    let checkout = if code.is_none() {
+        checkout.context("give a STATE, or run this where terraform init has been run")?
+    } else {
+        checkout?
+    };
+    app.working = checkout.as_ref().map(|checkout| checkout.working.clone());
+    let (states, own_table) =
+        match checkout.as_ref().filter(|_| states.is_empty()).map(Checkout::project).transpose()? {
+            Some(Project { state, lock_table, .. }) => (vec![state], lock_table),
+            None => (states.clone(), None),
+        };
+    states.iter().for_each(|state| _ = app.with_table(state, table.lock_table.clone().or(own_table.clone())));
+    let findings = scan(&app, &states, checkout.as_ref(), plugins, *unmanaged).await?;
     let mut text = findings_and_summary(&findings.report);
     if let Some(listing) = &findings.listing {
         let joined = |names: Vec<&str>| names.join(", ");
@@ -63,14 +93,16 @@ pub async fn drift(app: &App, states: &[Location], plugins: &Plugins, unmanaged:
 }
 
 pub async fn targets(mut app: App, state: Option<Location>, plugins: &Plugins) -> Result<Output> {
-    let Project { state, lock_table } =
-        state.map_or_else(Project::here, |state| Ok(Project { state, lock_table: None }))?;
+    let (state, lock_table) = match state {
+        Some(state) => (state, None),
+        None => Project::here().map(|project| (project.state, project.lock_table))?,
+    };
     let env = app.with_table(&state, lock_table).env()?;
     let body = warden::states::read(&env, &state).await?;
     let Ok(Document::State(parsed)) = tfstate::parse(&body.bytes) else {
         bail!("{state} can't be read; tfwarden inspect says why")
     };
-    let report = scan(&app, std::slice::from_ref(&state), plugins, false).await?.report;
+    let report = scan(&app, std::slice::from_ref(&state), None, plugins, false).await?.report;
     let drifted = report.findings.iter().filter(|finding| finding.is_drift() && finding.severity > Severity::Info);
     let drifted: BTreeSet<_> = drifted.filter_map(|finding| finding.address.clone()).collect();
     let targets = rules::drift::targets::with_dependants(&parsed, &drifted);

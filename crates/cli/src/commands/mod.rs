@@ -1,7 +1,12 @@
+pub mod accept;
 pub mod buckets;
 pub mod deployment;
 pub mod drift;
 pub mod plan;
+pub mod record;
 pub mod restore;
+pub mod revert;
+pub mod review;
 pub mod scan;
 pub mod states;
+mod tasks;

@@ -16,9 +16,9 @@ use warden::Deployed;
 use warden::ports::Plugin;
 use warden::worker::{PlanCache, plan_cache};
 
-use crate::app::{App, cache_folder, data_folder};
+use crate::app::{App, cache_folder};
 use crate::args::{Plan, Plugins};
-use crate::project::{Project, locked_providers};
+use crate::project::{Project, data_folder, locked_providers};
 
 const REATTACH: &str = "TF_REATTACH_PROVIDERS";
 /// An index that is slower than this counts as out of reach.

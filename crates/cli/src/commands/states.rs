@@ -174,7 +174,7 @@ fn what_changed(row: &versions::Row) -> String {
 }
 
 pub async fn diff(app: &App, named: [&Location; 2], plugins: &Plugins) -> Result<Output> {
-    let scanner = app.scanner(plugins).await?;
+    let scanner = app.scanner(plugins, None).await?;
     let load = async |named: &Location| match tfstate::parse(&fetch(&scanner.env, named).await?) {
         Ok(Document::State(state)) => Ok(state),
         Ok(Document::Empty) => bail!("{named} is empty, so there is nothing to compare"),

@@ -148,7 +148,7 @@ fn cause(finding: &Finding) -> Option<String> {
     };
     let what = match finding.kind {
         Kind::Unchecked => finding.cause?.to_string(),
-        Kind::DriftChanged => finding.changes.iter().map(change).collect(),
+        Kind::DriftChanged if finding.revert.is_none() => finding.changes.iter().map(change).collect(),
         // One killed `terragrunt run --all` leaves a lock in each of its units.
         Kind::LockStale | Kind::LockReaped => Some(finding.lock.as_ref()?.who.clone()).filter(|who| !who.is_empty())?,
         _ => return None,

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::finding::RevertOutcome;
 use crate::{Cause, Finding, Kind, Location, Severity, Status, counted};
 
 /// The message on the JSON topic. `docs/alert.schema.json` describes it.
@@ -77,6 +78,12 @@ fn title(findings: &[Finding], states: &BTreeSet<String>) -> String {
 
 pub fn headline(finding: &Finding) -> &'static str {
     match (finding.kind, finding.status) {
+        _ if finding.revert == Some(RevertOutcome::DryRun) => "Drift would be reverted",
+        (Kind::DriftReverted, _) => "Drift reverted",
+        _ if finding.revert.is_some() => "Drift not reverted",
+        (Kind::PlanUndoesDrift, _) => "Undoes an outside change",
+        (Kind::PlanAbsorbsDrift, _) => "Absorbs an outside change",
+        (Kind::PlanDestroysData, _) => "Destroys data",
         (Kind::DriftChanged | Kind::DriftDeleted | Kind::DriftAbsorbed, Status::Resolved) => "Resolved: drift",
         (_, Status::Resolved) => "Resolved",
         _ if finding.restored_version.is_some() => "Resolved: state restored",

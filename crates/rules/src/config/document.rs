@@ -18,6 +18,7 @@ pub struct Config {
     pub ignore: Vec<IgnoreRule>,
     pub severity: Vec<SeverityRule>,
     pub slack: Vec<SlackRoute>,
+    pub revert: Vec<RevertRule>,
     pub locks: Locks,
     pub checks: Checks,
     pub drift: Drift,
@@ -32,6 +33,9 @@ pub struct Deployment {
     pub table: String,
     pub bucket: String,
     pub queue_url: String,
+    /// Only where `drift-revert` is deployed, as is its role.
+    pub revert_queue_url: Option<String>,
+    pub revert_role: Option<String>,
     pub topic_arn: String,
     pub text_topic_arn: Option<String>,
     #[serde(default)]
@@ -109,7 +113,7 @@ pub struct StateRule {
 
 fn one_or_many<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
     #[derive(Deserialize)]
-    #[serde(untagged, expecting = "a file, or a list of files")]
+    #[serde(untagged, expecting = "a name, or a list of names")]
     enum Given {
         One(String),
         Many(Vec<String>),
@@ -243,6 +247,33 @@ pub struct SlackRoute {
     pub webhook: String,
     pub state: Option<Globs>,
     pub min_severity: Option<Severity>,
+}
+
+/// What `drift-revert` may undo.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RevertRule {
+    pub state: Globs,
+    #[serde(rename = "type")]
+    pub type_name: Option<Globs>,
+    /// For states in another account.
+    pub role: Option<String>,
+    #[serde(default, deserialize_with = "roles")]
+    pub exempt_roles: Option<Globs>,
+    #[serde(default)]
+    pub dry_run: bool,
+    pub max_per_run: Option<u32>,
+}
+
+/// A role's session does not show its path, so a pattern loses its path too.
+fn roles<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<Globs>, D::Error> {
+    let without_path = |role: String| match role.split_once(":role/").zip(role.rsplit_once('/')) {
+        Some(((account, _), (_, name))) => format!("{account}:role/{name}"),
+        None => role,
+    };
+    let roles: Vec<_> = one_or_many(input)?.into_iter().flatten().map(without_path).collect();
+    let globs = Globs::new(roles.iter().map(String::as_str)).map_err(serde::de::Error::custom)?;
+    Ok(Some(globs).filter(|globs| !globs.is_empty()))
 }
 
 const MAX_BYTES: usize = 1 << 20;

@@ -1,8 +1,14 @@
 //! What the configuration says about one state.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::{Alias, Backend, Config, LockLimits, StateRule};
+use tfstate::Object;
+
+use super::{Alias, Backend, Config, LockLimits, RevertRule, StateRule};
+use crate::arn::account_of_arn;
+use crate::code::KnownCode;
+use crate::finding::CodePlace;
 use crate::{Location, Scheme, keys};
 
 #[derive(Clone, Debug, Default)]
@@ -25,6 +31,44 @@ pub struct StateSettings {
     pub workspace: Option<String>,
     /// The key could be a workspace's, under a prefix that no rule gives.
     pub may_be_workspace: bool,
+    pub code: Option<Arc<KnownCode>>,
+    /// The state has been written since, so the code hides nothing.
+    pub code_is_outdated: bool,
+}
+
+impl StateSettings {
+    /// What was recorded of a real run takes the place of what the configuration says. `etag` is the state's.
+    pub fn learn(&mut self, code: KnownCode, etag: &str) {
+        let checkout = code.checkout.clone();
+        self.directory = Some(checkout.directory).filter(|directory| directory != ".");
+        self.command = checkout.command.or(self.command.take());
+        self.var_files = checkout.var_files;
+        if let Some(workspace) = checkout.workspace {
+            (self.workspace, self.may_be_workspace) = (Some(workspace).filter(|name| name != "default"), false);
+        }
+        (self.code_is_outdated, self.code) = (code.etag != etag, Some(Arc::new(code)));
+    }
+
+    pub fn place_of(&self, object: &Object) -> Option<CodePlace> {
+        self.code.as_ref()?.place_of(object, self.code_is_outdated)
+    }
+}
+
+impl RevertRule {
+    pub fn cap(&self) -> u32 {
+        self.max_per_run.unwrap_or(10)
+    }
+
+    /// CloudTrail names a role by its session, without its path. A pattern may give the role's name or its ARN.
+    pub fn exempts(&self, caller: &str) -> bool {
+        let mut names = vec![caller.to_string()];
+        if let Some((name, _)) = caller.split_once(":assumed-role/").and_then(|(_, session)| session.split_once('/')) {
+            let (partition, account) = (caller.split(':').nth(1), account_of_arn(caller));
+            let arn = format!("arn:{}:iam::{}:role/{name}", partition.unwrap_or("aws"), account.unwrap_or_default());
+            names.extend([name.into(), arn]);
+        }
+        self.exempt_roles.as_ref().is_some_and(|globs| names.iter().any(|name| globs.matches(name)))
+    }
 }
 
 impl Config {
@@ -80,7 +124,16 @@ impl Config {
             lock_table: backend.and_then(|backend| backend.lock_table.clone()).filter(|table| !table.is_empty()),
             workspace: workspace.map(|(name, _)| name.into()),
             may_be_workspace: is_s3 && !is_placed && workspace.is_none() && state.key.contains('/'),
+            code: None,
+            code_is_outdated: false,
         }
+    }
+
+    /// The last that matches, with its position.
+    pub fn revert_rule(&self, state: &Location, type_name: &str) -> Option<(usize, &RevertRule)> {
+        self.revert.iter().enumerate().rfind(|(_, rule)| {
+            rule.state.matches_state(state) && rule.type_name.as_ref().is_none_or(|globs| globs.matches(type_name))
+        })
     }
 
     /// Whether an object could be a state that we watch. Only its content can settle that.

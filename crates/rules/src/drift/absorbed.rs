@@ -27,6 +27,10 @@ pub struct Written {
 }
 
 impl Written {
+    pub fn object(&self, address: &str) -> Option<&Object> {
+        self.parents.get(address)
+    }
+
     /// Keeps the objects at the addresses that are `wanted`. What is no state has nothing.
     pub fn of(bytes: &[u8], wanted: impl Fn(&str) -> bool, hasher: &KeyedHasher, account: &str) -> Self {
         let mut written = Written::default();

@@ -7,19 +7,21 @@ use serde_json::Value;
 use super::classify::Classified;
 use super::difference::{Difference, Undo};
 use super::node::MASK;
+use super::revertible::obstacle;
 use super::secrets::Secrets;
 use super::show::Place;
-use super::siblings::has_values;
-use crate::Severity;
+use super::siblings::{has_values, inline_list_of};
 use crate::config::StateSettings;
 use crate::resource_types::UNDO;
 use crate::steps::{self, NextStep};
 use crate::value::is_zero;
+use crate::{Location, Severity};
 
 const COMMANDS_SHOWN: usize = 5;
 
 /// A drifted resource. `live` is null if it is gone.
 pub struct Resource<'a> {
+    pub state: &'a Location,
     pub address: &'a str,
     pub type_name: &'a str,
     pub live: &'a Value,
@@ -42,7 +44,9 @@ pub fn next_steps(
         let forget = step("To accept it, remove it from the code and run", &["state", "rm", resource.address]);
         return create.into_iter().chain([forget]).collect();
     }
-    if serious.is_empty() {
+    if serious.is_empty() && differences.iter().any(|one| one.is_ignored_by_code) {
+        return vec![NextStep::by_hand("If it was not meant, undo it by hand; an apply won't.")];
+    } else if serious.is_empty() {
         return vec![step("To accept it, add it to ignore_changes and run", &refresh)];
     }
     let (mut next, mut if_set) = (Vec::new(), BTreeSet::new());
@@ -63,11 +67,27 @@ pub fn next_steps(
     } else if serious.iter().any(|one| one.undo == Undo::Apply) {
         next.push(step("To revert it", &apply));
     }
+    let is_piped = resource.state.to_string() == "-";
+    if !is_piped && serious.iter().all(|one| obstacle(resource.type_name, resource.live, one).is_none()) {
+        next.retain(|step| step.command.is_some());
+        next.push(NextStep::revert(resource.state, settings, resource.address));
+    }
     next.push(match serious.iter().all(|one| one.extra_in.is_some_and(|list| list.look_up.is_some())) {
         true => NextStep::by_hand("To accept it, import it into a state, or add an ignore rule for this attribute."),
         false => step("To accept it, add it to the code and run", &refresh),
     });
     next
+}
+
+/// Empty unless there is one for every difference.
+pub fn commands_to_redo(resource: &Resource, differences: &[Classified], secrets: &Secrets) -> Vec<NextStep> {
+    let live = &secrets.hide_in_value(resource.live);
+    let command = |Classified { difference, .. }: &Classified| {
+        let item = secrets.hide_in_value(&Place::of(&difference.path).show(&difference.after.masked()));
+        let mut templates = inline_list_of(resource.type_name, difference.path.attribute())?.add.iter();
+        Some(NextStep::run("Then run", templates.find_map(|template| fill(template, live, &item, resource.region))?))
+    };
+    differences.iter().map(command).collect::<Option<_>>().unwrap_or_default()
 }
 
 /// A command that undoes a difference whatever the code says. `resource` has its secrets hidden.

@@ -14,7 +14,9 @@ pub struct ChildQuery {
     /// Under which they are reported.
     pub attribute: &'static str,
     pub arguments: Map<String, Value>,
-    look_up: &'static LookUp,
+    pub type_name: &'static str,
+    /// `None` when one child that is already known is read.
+    look_up: Option<&'static LookUp>,
 }
 
 pub fn child_queries(type_name: &str, parent: &Value) -> Vec<ChildQuery> {
@@ -22,23 +24,24 @@ pub fn child_queries(type_name: &str, parent: &Value) -> Vec<ChildQuery> {
     let queries = lists.filter_map(|list| {
         let (look_up, attribute) = (list.look_up.as_ref()?, list.attributes.exact.first()?);
         let argument = |(name, source): (&String, &String)| Some((name.clone(), parent[source].as_str()?.into()));
-        Some(ChildQuery { attribute, arguments: look_up.with.iter().map(argument).collect::<Option<_>>()?, look_up })
+        let arguments = look_up.with.iter().map(argument).collect::<Option<_>>()?;
+        Some(ChildQuery { attribute, arguments, type_name: &look_up.type_name, look_up: Some(look_up) })
     });
     queries.collect()
 }
 
 impl ChildQuery {
-    pub fn method(&self) -> Method {
-        self.look_up.by
+    pub(super) fn for_one(attribute: &'static str, type_name: &'static str, arguments: Map<String, Value>) -> Self {
+        ChildQuery { attribute, arguments, type_name, look_up: None }
     }
 
-    pub fn type_name(&self) -> &'static str {
-        &self.look_up.type_name
+    pub fn method(&self) -> Method {
+        self.look_up.map_or(Method::Read, |look_up| look_up.by)
     }
 
     /// The children in the provider's answer, without those that AWS or a controller made.
     pub fn children_in(&self, objects: &[Value]) -> Vec<Value> {
-        let LookUp { items, fields, type_name, .. } = self.look_up;
+        let Some(LookUp { items, fields, type_name, .. }) = self.look_up else { return objects.into() };
         let each = objects.iter().map(|object| items.as_ref().map_or(object, |name| &object[name]));
         let all: Vec<_> =
             each.flat_map(|one| one.as_array().map_or(std::slice::from_ref(one), Vec::as_slice)).collect();

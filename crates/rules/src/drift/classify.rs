@@ -1,10 +1,11 @@
 //! Which of a resource's differences count, and how much each matters.
 
 use serde_json::Value;
+use tfcode::ResourceFacts;
 use tfstate::Object;
 
 use super::condition::{Observed, rule_for};
-use super::difference::Difference;
+use super::difference::{Difference, Undo};
 use super::reading::Reading;
 use crate::arn::account_of_arn;
 use crate::config::{Config, StateSettings};
@@ -22,10 +23,40 @@ pub struct Context<'a> {
 }
 
 /// A difference that is worth reporting.
+#[derive(Clone)]
 pub struct Classified {
     pub(super) difference: Difference,
-    pub(super) severity: Severity,
+    pub severity: Severity,
     pub(super) why: Option<&'static str>,
+    /// It would be critical, were it not for that.
+    pub(super) is_ignored_by_code: bool,
+}
+
+impl Classified {
+    pub fn attribute(&self) -> &str {
+        self.difference.path.attribute()
+    }
+
+    /// Whether a later read has this difference too.
+    pub fn is_among(&self, later: &[Classified]) -> bool {
+        let (path, after) = (&self.difference.path, self.difference.after.normalised());
+        let is_same = |other: &Difference| match self.difference.item {
+            true => {
+                other.after.normalised() == after && other.before.normalised() == self.difference.before.normalised()
+            }
+            false => true,
+        };
+        later.iter().any(|other| other.difference.path == *path && is_same(&other.difference))
+    }
+}
+
+fn tag_in(difference: &Difference) -> Option<String> {
+    match difference.path.attribute() {
+        "tag" => {
+            [&difference.after, &difference.before].iter().find_map(|side| Some(side.plain()["key"].as_str()?.into()))
+        }
+        _ => difference.path.without_indexes().split_once("tags.").map(|(_, key)| key.into()),
+    }
 }
 
 impl Context<'_> {
@@ -56,6 +87,43 @@ impl Context<'_> {
         })
     }
 
+    /// `None` unless the code is known, and is that of the state's current version.
+    pub(super) fn resource_facts(&self, object: &Object) -> Option<&ResourceFacts> {
+        self.settings.code.as_ref().filter(|_| !self.settings.code_is_outdated)?.facts.resource(object)
+    }
+
+    pub fn code_accounts_for(&self, object: &Object, attribute: &str) -> bool {
+        self.resource_facts(object).is_some_and(|facts| facts.accounts_for(attribute))
+    }
+
+    /// By `ignore_changes` or `ignore_tags`, even in code that is outdated. Neither covers a child.
+    pub(super) fn any_code_ignores(&self, object: &Object, difference: &Difference) -> bool {
+        let is_child = difference.extra_in.is_some_and(|list| list.look_up.is_some());
+        self.settings.code.as_ref().filter(|_| !is_child).is_some_and(|code| {
+            code.facts.resource(object).is_some_and(|facts| facts.ignores(&difference.path))
+                || tag_in(difference).is_some_and(|tag| code.facts.ignores_tag(object, &tag))
+        })
+    }
+
+    /// Drops the items that the code lists beside its siblings', and settles what an apply would undo.
+    fn with_code(&self, object: &Object, mut differences: Vec<Difference>) -> Vec<Difference> {
+        let Some(facts) = self.resource_facts(object) else { return differences };
+        let absorbed: Vec<_> = differences.iter().filter(|one| one.absorbed).map(|one| one.path.clone()).collect();
+        differences.retain(|one| {
+            let (name, count) = (one.path.attribute(), || absorbed.iter().filter(|path| **path == one.path).count());
+            !(one.absorbed
+                && (facts.accounts_for(name) || facts.blocks.get(name).is_some_and(|blocks| count() <= *blocks)))
+        });
+        for one in differences.iter_mut().filter(|one| one.undo == Undo::ApplyIfSet) {
+            one.undo = match facts.sets.contains(one.path.attribute()) {
+                true if one.path.segments().is_empty() => Undo::Apply,
+                true => Undo::ApplyIfSet,
+                false => Undo::ByHand,
+            };
+        }
+        differences
+    }
+
     pub(super) fn account_of<'a>(&'a self, attributes: &'a Value) -> &'a str {
         attributes["arn"].as_str().and_then(account_of_arn).unwrap_or(self.account)
     }
@@ -69,7 +137,7 @@ impl Context<'_> {
     ) -> (Vec<Classified>, usize) {
         let (mut kept, mut ignored) = (Vec::new(), 0);
         let resource = (object.type_name(), &*object.address.to_string());
-        for difference in differences {
+        for mut difference in self.with_code(object, differences) {
             let (before, after) = (difference.before.plain(), difference.after.plain());
             let (path, full_path) = (&difference.path.without_indexes(), difference.path.to_string());
             let (type_name, account) = (object.type_name(), self.account_of(stored));
@@ -83,10 +151,7 @@ impl Context<'_> {
                     .as_ref()
                     .is_none_or(|globs| ancestors(path).chain(ancestors(&full_path)).any(|p| globs.matches(p)))
             };
-            let tag = match difference.path.attribute() {
-                "tag" => after["key"].as_str().or(before["key"].as_str()),
-                _ => path.split_once("tags.").map(|(_, key)| key),
-            };
+            let tag = tag_in(&difference);
             let overridden = self.config.severity.iter().rev().find(|rule| {
                 self.selects(resource, [&rule.state, &rule.address, &rule.type_name]) && at_path(&rule.attribute)
             });
@@ -100,16 +165,20 @@ impl Context<'_> {
             let hidden = self.config.ignore.iter().any(|rule| {
                 self.selects(resource, [&rule.state, &rule.address, &rule.type_name])
                     && at_path(&rule.attribute)
-                    && rule.tag.as_ref().is_none_or(|globs| tag.is_some_and(|tag| globs.matches(tag)))
+                    && rule.tag.as_ref().is_none_or(|globs| tag.as_ref().is_some_and(|tag| globs.matches(tag)))
             });
-            match hidden {
-                true => ignored += 1,
-                false => kept.push(Classified {
-                    why: rule.filter(|_| overridden.is_none()).map(|r| r.why.as_str()),
-                    severity,
-                    difference,
-                }),
+            let is_ignored_by_code =
+                !live.is_null() && !self.settings.code_is_outdated && self.any_code_ignores(object, &difference);
+            if hidden || (is_ignored_by_code && severity < Severity::Critical) {
+                ignored += 1;
+                continue;
             }
+            let why = rule.filter(|_| overridden.is_none()).map(|r| r.why.as_str());
+            let severity = if is_ignored_by_code { Severity::Info } else { severity };
+            if is_ignored_by_code {
+                difference.undo = Undo::ByHand;
+            }
+            kept.push(Classified { why, severity, difference, is_ignored_by_code });
         }
         (kept, ignored)
     }

@@ -119,6 +119,16 @@ impl Comparison<'_> {
         facts
     }
 
+    /// Gives the node for a value of an attribute, as it is in a difference.
+    pub(super) fn nodes(&self) -> impl Fn(&str, &Value) -> Node {
+        let (known, _) = self.context();
+        move |name, value| {
+            NodeBuilder::new(self.object.type_name(), &known, &[])
+                .field(&self.schema.root, name, value)
+                .unwrap_or_default()
+        }
+    }
+
     /// An attribute that the state's writer did not know has no stored value to differ from.
     fn context(&self) -> (Known, Vec<Vec<Step>>) {
         let mut known = Known::default();

@@ -6,13 +6,14 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tfstate::Object;
 
-use super::advice::{Resource, next_steps};
+use super::advice::{Resource, commands_to_redo, next_steps};
 use super::classify::{Classified, Context};
 use super::evidence::{evidence_of, identity};
 use super::node::MASK;
 use super::secrets::Secrets;
 use super::show::changes;
-use crate::finding::{CHANGES_KEPT, Found};
+use crate::finding::{CHANGES_KEPT, CodePlace, Found};
+use crate::steps::NextStep;
 use crate::{Change, Finding, Kind, Severity, Status, shortened};
 
 /// Past this many, a finding's differences are remembered as one, so any change to them is alerted.
@@ -30,6 +31,21 @@ impl Context<'_> {
     pub fn describe(&self, read: &LiveObject, differences: &[Classified], secrets: &Secrets) -> Found {
         let kind = if read.live.is_null() { Kind::DriftDeleted } else { Kind::DriftChanged };
         self.describe_as(kind, read, differences, secrets)
+    }
+
+    /// The commands that would make these changes again.
+    pub fn to_redo(&self, read: &LiveObject, differences: &[Classified], secrets: &Secrets) -> Vec<NextStep> {
+        commands_to_redo(&self.resource(&read.object.address.to_string(), read), differences, secrets)
+    }
+
+    fn resource<'a>(&'a self, address: &'a str, read: &LiveObject<'a>) -> Resource<'a> {
+        Resource {
+            state: self.state,
+            address,
+            type_name: read.object.type_name(),
+            live: read.live,
+            region: read.region,
+        }
     }
 
     pub(super) fn describe_as(
@@ -67,12 +83,16 @@ impl Context<'_> {
             differences.iter().filter(|one| one.severity > Severity::Info || severity == Severity::Info);
         let absorbed = in_the_id.all(|one| one.difference.absorbed);
         let why = differences.iter().find(|one| one.severity == severity).and_then(|worst| worst.why);
-        let message = message(kind, absorbed, &changes) + &why.map(|why| format!(" {why}.")).unwrap_or_default();
-        let resource =
-            Resource { address: &address, type_name: read.object.type_name(), live: read.live, region: read.region };
+        let mut message = message(kind, absorbed, &changes) + &why.map(|why| format!(" {why}.")).unwrap_or_default();
+        let ignored = severity == Severity::Info && differences.iter().any(|one| one.is_ignored_by_code);
+        if ignored {
+            message += " That would be critical, but the code ignores it.";
+        }
+        let resource = self.resource(&address, read);
         let finding = Finding {
             status: if absorbed { Status::Absorbed } else { Status::New },
             changes,
+            code: self.settings.place_of(read.object).map(|place| CodePlace { ignored, ..place }),
             ..Finding::drift(kind, severity, self.state, &address, occurrence.as_flattened(), message)
         };
         Found {

@@ -134,7 +134,11 @@ impl Difference {
         Difference::at(self.path.join(segment))
     }
 
-    fn of(&self, before: Node, after: Node) -> Difference {
+    pub(super) fn is_lost_item(&self) -> bool {
+        self.item && matches!(self.after, Node::Null)
+    }
+
+    pub(super) fn of(&self, before: Node, after: Node) -> Difference {
         Difference { before, after, ..self.clone() }
     }
 

@@ -40,6 +40,27 @@ pub(super) fn evidence_of(Classified { difference, severity, .. }: &Classified, 
     }
 }
 
+/// Whether a difference is one of the changes that were found earlier.
+pub fn is_among<'a>(one: &Classified, earlier: impl IntoIterator<Item = &'a Evidence>, hasher: &KeyedHasher) -> bool {
+    let new = evidence_of(one, hasher);
+    let shares = |a: &[String], b: &[String]| a.iter().any(|fact| b.contains(fact));
+    earlier.into_iter().any(|old| match new.gained.is_empty() {
+        true => old.gained.is_empty() && shares(&new.lost, &old.lost),
+        false => shares(&new.gained, &old.gained),
+    })
+}
+
+/// Whether the live side of a later comparison still has this change.
+pub(super) fn stays(one: &Classified, later: &Comparison) -> bool {
+    let evidence = evidence_of(one, later.siblings.hasher);
+    let name = &evidence.attribute;
+    // A list in another order, or a key with no value, has no facts to go by.
+    if evidence.gained.is_empty() && evidence.lost.is_empty() {
+        return later.differences().iter().any(|other| other.path == one.difference.path);
+    }
+    matches!(Facts::of(name, later).fate(&evidence), Fate::InBoth | Fate::Accounted)
+}
+
 /// Where one change is now.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Fate {

@@ -1,8 +1,10 @@
 //! Decides which differences between a state and the cloud are drift, how much each matters, and what to do.
 
 pub mod absorbed;
+pub mod accept;
 pub mod account_region;
 mod advice;
+mod child_resource;
 mod children;
 mod classify;
 mod compare;
@@ -14,9 +16,13 @@ pub mod evidence;
 mod exposure;
 mod made_by_aws;
 mod node;
+mod patch;
 pub mod plan_cache;
 mod policy;
 mod reading;
+pub mod revert;
+mod revertible;
+pub mod review;
 mod secrets;
 mod show;
 mod siblings;
@@ -25,6 +31,7 @@ pub mod states;
 pub mod targets;
 pub mod unmanaged;
 
+pub use child_resource::Child;
 pub use children::{ChildQuery, child_queries};
 pub use classify::{Classified, Context};
 pub use compare::Comparison;

@@ -89,6 +89,10 @@ impl Secrets {
         Place::default().each_hidden(attributes, &mut |value| self.suspected.add(value));
     }
 
+    pub fn add_value(&mut self, secret: &Value) {
+        self.marked.add(secret);
+    }
+
     /// For a provider's own settings and credentials.
     pub fn add_text(&mut self, secret: &str) {
         self.marked.add(&secret.into());

@@ -74,6 +74,15 @@ pub fn inline_list_of(type_name: &str, attribute: &str) -> Option<&'static Inlin
     INLINE_LISTS.iter().find(|list| list.attributes.has(attribute) && list.parents.has(type_name))
 }
 
+/// Whether some state manages a child of the object that has this type and name.
+pub fn has_managed_children(type_name: &str, name: &str, siblings: &Siblings) -> bool {
+    let mut lists = INLINE_LISTS.iter().filter(|list| list.look_up.is_some() && list.parents.has(type_name));
+    lists.any(|list| {
+        let hash = list.item_hash(siblings.hasher, siblings.account, name, ANY);
+        siblings.own.contains(&hash) || siblings.other_states.contains(&hash)
+    })
+}
+
 /// The attributes that can hide an unexpected item even while the state and the cloud agree.
 pub fn exhaustive_attributes(type_name: &str) -> impl Iterator<Item = &'static String> {
     INLINE_LISTS
@@ -148,7 +157,7 @@ impl InlineList {
     }
 
     /// One item for each source that `item` lists.
-    fn atoms(&self, item: &Node) -> Vec<Node> {
+    pub(super) fn atoms(&self, item: &Node) -> Vec<Node> {
         let Node::Object(fields) = item else { return vec![item.clone()] };
         let (sources, common): (BTreeMap<_, _>, BTreeMap<_, _>) =
             fields.clone().into_iter().partition(|(name, _)| self.split.has(name));

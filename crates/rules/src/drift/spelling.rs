@@ -23,11 +23,16 @@ pub fn proposal(schema: &Schema, Reading { stored, live, .. }: &Reading) -> Opti
     let attributes: Vec<_> = live.as_object()?.keys().filter(is_in_question).cloned().collect();
     let mut proposed = live.clone();
     attributes.iter().for_each(|name| proposed[name] = stored[name].clone());
-    let mut config = as_configured(&proposed, &schema.root);
+    (!attributes.is_empty()).then_some(Proposal { attributes, config: configuration(&proposed, schema), proposed })
+}
+
+/// The code that would give this object.
+pub(super) fn configuration(object: &Value, schema: &Schema) -> Value {
+    let mut config = as_configured(object, &schema.root);
     if let Some(id) = config.get_mut("id") {
         *id = Value::Null;
     }
-    (!attributes.is_empty()).then_some(Proposal { attributes, proposed, config })
+    config
 }
 
 fn as_configured(value: &Value, ty: &Type) -> Value {

@@ -25,6 +25,10 @@ impl Finding {
         for text in [&mut self.address, &mut self.import_block, &mut self.owner].into_iter().flatten() {
             shorten(text, ADDRESS_CHARS);
         }
+        if let Some(code) = &mut self.code {
+            shorten(&mut code.file, ADDRESS_CHARS);
+            code.url.take_if(|url| url.len() > ADDRESS_CHARS);
+        }
         for list in [&mut self.added, &mut self.removed, &mut self.addresses] {
             list.iter_mut().take(ADDRESSES_KEPT).for_each(|address| shorten(address, 300));
         }

@@ -48,7 +48,8 @@ impl Finding {
     pub fn absorbed_in(mut self, serial: u64) -> Self {
         self.message += &format!(" An apply took it into the state at serial {serial}, and it is still in the cloud.");
         // What was said of Terraform's own commands no longer holds.
-        self.next_steps.retain(|step| steps::split(step).1.is_some_and(|command| command.starts_with("aws ")));
+        let still_works = |command: &str| command.starts_with("aws ") || command.starts_with("tfwarden ");
+        self.next_steps.retain(|step| steps::split(step).1.is_some_and(still_works));
         if self.next_steps.is_empty() {
             self.next_steps
                 .push("To revert it, undo it in the cloud, or put the right value in the code and apply.".into());

@@ -31,6 +31,11 @@ pub enum Kind {
     DriftAbsorbed,
     /// An apply undid a change that someone had acknowledged.
     DriftUndone,
+    /// `drift-revert` undid a change.
+    DriftReverted,
+    PlanUndoesDrift,
+    PlanAbsorbsDrift,
+    PlanDestroysData,
     Unchecked,
     Unmanaged,
     /// A bucket or role that `doctor` finds wrongly set up.
@@ -123,6 +128,12 @@ pub struct Finding {
     pub acknowledged_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub acknowledged_reason: Option<String>,
+    /// Where the resource is in the code, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<CodePlace>,
+    /// On a notice from `drift-revert`: what it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revert: Option<RevertOutcome>,
     /// Lists or values were cut to fit an alert.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
@@ -136,6 +147,29 @@ pub struct Change {
     /// For a policy, a rule or a route: the change in a few words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CodePlace {
+    pub file: String,
+    pub line: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// The state has been written since the code was recorded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outdated: bool,
+    /// It is only `info` because the code ignores it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignored: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RevertOutcome {
+    Done,
+    DryRun,
+    Stopped,
+    Failed,
 }
 
 /// Who made a change, as far as the event says.
@@ -171,6 +205,10 @@ pub enum Check {
     /// What a scan could not read.
     Coverage,
     Unmanaged,
+    /// What `drift-revert` did, or would not do.
+    Revert,
+    /// `review`. Its findings are never stored.
+    Plan,
     /// `doctor`, alarms and test alerts.
     Setup,
 }
@@ -204,6 +242,8 @@ impl Finding {
             absorbed_serial: None,
             acknowledged_by: None,
             acknowledged_reason: None,
+            code: None,
+            revert: None,
             truncated: false,
         }
     }
@@ -215,6 +255,9 @@ impl Finding {
     pub fn check(&self) -> Check {
         use Kind::*;
         match self.kind {
+            _ if self.revert.is_some() => Check::Revert,
+            DriftReverted => Check::Revert,
+            PlanUndoesDrift | PlanAbsorbsDrift | PlanDestroysData => Check::Plan,
             StateCorrupt | StateEmptied | StateDeleted | SerialRegressed | SerialReused | LineageChanged
             | MassRemoval | VersionDowngraded | EncryptionRemoved => Check::Version,
             DigestMismatch => Check::Digest,

@@ -56,6 +56,8 @@ pub enum Ending {
     StaysOpen {
         serial: u64,
     },
+    /// An apply copied it into the state, and the code that was recorded since sets the attribute.
+    InCode,
     /// The resource left the state while it was drifted.
     LeftState,
     /// It ends with no alert.

@@ -37,6 +37,9 @@ pub struct InlineList {
     /// Commands that remove an item. The first whose placeholders can all be filled is suggested.
     #[serde(default)]
     pub remove: Vec<String>,
+    /// The same for commands that add one.
+    #[serde(default)]
+    pub add: Vec<String>,
     pub siblings: Vec<Sibling>,
 }
 

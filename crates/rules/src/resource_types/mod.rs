@@ -3,13 +3,15 @@
 mod changes;
 mod lists;
 mod names;
+mod reverts;
 mod secrets;
 mod tables;
 
 pub(crate) use changes::{CHANGES, ChangeRule, UNDO, When};
-pub(crate) use lists::{INLINE_LISTS, InlineList, LookUp, Sibling, judged_on_write};
-pub use lists::{Method, finds_children, tables_hash};
-pub(crate) use names::ancestors;
+pub(crate) use lists::{INLINE_LISTS, InlineList, LookUp, Sibling};
+pub use lists::{Method, finds_children, judged_on_write, tables_hash};
+pub use names::ancestors;
+pub(crate) use reverts::{ChildResource, RemovedBy, child_resource, may_update};
 pub(crate) use secrets::{SECRETS, holds_secrets, sounds_secret};
 pub use tables::{Data, Gone, data_in, gone_means, has_remote_object, is_global, logged_in, reads_per_second, service};
 pub(crate) use tables::{TYPES, is_watched, usual_service, usual_type};

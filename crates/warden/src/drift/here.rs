@@ -10,6 +10,7 @@ use rules::drift::coverage::{Subject, by_cause};
 use rules::index::stored_sibling_items;
 use rules::{Cause, Finding, Location, Report};
 
+use super::knowledge::Knowledge;
 use super::scan::{Failure, Outcome, Scan, Verdicts};
 use super::scanner::Scanner;
 use super::unmanaged::{Listing, Search};
@@ -26,7 +27,12 @@ pub struct LocalScan {
 }
 
 /// Each input is a state or a prefix, or a name with the bytes that were piped in.
-pub async fn scan_here(scanner: &Scanner, inputs: &[(Location, Option<Bytes>)], unmanaged: bool) -> Result<LocalScan> {
+pub async fn scan_here(
+    scanner: &Scanner,
+    inputs: &[(Location, Option<Bytes>)],
+    knowledge: Knowledge<'_>,
+    unmanaged: bool,
+) -> Result<LocalScan> {
     let env = &scanner.env;
     let open = async |(named, piped): &(Location, Option<Bytes>)| match piped {
         Some(bytes) => Ok(vec![(named.clone(), open_bytes(named, None, bytes)?)]),
@@ -49,6 +55,7 @@ pub async fn scan_here(scanner: &Scanner, inputs: &[(Location, Option<Bytes>)], 
         }
     }
     summary.unchecked = findings.len();
+    join_limited(16, scans.iter_mut().map(|scan| knowledge.teach(scan))).await;
     let mut search = Search::new(scanner);
     search.all_readable = findings.is_empty();
     join_all(scans.iter_mut().map(|scan| scanner.first_pass(scan, None))).await;
@@ -57,7 +64,7 @@ pub async fn scan_here(scanner: &Scanner, inputs: &[(Location, Option<Bytes>)], 
         return Err(error);
     }
     let everyone: Arc<SiblingItems> = Arc::new(scans.iter().flat_map(|scan| scan.own_items.iter().cloned()).collect());
-    first_error(join_all(scans.iter_mut().map(|scan| settle(scanner, scan, &everyone))).await)?;
+    first_error(join_all(scans.iter_mut().map(|scan| settle(scanner, scan, &everyone, knowledge))).await)?;
     for scan in &scans {
         let verdicts = scan.verdicts(env);
         *summary += verdicts.summary;
@@ -76,7 +83,7 @@ pub async fn scan_here(scanner: &Scanner, inputs: &[(Location, Option<Bytes>)], 
 }
 
 /// One for each resource, except that a provider which is not allowed, or a listing that fails, is one for all.
-fn findings_of(state: &Location, Verdicts { drifted, unread, .. }: Verdicts) -> Vec<Finding> {
+pub(super) fn findings_of(state: &Location, Verdicts { drifted, unread, .. }: Verdicts) -> Vec<Finding> {
     let (resources, providers): (Vec<_>, Vec<_>) =
         unread.into_iter().partition(|(_, unread)| unread.subject == Subject::Resources);
     let resources = resources.into_iter().map(|(address, unread)| unread.finding_for(state, &address));
@@ -102,7 +109,12 @@ async fn open_all(env: &Env, named: &Location) -> Result<Vec<(Location, Opened)>
 }
 
 /// Confirms a state's differences. If the state moved meanwhile, looks once more, and then says that it is busy.
-async fn settle(scanner: &Scanner, scan: &mut Scan, everyone: &Arc<SiblingItems>) -> Result<()> {
+async fn settle(
+    scanner: &Scanner,
+    scan: &mut Scan,
+    everyone: &Arc<SiblingItems>,
+    knowledge: Knowledge<'_>,
+) -> Result<()> {
     let env = &scanner.env;
     for last_try in [false, true] {
         scan.other_items = everyone.clone();
@@ -113,6 +125,7 @@ async fn settle(scanner: &Scanner, scan: &mut Scan, everyone: &Arc<SiblingItems>
             Ok(Opened::State(newer)) if !last_try && newer.etag() != scan.loaded.etag() => {
                 let former_items = stored_sibling_items(&scan.loaded.state, &env.hasher, &scan.account);
                 *scan = Scan { former_items, ..Scan::new(env, *newer, |_| true) };
+                knowledge.teach(scan).await;
                 scanner.first_pass(scan, None).await;
             }
             _ => {

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use rules::arn::account_of_arn;
+use rules::code::KnownCode;
 use rules::config::{Config, StateSettings};
 use rules::drift::account_region::{AccountRegion, accounts_and_regions};
 use rules::drift::coverage::{Subject, Unread};
@@ -15,6 +17,7 @@ use rules::drift::{
 use rules::finding::Found;
 use rules::resource_types::has_remote_object;
 use rules::{Cause, Summary};
+use serde_json::{Map, Value};
 use tfstate::{Object, Schema};
 
 use crate::ports::{Plugin, ReadFailure, Schemas};
@@ -82,6 +85,8 @@ pub(crate) struct Scan {
     pub former_items: SiblingItems,
     /// What a deployment knows of this state's drift.
     pub recorded: Recorded,
+    /// By object: values that take the place of stored ones, which an apply copied in from the cloud.
+    pub intended: BTreeMap<usize, Map<String, Value>>,
     /// Why nothing at all can be read, if that is so.
     pub setup_error: Option<Error>,
 }
@@ -125,8 +130,31 @@ impl Scan {
             other_items: Arc::default(),
             former_items: SiblingItems::new(),
             recorded: Recorded::default(),
+            intended: BTreeMap::new(),
             setup_error: None,
         }
+    }
+
+    pub fn learn(&mut self, code: Option<KnownCode>) {
+        if let Some(code) = code {
+            self.settings.learn(code, self.loaded.etag());
+        }
+    }
+
+    /// Reads and writes with this role in place of the configuration's, and only what is in the accounts that those name.
+    pub fn act_as(&mut self, role: Option<&str>) {
+        self.settings.role = role.map(String::from);
+        for place in &mut self.regions {
+            let configured = std::mem::replace(&mut place.role, self.settings.role.clone());
+            place.account = place.account.take().or_else(|| Some(account_of_arn(configured.as_ref()?)?.into()));
+        }
+    }
+
+    pub fn intend(&mut self, index: usize, values: Map<String, Value>) {
+        if let Outcome::Read(read) = &mut self.outcomes[index] {
+            values.iter().for_each(|(name, value)| read.reading.stored[name] = value.clone());
+        }
+        self.intended.insert(index, values);
     }
 
     pub fn object(&self, index: usize) -> &Object {
@@ -157,6 +185,9 @@ impl Scan {
             _ => {}
         }
         self.outcomes[index] = outcome;
+        if let Some(values) = self.intended.remove(&index) {
+            self.intend(index, values);
+        }
     }
 
     pub fn context<'a>(&'a self, env: &'a Env) -> Context<'a> {
@@ -194,6 +225,10 @@ impl Scan {
         self.compare(env, index, classify).unwrap_or_default()
     }
 
+    pub fn differences(&self, env: &Env, index: usize) -> Vec<Classified> {
+        self.classify(env, index).0
+    }
+
     /// Those of `among` that look drifted.
     pub fn suspects(&self, env: &Env, among: &[usize]) -> Vec<usize> {
         among.iter().copied().filter(|index| !self.classify(env, *index).0.is_empty()).collect()
@@ -224,7 +259,7 @@ impl Scan {
         }
     }
 
-    fn secrets(&self) -> Secrets {
+    pub fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
         self.add_secrets(&mut secrets, &BTreeMap::new());
         secrets

@@ -115,7 +115,7 @@ impl Scanner {
         Ok(written.then(|| "was written while it was being scanned".into()))
     }
 
-    async fn read_all(&self, scan: &mut Scan, indexes: Vec<usize>, deadline: Option<Instant>) {
+    pub(super) async fn read_all(&self, scan: &mut Scan, indexes: Vec<usize>, deadline: Option<Instant>) {
         self.progress.iter().for_each(|progress| progress.expect(indexes.len()));
         let shared = &*scan;
         let read = |index| async move {

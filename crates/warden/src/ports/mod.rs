@@ -8,4 +8,4 @@ pub use backend::{
     Backend, Backends, Body, Digests, Locks, Safeguard, StateWriter, States, Survey, Version, write_timeout,
 };
 pub use deployment::{Blobs, Expect, Item, Queue, Table, Topic, Write};
-pub use providers::{Accounts, Plugin, Providers, ReadFailure, Schemas, SecretSource, Target};
+pub use providers::{Accounts, Plugin, ProviderWriter, Providers, ReadFailure, Schemas, SecretSource, Target};

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rules::Cause;
+use rules::drift::revert::Action;
 use rules::drift::{ChildQuery, Reading};
 use secrecy::SecretString;
 use serde_json::Value;
@@ -73,4 +74,13 @@ pub trait Providers: Send + Sync {
     /// The attributes that differ, and for which the provider would plan no change all the same.
     async fn respelt(&self, target: &Target, object: &Object, reading: &Reading) -> Result<Vec<String>, ReadFailure>;
     async fn list(&self, target: &Target, type_name: &str) -> Result<Vec<Value>, ReadFailure>;
+}
+
+/// Only the CLI and `drift-revert` build one, so nothing else can change infrastructure.
+#[async_trait]
+pub trait ProviderWriter: Send + Sync {
+    /// Plans it, and changes nothing.
+    async fn check(&self, target: &Target, object: &Object, action: &Action) -> Result<(), ReadFailure>;
+    /// One attempt. After a failure it may or may not have taken effect.
+    async fn apply(&self, target: &Target, object: &Object, action: &Action) -> Result<(), ReadFailure>;
 }

@@ -38,3 +38,7 @@ pub fn index_name(state: &Location) -> String {
 pub fn plan_cache_name(state: &Location, shard: u32) -> String {
     format!("vouchers/{}/{shard}.json", state_key(state))
 }
+
+pub fn code_name(state: &Location) -> String {
+    format!("code/{}.json", state_key(state))
+}

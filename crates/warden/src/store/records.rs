@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use rules::alert::grouping::FirstScan;
 use rules::drift::coverage::LastScan;
+use rules::drift::revert::Attempts;
 use rules::finding::{Check, FindingRecord, Silence};
 use rules::lock::Lock;
 use rules::overview::CallRecord;
@@ -36,6 +37,7 @@ macro_rules! partitions {
 partitions! {
     Ack: "ack", never;
     Attached: "attached", never;
+    Attempts: "revert", |attempts| days_after(90, attempts.0.last()?.at);
     CallRecord: "change", |call| days_after(14, call.at);
     Cursor: "cursor", never;
     Delivery: "delivery", |delivery| days_after(14, delivery.claimed_until);
@@ -63,6 +65,8 @@ pub enum Counter {
     JobsDone,
     /// By account, service and window of time.
     Reads,
+    /// By run and rule.
+    Reverts,
 }
 
 impl Counter {
@@ -70,6 +74,7 @@ impl Counter {
         match self {
             Counter::JobsDone => "count",
             Counter::Reads => "quota",
+            Counter::Reverts => "reverted",
         }
     }
 }

@@ -9,12 +9,13 @@ use rules::arn::account_of_arn;
 use rules::drift::absorbed::{Write, Written};
 use rules::drift::{Context, Secrets, SiblingItems};
 use rules::finding::Found;
+use rules::index::stored_sibling_items;
 use rules::{Location, Scheme, Span};
 
 use super::memory::room_for_a_state;
 use crate::ports::Version;
-use crate::states::{candidates, starts_like_a_state};
-use crate::{Env, Error, Result};
+use crate::states::{Opened, candidates, open_candidate, starts_like_a_state};
+use crate::{Env, Error, Result, first_error, join_limited};
 
 /// An apply's refresh may be this much older than its write, and a sibling's state may be written this much later.
 const LONG_APPLY: Span = Span::hours(1);
@@ -90,6 +91,23 @@ async fn other_states(env: &Env, state: &Location) -> Result<Vec<(Location, Vers
         all.extend(unless_it_may_pass(candidates(env, scope).await)?.into_iter().filter(|(other, _)| other != state));
     }
     Ok(all)
+}
+
+/// What the siblings in every other state that can be read account for now.
+pub(crate) async fn sibling_items_elsewhere(env: &Env, state: &Location, account: &str) -> Result<SiblingItems> {
+    let items_in = async |(other, version): &(Location, Version)| {
+        let _room = if version.size > SMALL_STATE { room_for_a_state().await } else { None };
+        Ok(match open_candidate(env, other, version).await? {
+            Some(Opened::State(loaded)) => stored_sibling_items(&loaded.state, &env.hasher, account),
+            Some(Opened::Unscannable(_)) => {
+                tracing::warn!("{other} can't be read, so what it manages may be taken for an outside change");
+                SiblingItems::new()
+            }
+            _ => SiblingItems::new(),
+        })
+    };
+    let states = other_states(env, state).await?;
+    Ok(first_error(join_limited(16, states.iter().map(&items_in)).await)?.into_iter().flatten().collect())
 }
 
 /// What a state's siblings account for now, and did at the time of a write elsewhere.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rules::cloudtrail::{Call, name_hash, name_hashes};
 use rules::drift::plan_cache::{HEARTBEAT_GAP, SETTLING};
+use rules::finding::Observation;
 use rules::overview::CallRecord;
 use rules::{Location, Span, Summary, short_hash};
 use serde_json::Value;
@@ -207,5 +208,6 @@ pub(super) async fn recheck(
     let batch = Batch::new(format!("look {}", state_key(state)));
     let seen = ScanObservation::new(env, &scan, verdicts.drifted, loaded_at, &|_| false).with_applies(calls).await;
     findings.observe(state, &seen, &batch).await?;
+    worker.offer_to_revert(state, seen.found(), calls.first().map_or("", |call| &call.id)).await?;
     findings.outbox.send(&batch).await.map(|()| verdicts.summary)
 }

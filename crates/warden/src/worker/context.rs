@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::job::{Job, MAX_POSTPONED};
+use rules::finding::Found;
+use rules::{Kind, Location, Severity};
+
+use super::job::{Job, MAX_POSTPONED, RevertJob};
 use crate::drift::{Quota, Reader, Scanner};
 use crate::findings::Findings;
 use crate::index::Indexer;
@@ -29,10 +32,22 @@ impl Worker {
         let scanner = Scanner { env: env.clone(), reader, progress: None };
         Worker { env, store, findings, blobs, queue, scanner, indexer }
     }
+
+    /// Calls on `drift-revert` if a rule may cover some of what was found. That function decides.
+    pub(super) async fn offer_to_revert(&self, state: &Location, found: &[Found], run: &str) -> Result<()> {
+        let is_critical =
+            |one: &Found| (one.finding.kind, one.finding.severity) == (Kind::DriftChanged, Severity::Critical);
+        if !found.iter().any(is_critical) || !self.env.config.revert.iter().any(|rule| rule.state.matches_state(state))
+        {
+            return Ok(());
+        }
+        let job = RevertJob { state: state.clone(), run: run.into(), postponed: 0 };
+        self.queue.send(&[Job::Revert(job)], Duration::ZERO).await
+    }
 }
 
 /// Queues a job again, for later each time. False if it has been postponed too often.
-pub(super) async fn postpone(queue: &dyn Queue, job: Job, times: u32) -> Result<bool> {
+pub(crate) async fn postpone(queue: &dyn Queue, job: Job, times: u32) -> Result<bool> {
     if times >= MAX_POSTPONED {
         return Ok(false);
     }

@@ -8,9 +8,9 @@ use rules::finding::FindingRecord;
 use tokio::time::Instant;
 
 use super::context::Worker;
-use crate::Result;
 use crate::drift::Scan;
 use crate::index::Index;
+use crate::{Result, code};
 
 /// Says why, if the state is being applied or has changed, so that nothing read can be trusted.
 pub(super) async fn examine(worker: &Worker, scan: &mut Scan, deadline: Option<Instant>) -> Result<Option<String>> {
@@ -25,7 +25,10 @@ pub(super) async fn examine(worker: &Worker, scan: &mut Scan, deadline: Option<I
     if let Some(error) = scan.setup_error.take_if(|error| error.is_transient()) {
         return Err(error);
     }
-    scan.recorded = worker.findings.recorded(&scan.loaded.location).await?;
+    let state = &scan.loaded.location;
+    let (recorded, code) = futures::try_join!(worker.findings.recorded(state), code::recorded(&*worker.blobs, state))?;
+    scan.recorded = recorded;
+    scan.learn(code);
     let suspects = scan.suspects(env, &scan.chosen);
     // A sibling in another state may also have come to manage what an apply absorbed.
     if explainable(worker, scan, &suspects).is_empty() && !scan.recorded.records.iter().any(FindingRecord::is_absorbed)

@@ -38,6 +38,8 @@ pub enum Job {
     Unmanaged {
         run: String,
     },
+    /// For `drift-revert`, which has a queue of its own.
+    Revert(RevertJob),
     /// `doctor` asks the deployment to try its roles, and perhaps to send a test alert.
     Checkup {
         id: String,
@@ -56,6 +58,14 @@ pub struct ShardJob {
     /// The state's ETag in the run's listing.
     pub listed: Option<String>,
     pub begun: Option<Box<Begun>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RevertJob {
+    pub state: Location,
+    /// The scan's run, or the CloudTrail record, that found the drift.
+    pub run: String,
+    pub postponed: u32,
 }
 
 /// How far an earlier job got with a shard before its time ran out.
@@ -99,6 +109,7 @@ impl fmt::Display for Job {
             Job::Recheck { state, .. } => write!(f, "recheck {state}"),
             Job::Match { calls, .. } => write!(f, "match {} calls", calls.len()),
             Job::Unmanaged { run } => write!(f, "find unmanaged resources in run {run}"),
+            Job::Revert(RevertJob { state, .. }) => write!(f, "revert in {state}"),
             Job::Checkup { id, .. } => write!(f, "checkup {id}"),
         }
     }

@@ -17,11 +17,12 @@ use tokio::time::Instant;
 
 pub use cloudtrail::follow;
 pub use context::Worker;
-pub use job::{Job, ShardJob};
+pub(crate) use context::postpone;
+pub use job::{Job, RevertJob, ShardJob};
 pub use plan_cache::{PlanCache, plan_cache};
 pub use run::{RunProgress, Worked, progress};
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// Reads that are not done by `deadline` go into another job, which leaves time to record the rest.
 #[tracing::instrument(skip_all, fields(%job))]
@@ -37,6 +38,7 @@ pub async fn work(worker: &Worker, job: &Job, deadline: Option<Instant>) -> Resu
             cloudtrail::match_again(worker, calls, *received, deadline).await.map(|()| Worked::default())
         }
         Job::Unmanaged { run } => unmanaged::search(worker, run, deadline).await,
+        Job::Revert(_) => Err(Error::Invalid("a job for drift-revert is on the scanner's queue".into())),
         Job::Checkup { id, test_alert_from } => checkup::run(worker, id, test_alert_from.as_deref()).await,
     }
 }

@@ -91,6 +91,12 @@ impl<'a> ScanObservation<'a> {
         }
     }
 
+    fn is_in_code(&self, open: &FindingRecord, index: usize) -> bool {
+        let (context, object) = (self.scan.context(self.env), self.scan.object(index));
+        let mut changes = open.evidence.iter().filter(|one| !one.only_info).peekable();
+        changes.peek().is_some() && changes.all(|one| context.code_accounts_for(object, &one.attribute))
+    }
+
     fn is_put_back(&self, open: &FindingRecord) -> bool {
         let chosen = self.position(open).filter(|index| self.scan.chosen.binary_search(index).is_ok());
         chosen.and_then(|index| self.scan.compare(self.env, index, |now| is_put_back(open, now))) == Some(true)
@@ -140,7 +146,9 @@ impl Observation for ScanObservation<'_> {
         self.scan.chosen.binary_search(&index).ok()?;
         match &self.scan.outcomes[index] {
             Outcome::Read(read) => {
-                self.scan.compare(self.env, index, |now| Some((ending(open, now, serial)?, read.began)))?
+                let ending = self.scan.compare(self.env, index, |now| ending(open, now, serial))??;
+                let is_absorbed = matches!(ending, Ending::Absorbed | Ending::StaysOpen { .. }) && open.is_open();
+                Some((if is_absorbed && self.is_in_code(open, index) { Ending::InCode } else { ending }, read.began))
             }
             _ => {
                 self.scan.context(self.env).ignores(self.scan.object(index)).then_some((Ending::Quiet, self.loaded_at))

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rules::drift::coverage::{Coverage, LastScan, Unread, by_cause};
-use rules::finding::{Check, Found, Seen};
+use rules::finding::{Check, Found, Observation, Seen};
 use rules::{Cause, Report, Span, Summary, short_hash};
 use tokio::time::Instant;
 
@@ -107,6 +107,7 @@ async fn read(
     let mut verdicts = scan.verdicts(env);
     let seen = ScanObservation::new(env, &scan, verdicts.drifted, loaded_at, &in_shard).with_applies(&[]).await;
     worker.findings.observe(&job.state, &seen, batch).await?;
+    worker.offer_to_revert(&job.state, seen.found(), &job.run).await?;
     // CloudTrail records must find a resource in the index before a plan may skip its read.
     if let Some(version) = scan.loaded.version.as_ref().filter(|version| job.listed.as_ref() != Some(&version.etag)) {
         worker.indexer.note_write(&job.state, version).await?;

@@ -144,6 +144,7 @@ impl Life<'_> {
             Ending::Absorbed | Ending::StaysOpen { .. } => {
                 (Stage::Absorbed, Status::Absorbed, "An apply copied this change into the state. It was not reverted.")
             }
+            Ending::InCode => (Stage::Resolved, Status::Resolved, "The code now asks for this."),
             Ending::LeftState => {
                 (Stage::Absorbed, Status::Absorbed, "The resource left the state while it was drifted.")
             }

@@ -1,0 +1,72 @@
+//! The variables that an apply was given, from wherever Terraform takes them.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use tfcode::{File, Variables};
+
+#[derive(Default)]
+pub struct Inputs {
+    pub variables: Variables,
+    /// As they were given.
+    pub var_files: Vec<String>,
+    /// Of those given with `-var`.
+    pub names: Vec<String>,
+}
+
+pub fn read_file(directory: &Path, path: &str) -> Result<File> {
+    let whole = directory.join(path);
+    let bytes = std::fs::metadata(&whole).and_then(|about| match about.len() > tfcode::MAX_FILE_BYTES {
+        true => Err(std::io::Error::other("it is larger than the limit of 64 MB")),
+        false => std::fs::read(&whole),
+    });
+    Ok(File::new(path.into(), &bytes.with_context(|| format!("could not read {}", whole.display()))?))
+}
+
+/// Of the files in a directory, in order.
+pub fn file_names(directory: &Path) -> Result<Vec<String>> {
+    let entries = std::fs::read_dir(directory).with_context(|| format!("could not read {}", directory.display()))?;
+    let files = entries.flatten().filter(|entry| entry.path().is_file());
+    let mut names: Vec<_> = files.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    Ok(names)
+}
+
+impl Inputs {
+    /// Other flags of an apply say nothing about the code, and are passed over.
+    pub fn of(directory: &Path, arguments: &[String]) -> Result<Self> {
+        let mut inputs = Inputs::default();
+        for (name, value) in std::env::vars_os() {
+            if let Some((name, value)) = name.to_str().and_then(|name| name.strip_prefix("TF_VAR_")).zip(value.to_str())
+            {
+                inputs.variables.add_text(name, value);
+            }
+        }
+        let names = file_names(directory)?;
+        let usual = names.iter().filter(|name| name.trim_end_matches(".json") == "terraform.tfvars");
+        for name in usual.chain(names.iter().filter(|name| name.trim_end_matches(".json").ends_with(".auto.tfvars"))) {
+            inputs.variables.add_file(&read_file(directory, name)?)?;
+        }
+        let from_environment =
+            ["TF_CLI_ARGS", "TF_CLI_ARGS_apply"].map(|name| shlex::split(&std::env::var(name).ok()?));
+        let mut words = from_environment.iter().flatten().flatten().chain(arguments).map(String::as_str);
+        while let Some(word) = words.next() {
+            let (flag, value) = word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value)));
+            let mut value = || value.or_else(|| words.next()).with_context(|| format!("{flag} needs a value"));
+            match flag.strip_prefix('-').map(|name| name.trim_start_matches('-')) {
+                Some("var-file") => {
+                    let path = value()?;
+                    inputs.variables.add_file(&read_file(directory, path)?)?;
+                    inputs.var_files.push(path.into());
+                }
+                Some("var") => {
+                    let Some((name, text)) = value()?.split_once('=') else { bail!("give -var as NAME=VALUE") };
+                    inputs.variables.add_text(name, text);
+                    inputs.names.push(name.into());
+                }
+                _ => {}
+            }
+        }
+        Ok(inputs)
+    }
+}

@@ -1,0 +1,10 @@
+//! Finds and reads the user's code.
+
+mod checkout;
+mod git;
+mod inputs;
+mod saved_plan;
+mod terragrunt;
+
+pub use checkout::Checkout;
+pub use saved_plan::{SavedPlan, is_saved_plan};

@@ -1,0 +1,108 @@
+//! A root module, and every module that it calls.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use crate::file::{CodeError, File, Line, joined};
+use crate::module::{Layers, Module};
+
+const MAX_DEPTH: usize = 40;
+const MAX_CALLS: usize = 50_000;
+
+pub struct Code {
+    /// By the names of the calls that lead to each, with dots between. The root's is empty.
+    pub(crate) calls: BTreeMap<String, Call>,
+}
+
+pub(crate) struct Call {
+    pub module: Arc<Module>,
+    pub directory: String,
+    /// For a module that `terraform init` fetched: the call, in the user's own code, that led to it.
+    pub fetched_for: Option<Line>,
+}
+
+/// An entry of `.terraform/modules/modules.json`.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Installed {
+    key: String,
+    #[serde(default)]
+    source: String,
+    dir: String,
+}
+
+/// A saved plan has the bare list.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Manifest {
+    Bare(Vec<Installed>),
+    Wrapped {
+        #[serde(rename = "Modules")]
+        modules: Vec<Installed>,
+    },
+}
+
+fn is_local(source: &str) -> bool {
+    source.starts_with("./") || source.starts_with("../")
+}
+
+/// What goes before an address within a call: `module.a.module.b.`
+pub(crate) fn prefix(key: &str) -> String {
+    key.split('.').filter(|name| !name.is_empty()).map(|name| format!("module.{name}.")).collect()
+}
+
+impl Code {
+    /// `manifest` is the text of `modules.json`, or empty. `read` gives the files for a call's key and directory.
+    pub fn load(
+        manifest: &str,
+        mut read: impl FnMut(&str, &str) -> Result<Vec<File>, CodeError>,
+    ) -> Result<Self, CodeError> {
+        let (Manifest::Bare(installed) | Manifest::Wrapped { modules: installed }) =
+            serde_json::from_str(manifest).unwrap_or(Manifest::Bare(Vec::new()));
+        let installed: HashMap<_, _> = installed.iter().map(|one| (&one.key, one)).collect();
+        let (mut calls, mut parsed) = (BTreeMap::new(), HashMap::<String, Arc<Module>>::new());
+        let mut pending = vec![(String::new(), ".".to_string(), None::<Line>)];
+        while let Some((key, directory, fetched_for)) = pending.pop() {
+            let module = match parsed.get(&directory) {
+                Some(module) => module.clone(),
+                None => Arc::new(Module::parse(read(&key, &directory)?)?),
+            };
+            for (name, call) in module.of_kind("module") {
+                let inner = format!("{key}.{}", name.trim_start_matches("module.")).trim_start_matches('.').to_string();
+                let refused = |why: String| Err(CodeError::At(call.first().line(), why));
+                if inner.split('.').count() > MAX_DEPTH || calls.len() > MAX_CALLS {
+                    return refused(format!("modules go past the limit of {MAX_DEPTH} deep or {MAX_CALLS} calls"));
+                }
+                let source = call.attribute("source").and_then(|(_, source)| source.value.as_str());
+                let (place, fetched) = match (source.filter(|source| is_local(source)), installed.get(&inner)) {
+                    (Some(source), _) => (joined(&directory, source), false),
+                    (_, Some(installed)) => (joined(".", &installed.dir), !is_local(&installed.source)),
+                    _ => return refused(format!("{name} is not installed; run terraform init")),
+                };
+                pending.push((inner, place, fetched_for.clone().or(fetched.then(|| call.first().line()))));
+            }
+            parsed.insert(directory.clone(), module.clone());
+            calls.insert(key, Call { module, directory, fetched_for });
+        }
+        Ok(Code { calls })
+    }
+
+    /// The key of the call that holds a block, and the block. The address has no instance keys.
+    pub(crate) fn find(&self, address: &str) -> Option<(&String, &Call, &Layers)> {
+        let (mut names, mut rest) = (Vec::new(), address);
+        while let Some((name, after)) = rest.strip_prefix("module.").and_then(|rest| rest.split_once('.')) {
+            names.push(name);
+            rest = after;
+        }
+        let (key, call) = self.calls.get_key_value(&names.join("."))?;
+        Some((key, call, call.module.blocks.get(rest)?))
+    }
+
+    /// The caller's key, and its `module` block.
+    pub(crate) fn caller<'a>(&self, key: &'a str) -> Option<(&'a str, &Layers)> {
+        let (parent, name) = key.rsplit_once('.').unwrap_or(("", key));
+        Some((parent, self.calls.get(parent)?.module.blocks.get(&format!("module.{name}"))?))
+    }
+}

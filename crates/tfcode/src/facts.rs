@@ -1,0 +1,189 @@
+//! What the code says that no state does. It is stored, so it holds no source and no attribute's value.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hcl_edit::expr::Expression;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tfstate::{Object, Path, Segment, State};
+
+use crate::canonical::words;
+use crate::code::{Code, prefix};
+use crate::file::Line;
+use crate::module::Layers;
+use crate::values::{Variables, as_text, literal};
+
+const META_ARGUMENTS: [&str; 7] =
+    ["count", "for_each", "depends_on", "provider", "lifecycle", "provisioner", "connection"];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    /// By address, without instance keys.
+    pub resources: BTreeMap<String, ResourceFacts>,
+    /// By provider block: `provider.aws.eu`, or `module.a.provider.aws`.
+    pub ignore_tags: BTreeMap<String, IgnoreTags>,
+    /// Each block's keyed hash.
+    pub hashes: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ResourceFacts {
+    /// Of its block or, in a fetched module, of the call that brought it.
+    pub at: Line,
+    pub sets: BTreeSet<String>,
+    /// Of those, the ones in which the state plainly has something else than the code.
+    pub not_as_in_state: BTreeSet<String>,
+    /// How many blocks of each name it has.
+    pub blocks: BTreeMap<String, usize>,
+    /// Paths, or `all`.
+    pub ignore_changes: Vec<String>,
+    pub prevent_destroy: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct IgnoreTags {
+    pub keys: Vec<String>,
+    pub key_prefixes: Vec<String>,
+}
+
+impl Facts {
+    pub fn resource(&self, object: &Object) -> Option<&ResourceFacts> {
+        self.resources.get(&object.address.resource.config_address())
+    }
+
+    pub fn ignores_tag(&self, object: &Object, key: &str) -> bool {
+        let module = object.provider.address.split_once("provider").map_or("", |(module, _)| module);
+        let alias = object.provider.alias.iter().flat_map(|alias| alias.split('[').next());
+        let block: String = alias.fold(format!("{module}provider.{}", object.provider.name), |a, b| a + "." + b);
+        self.ignore_tags.get(&block).is_some_and(|ignored| {
+            ignored.keys.iter().any(|one| one == key) || ignored.key_prefixes.iter().any(|one| key.starts_with(one))
+        })
+    }
+}
+
+impl ResourceFacts {
+    pub fn ignores(&self, path: &Path) -> bool {
+        let same = |(a, b): (&Segment, &Segment)| match (a, b) {
+            (Segment::Name(a) | Segment::Label(a), Segment::Name(b) | Segment::Label(b)) => a == b,
+            _ => a == b,
+        };
+        let covers = |ignored: Path| {
+            ignored.attribute() == path.attribute()
+                && ignored.segments().len() <= path.segments().len()
+                && ignored.segments().iter().zip(path.segments()).all(same)
+        };
+        self.ignore_changes.iter().any(|ignored| ignored == "all" || ignored.parse().is_ok_and(covers))
+    }
+
+    /// Whether the state has this attribute from the code, as far as can be told.
+    pub fn accounts_for(&self, attribute: &str) -> bool {
+        let is_partly_ignored = |ignored: &String| {
+            ignored == "all" || ignored.parse::<Path>().is_ok_and(|ignored| ignored.attribute() == attribute)
+        };
+        self.sets.contains(attribute)
+            && !self.not_as_in_state.contains(attribute)
+            && !self.ignore_changes.iter().any(is_partly_ignored)
+    }
+}
+
+impl Code {
+    /// `state` is the one that this code was applied to.
+    pub fn facts(&self, variables: &Variables, state: &State, hash: impl Fn(&[String]) -> String) -> Facts {
+        let (mut facts, mut instances) = (Facts::default(), BTreeMap::<String, Vec<Value>>::new());
+        for object in state.managed() {
+            instances.entry(object.address.resource.config_address()).or_default().push(object.attributes.value());
+        }
+        for (key, call) in &self.calls {
+            let value = |expression: &Expression| self.value(key, expression, variables);
+            for (name, layers) in &call.module.blocks {
+                let address = prefix(key) + name;
+                let all: Vec<_> = layers.0.iter().flat_map(|one| words(&one.block)).collect();
+                facts.hashes.insert(address.clone(), hash(&all));
+                match layers.first().block.ident.as_str() {
+                    "resource" => {
+                        let stored = instances.get(&address).map_or(&[][..], Vec::as_slice);
+                        let at = call.fetched_for.clone().unwrap_or_else(|| layers.first().line());
+                        facts.resources.insert(address, ResourceFacts { at, ..resource(layers, stored, &value) });
+                    }
+                    "provider" => facts.ignore_tags.extend(ignore_tags(layers, &value).map(|tags| (address, tags))),
+                    _ => {}
+                }
+            }
+        }
+        facts
+    }
+}
+
+type Evaluate<'a> = &'a dyn Fn(&Expression) -> Option<Value>;
+
+fn resource(layers: &Layers, stored: &[Value], value: Evaluate) -> ResourceFacts {
+    let written = |name: &str| layers.attribute(name).and_then(|(_, attribute)| value(&attribute.value));
+    let is_set = |name: &&str| !META_ARGUMENTS.contains(name) && written(name) != Some(Value::Null);
+    let sets: BTreeSet<String> = layers.names().into_iter().filter(is_set).map(String::from).collect();
+    let differs = |name: &&String| {
+        let blocks = layers.nested(name);
+        let count = Some(blocks.len()).filter(|n| *n > 0 && !blocks.iter().any(|block| block.has_ident("dynamic")));
+        let written = written(name);
+        stored.iter().map(|object| &object[name]).any(|stored| match (&written, stored) {
+            (Some(written), _) => plainly_differ(written, stored),
+            (_, Value::Array(items)) => count.is_some_and(|count| items.len() > count),
+            _ => false,
+        })
+    };
+    let ignored = layers.lifecycle("ignore_changes").map(|argument| &argument.value);
+    let each = ignored.iter().flat_map(|list| list.as_array().map_or(vec![*list], |items| items.iter().collect()));
+    ResourceFacts {
+        not_as_in_state: sets.iter().filter(differs).cloned().collect(),
+        blocks: sets.iter().map(|name| (name.clone(), layers.nested(name).len())).filter(|(_, n)| *n > 0).collect(),
+        sets,
+        ignore_changes: each.filter_map(ignored_path).collect(),
+        prevent_destroy: layers.lifecycle("prevent_destroy").and_then(|one| value(&one.value)) == Some(true.into()),
+        at: Line::default(),
+    }
+}
+
+/// Providers respell text, so only flags, numbers, and how much a list or a policy holds can tell.
+fn plainly_differ(written: &Value, stored: &Value) -> bool {
+    let statements = |text: &str| serde_json::from_str::<Value>(text).ok()?["Statement"].as_array().map(Vec::len);
+    match (written, stored) {
+        (Value::Bool(_), Value::Bool(_)) | (Value::Number(_), Value::Number(_)) => written != stored,
+        (Value::Array(written), Value::Array(stored)) => stored.len() > written.len(),
+        (Value::String(written), Value::String(stored)) => statements(stored) > statements(written).or(Some(1)),
+        _ => false,
+    }
+}
+
+/// Quotes around a path, and `"*"` for all, are older spellings.
+fn ignored_path(expression: &Expression) -> Option<String> {
+    use hcl_edit::expr::TraversalOperator::{GetAttr, Index, LegacyIndex};
+    let Some(traversal) = expression.as_traversal() else {
+        let name = expression.as_str().or(expression.as_variable().map(|name| name.as_str()))?;
+        return Some(if name == "*" { "all" } else { name }.into());
+    };
+    let mut path = Path::new(traversal.expr.as_variable()?.as_str());
+    for step in &traversal.operators {
+        path = path.join(match step.value() {
+            GetAttr(name) => Segment::Name(name.as_str().into()),
+            LegacyIndex(index) => Segment::Index((**index).try_into().ok()?),
+            Index(index) => match literal(index)? {
+                Value::String(key) => Segment::Name(key),
+                other => Segment::Index(other.as_u64()?.try_into().ok()?),
+            },
+            _ => return None,
+        });
+    }
+    Some(path.to_string())
+}
+
+fn ignore_tags(provider: &Layers, value: Evaluate) -> Option<IgnoreTags> {
+    let block = *provider.nested("ignore_tags").first()?;
+    let body = block.body.get_blocks("content").next().map_or(&block.body, |content| &content.body);
+    let list = |name: &str| {
+        let list = body.get_attribute(name).and_then(|list| value(&list.value)).unwrap_or_default();
+        list.as_array().into_iter().flatten().filter_map(as_text).filter(|text| !text.is_empty()).collect()
+    };
+    Some(IgnoreTags { keys: list("keys"), key_prefixes: list("key_prefixes") })
+}

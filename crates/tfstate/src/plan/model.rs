@@ -1,0 +1,55 @@
+//! A plan, whichever form it came in. It holds secrets, so nothing here has `Debug`.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::Object;
+
+#[derive(Default)]
+pub struct Plan {
+    /// Managed resources only.
+    pub resources: Vec<Planned>,
+    pub sensitive_outputs: Vec<Value>,
+    /// Only a saved plan has it.
+    pub backend: Option<Backend>,
+    /// Planning failed, so it covers only some resources.
+    pub errored: bool,
+}
+
+pub struct Planned {
+    /// As the state had it before the refresh, at its new address. If the plan creates it, its attributes are null.
+    pub object: Object,
+    /// Null if it does not exist.
+    pub refreshed: Value,
+    /// `None` if the plan leaves it out, as with `-target` or `-refresh-only`.
+    pub change: Option<Change>,
+    /// The attributes that the code sets, where the JSON says.
+    pub sets: BTreeSet<String>,
+}
+
+pub struct Change {
+    pub action: Action,
+    /// What is known only after the apply is null.
+    pub after: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// It is updated, or stays as it is.
+    Keep,
+    Create,
+    Replace,
+    Delete,
+    Forget,
+}
+
+pub struct Backend {
+    pub kind: String,
+    pub settings: Value,
+    pub workspace: String,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct NotAPlan(pub String);

@@ -1,0 +1,90 @@
+"""Every row of what `revert` may change, and of what `accept` may add, against the real provider. They run in order."""
+
+import json
+import re
+import shutil
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import outside_changes
+from harness import tools
+from harness.cloud import Cloud
+from harness.stack import PROVIDER, Stack
+from support import drift, with_provider
+
+TABLES = tools.ROOT / "crates/rules/src/resource_types"
+CHILDREN = tomllib.loads((TABLES / "child_resources.toml").read_text())["child"]
+REVERTIBLE = tomllib.loads((TABLES / "reverts.toml").read_text())["revertible"]
+# Not critical, or not to be had back, on resources that have a critical change too.
+NOT_FOR_THE_FUNCTION = """tags egress access_keys listeners max_session_duration idle_timeout display_name *_seconds
+image_tag_mutability image_scanning_configuration subscriptions"""
+ROLE = f"""
+module "reverter" {{
+  source            = "{tools.ROOT}/terraform/modules/revert-role"
+  function_role_arn = "arn:aws:iam::000000000000:root"
+}}
+output "role" {{ value = module.reverter.role_arn }}
+"""
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reverts")
+    shutil.copytree(Path(__file__).parent / "estates/reverts", folder, dirs_exist_ok=True)
+    with zipfile.ZipFile(folder / "code.zip", "w") as code:
+        code.writestr("main.py", "def handle(event, context): pass")
+    with Cloud(tmp_path_factory.mktemp("reverts-cloud")) as cloud:
+        yield Stack(cloud, folder).init().apply("-parallelism=50")
+
+
+def estate(stack):
+    return outside_changes.Estate(stack.cloud, json.loads(stack.state_file.read_text()))
+
+
+def type_of(address):
+    return address.split(".")[0]
+
+
+def paths_of(tasks):
+    return {(type_of(t["address"]), re.sub(r"\[.*?\]", "", c["path"])) for t in tasks for c in t["changes"]}
+
+
+def undone(parsed, name="reverts"):
+    assert [task for task in parsed[name] if task["outcome"] != "done"] == [] and parsed["findings"] == []
+    assert "canary" not in json.dumps(parsed)
+    return paths_of(parsed[name])
+
+
+def test_each_kind_of_child_is_accepted_as_a_resource_that_plans_only_its_import(stack, tmp_path):
+    outside_changes.add_children(estate(stack))
+    copy = Stack(stack.cloud, shutil.copytree(stack.folder, tmp_path / "copy", symlinks=True))
+    undone(with_provider(copy.env, "accept", copy.state_file, "--code", copy.folder, "--apply"), "accepts")
+    copy.run("fmt", "-check", "-diff")
+    copy.run("plan", "-out=plan", "-parallelism=50")
+    changes = json.loads(copy.run("show", "-json", "plan"))["resource_changes"]
+    assert [one for one in changes if one["change"]["actions"] != ["no-op"]] == []
+    assert {one["type"] for one in changes if "importing" in one["change"]} == {row["type"] for row in CHILDREN}
+
+
+def test_every_row_is_put_back_the_critical_ones_by_the_functions_role(stack, tmp_path):
+    env, state, of = stack.cloud.env, stack.state_file, estate(stack)
+    role, before = Stack(stack.cloud, tmp_path).write(PROVIDER + ROLE).init().apply().outputs()["role"], state.read_bytes()
+    outside_changes.change_the_network(of)
+    outside_changes.change_access(of)
+    outside_changes.change_the_services(of)
+
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps({"ignore": [{"attribute": NOT_FOR_THE_FUNCTION.split(), "reason": "For a person"}]}))
+    found = drift(env, state, "--config", config)["findings"]
+    critical = [f"--address={one['address']}" for one in found if one["severity"] == "critical"]
+    reverted = undone(with_provider(env, "revert", state, *critical, "--config", config, "--role", role, "--apply"))
+    assert len({type_name for type_name, _ in reverted}) >= 25
+    reverted |= undone(with_provider(env, "revert", state, "--apply"))
+    assert drift(env, state, code=0)["findings"] == [] and state.read_bytes() == before
+
+    rows = [(row["type"], path) for row in REVERTIBLE for path in row["paths"].split()]
+    rows += [(row["parents"].split()[0], row["attribute"]) for row in CHILDREN]
+    assert [row for row in rows if not any(row[0] == t and f"{p}.".startswith(f"{row[1]}.") for t, p in reverted)] == []
