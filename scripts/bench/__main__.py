@@ -14,6 +14,7 @@ BENCHES = {
     "drift": cli.drift,
     "plan": deployed.plan,
     "latency": deployed.latency,
+    "revert": deployed.revert,
     "cost": deployed.cost,
     "queue": deployed.queue,
     "locks": cli.locks,

@@ -9,7 +9,7 @@ import subprocess
 import time
 from collections import Counter
 
-from harness import build, environment, trail
+from harness import build, environment, incidents, trail
 from harness.cloud import wait_for
 from harness.faults import Fault
 from harness.stack import Stack
@@ -110,6 +110,35 @@ def latency(rig: Rig) -> None:
             records.append(time.monotonic() - started)
     rig.row("A bad write reaches SNS, from a cold start", f"{statistics.median(writes):.1f} s", "5 s")
     rig.row("A CloudTrail record reaches SNS", f"{statistics.median(records):.1f} s", "5 s")
+
+
+def revert(rig: Rig) -> None:
+    deployment, sqs, ec2 = rig.deployment, rig.cloud.client("sqs"), rig.cloud.client("ec2")
+    stack = Stack(rig.cloud, rig.cloud.folder / "guarded").write(incidents.CODE)
+    group = stack.init(**deployment.backend("guarded")).apply().outputs()["group"]
+    scan(rig, "guarded")
+    queue = sqs.get_queue_url(QueueName="tfwarden-trail")["QueueUrl"]
+
+    def has_port(port: int) -> bool:
+        rules = ec2.describe_security_groups(GroupIds=[group])["SecurityGroups"][0]["IpPermissions"]
+        return any(rule["FromPort"] == port for rule in rules)
+
+    def time_to_close(port: int) -> float:
+        rule = incidents.SSH[0] | {"FromPort": port, "ToPort": port}
+        ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=[rule])
+        record = trail.record("ec2", "AuthorizeSecurityGroupIngress", {"groupId": group})
+        started = time.monotonic()
+        sqs.send_message(QueueUrl=queue, MessageBody=json.dumps(record))
+        wait_for("the port to close", lambda: not has_port(port))
+        seconds = time.monotonic() - started
+        wait_for("the finding to end", lambda: deployment.findings("guarded")[-1]["status"] == "resolved")
+        return seconds
+
+    with rig.distant():
+        cold, *warm = (time_to_close(port) for port in (22, 23, 3389, 5432))
+    measured = f"{statistics.median(warm):.1f} s; {cold:.1f} s from a cold start"
+    rig.row("An open port is closed, from its CloudTrail record", measured, "10 s")
+    rig.cloud.client("s3").delete_object(Bucket=deployment.bucket, Key="guarded")
 
 
 def cost(rig: Rig) -> None:

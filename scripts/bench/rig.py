@@ -64,7 +64,9 @@ class Rig:
     def deployment(self) -> Deployment:
         # Shorter than production's, so that a killed worker's job comes back within the run.
         functions = {"scanner_timeout": 90}
-        return Deployment(self.cloud, profile="release").apply(cloudtrail={"enabled": True}, functions=functions)
+        settings = {"revert": [{"state": "guarded"}]}
+        deployment = Deployment(self.cloud, profile="release")
+        return deployment.apply(cloudtrail={"enabled": True}, functions=functions, settings=settings)
 
     @functools.cached_property
     def fleet_state(self) -> Json:

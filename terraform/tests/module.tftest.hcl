@@ -74,6 +74,43 @@ run "a_name_is_enough" {
   }
 }
 
+run "nothing_can_revert_unless_asked" {
+  command = plan
+
+  assert {
+    condition     = !contains(keys(module.function), "drift-revert") && length(module.reverter) + length(aws_sqs_queue.revert) == 0
+    error_message = "Without a revert rule there must be no function, role or queue for it."
+  }
+}
+
+run "the_revert_role_may_do_only_what_its_types_need" {
+  command = plan
+
+  module {
+    source = "./modules/revert-role"
+  }
+
+  variables {
+    function_role_arn = "arn:aws-us-gov:iam::111111111111:role/f"
+    types             = ["aws_security_*"]
+  }
+
+  assert {
+    condition     = alltrue([for action in local.actions : can(regex("^ec2:.*SecurityGroup", action))])
+    error_message = "A role for security groups must not touch anything else."
+  }
+}
+
+run "an_exempt_role_needs_cloudtrail" {
+  command = plan
+
+  variables {
+    settings = { revert = [{ state = "*", exempt_roles = ["on-call"] }] }
+  }
+
+  expect_failures = [aws_sqs_queue.revert]
+}
+
 run "attaching_alone_touches_no_bucket" {
   command = plan
 
