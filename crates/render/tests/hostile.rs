@@ -94,3 +94,19 @@ fn slack_names_the_states_of_the_findings_that_it_does_not_show() {
     let message = render::slack(&Alert::new("id".into(), Default::default(), true, findings)).to_string();
     assert!((4..20).all(|n| message.contains(&format!("s3://b/unit-{n}: 2 findings"))), "{message}");
 }
+
+#[test]
+fn markdown_fits_a_comment_and_has_users_text_only_as_code() {
+    let mut findings = alert(100).findings;
+    findings.push(Finding { severity: Severity::Critical, address: Some("t.worst".into()), ..blank() });
+    let text = render::markdown(&rules::Report { findings, ..Default::default() });
+    assert!(
+        text.len() < 65_536 && text.contains("t.worst") && text.contains("more findings") && !text.contains('\x1b')
+    );
+    let mut is_code = false;
+    for line in text.lines() {
+        is_code ^= line.starts_with("````");
+        let prose = line.split("````").step_by(2).collect::<String>();
+        assert!(is_code || !prose.contains("@here"), "{line}");
+    }
+}

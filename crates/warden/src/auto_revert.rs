@@ -202,7 +202,7 @@ impl AutoReverter {
         self.deployed.store.put(&change_key(record), attempts, unchanged(known)).await
     }
 
-    /// The alert is recorded before the attempt is, so a crash between them repeats it and does not lose it.
+    /// The alert is recorded before the attempt is, so a crash between them does not lose it.
     async fn tell(
         &self,
         job: &RevertJob,
@@ -216,8 +216,8 @@ impl AutoReverter {
             claim.value.0.pop();
             return store.put(&claim.key, claim.value.clone(), unchanged(Some(&claim))).await.map(drop);
         };
-        // Two workers that stop for one finding say so under one id.
-        let at = if outcome == RevertOutcome::Done { env.now() } else { Timestamp::UNIX_EPOCH };
+        // A stop is told once for a finding, and a revert once for each read that found the change.
+        let at = if outcome == RevertOutcome::Done { case.record.last_read() } else { Timestamp::UNIX_EPOCH };
         let finding = notice(&case.record, &job.state, (outcome, at), (changes, put_back), &reason);
         let seen = Seen::only(Check::Revert, vec![Found::once(Nature::Notice, finding, env.now())]);
         findings.observe(&job.state, &seen, &batch(&job.state)).await?;

@@ -15,6 +15,7 @@ mod lifecycle;
 mod outages;
 mod reaper;
 mod restore;
+mod reverts;
 mod scale;
 mod scans;
 mod simulation;

@@ -10,6 +10,7 @@ use warden::ports::Item;
 use warden::worker::{Job, plan_cache, progress};
 
 use crate::every_kind::{CONFIG, table};
+use crate::reverts::{RULE, database};
 use crate::world::{World, at, state};
 
 fn world_with(records: Vec<(String, String, Value)>) -> World {
@@ -228,4 +229,23 @@ async fn stored_absorbed_drift_stays_open_until_the_cloud_is_put_back() {
     world.wait(Span::hours(6));
     world.scheduled_scan("").await;
     assert_eq!(world.take_alerted(), ["aws_db_instance.a resolved"]);
+}
+
+/// In the sample a database has been made public for the fourth time in a day, and the code of `queue` ignores its size.
+#[tokio::test(start_paused = true)]
+async fn stored_reverts_still_count_and_recorded_code_still_hides_what_it_ignores() {
+    let world = world_from(include_str!("format-1-reverts.json")).0;
+    world.apply_all("k", &[("aws_db_instance.a", database(false, "a"))]);
+    world.change("db", database(true, "b"));
+    world.wait(Span::hours(8));
+    world.revert(&world.queued_revert()).await.unwrap();
+    let told: Vec<_> = world.alerted().iter().map(|finding| finding.revert).collect();
+    assert_eq!(told, [Some(rules::finding::RevertOutcome::Stopped)]);
+
+    world.apply("queue");
+    world.resize("queue", 2);
+    world.scheduled_scan(RULE).await;
+    assert!(open(&world).await.iter().all(|(state, ..)| state == "s3://b/k"));
+    let code = warden::code::recorded(&world, &at("queue")).await.unwrap().unwrap();
+    assert_eq!(code.checkout.var_files, ["prod.tfvars"]);
 }
