@@ -42,7 +42,10 @@ def main(folder: Path) -> None:
                 "Incident 3: an apply is killed (the reaper warns on one run, and releases on the next)",
                 staged.kill_an_apply,
             ),
-            ("Incident 4: port 22 again, where a revert rule covers it, so it closes itself", staged.open_a_guarded_port),
+            (
+                "Incident 4: port 22 again, where a revert rule covers it, so it closes itself",
+                staged.open_a_guarded_port,
+            ),
         ]:
             with step(title):
                 finding = stage()

@@ -28,7 +28,7 @@ def run(tool: str, *arguments: str, folder: Path = tools.ROOT) -> None:
 
 
 def validate(folder: Path) -> None:
-    run("terraform", "init", "-backend=false", f"-plugin-dir={tools.plugin_dir()}", folder=folder)
+    run("terraform", "init", "-backend=false", f"-plugin-dir={tools.launcher_dir()}", folder=folder)
     run("terraform", "validate", folder=folder)
 
 
@@ -40,7 +40,6 @@ def main() -> None:
     workflows.remove(tools.ROOT / "terraform/examples/ci/gitlab-ci.yml")
     run("actionlint", *(str(path.relative_to(tools.ROOT)) for path in workflows))
     run("terraform", "fmt", "-check", "-diff", "-recursive", "terraform", "tests", "scripts")
-    tools.plugin_dir()
     with tempfile.TemporaryDirectory() as scratch:
         module = Path(
             shutil.copytree(

@@ -32,7 +32,9 @@ def up() -> None:
         ours = [process.pid for process in cloud.processes]
         PROCESSES.write_text(json.dumps({pid: command for pid, command in descendants(ours).items() if pid in ours}))
         with step("Building the functions and applying the module"):
-            deployment = Deployment(cloud).apply(cloudtrail={"enabled": True}, settings={"revert": [{"state": "self-healing/*"}]})
+            deployment = Deployment(cloud).apply(
+                cloudtrail={"enabled": True}, settings={"revert": [{"state": "self-healing/*"}]}
+            )
     except BaseException:
         cloud.stop()
         raise

@@ -11,7 +11,9 @@ class Estate:
         self.cloud, self.state = cloud, state
 
     def __call__(self, type_name, name="this", attribute="id"):
-        [resource] = [one for one in self.state["resources"] if (one["type"], one["name"]) == (f"aws_{type_name}", name)]
+        [resource] = [
+            one for one in self.state["resources"] if (one["type"], one["name"]) == (f"aws_{type_name}", name)
+        ]
         return resource["instances"][0]["attributes"][attribute]
 
     def do(self, call, **arguments):
@@ -69,7 +71,11 @@ def change_access(of):
 def change_the_services(of):
     do, bucket, queue, topic = of.do, of("s3_bucket"), of("sqs_queue"), of("sns_topic")
     do("s3.put_bucket_tagging", Bucket=bucket, Tagging={"TagSet": TAGS})
-    do("s3.put_bucket_policy", Bucket=of("s3_bucket", "other"), Policy=allowing("s3:Get*", "arn:aws:iam::999999999999:root"))
+    do(
+        "s3.put_bucket_policy",
+        Bucket=of("s3_bucket", "other"),
+        Policy=allowing("s3:Get*", "arn:aws:iam::999999999999:root"),
+    )
     flags = ["BlockPublicAcls", "BlockPublicPolicy", "IgnorePublicAcls", "RestrictPublicBuckets"]
     do("s3.put_public_access_block", Bucket=bucket, PublicAccessBlockConfiguration=dict.fromkeys(flags, False))
     do("s3.put_bucket_versioning", Bucket=bucket, VersioningConfiguration={"Status": "Suspended"})
@@ -111,7 +117,13 @@ def add_children(of):
     do("ec2.authorize_security_group_egress", GroupId=group, IpPermissions=SSH)
     for egress in (False, True):
         entry = {"RuleNumber": 7, "Protocol": "6", "RuleAction": "allow", "PortRange": {"From": 22, "To": 22}}
-        do("ec2.create_network_acl_entry", NetworkAclId=of("network_acl"), Egress=egress, CidrBlock="0.0.0.0/0", **entry)
+        do(
+            "ec2.create_network_acl_entry",
+            NetworkAclId=of("network_acl"),
+            Egress=egress,
+            CidrBlock="0.0.0.0/0",
+            **entry,
+        )
     route = {"DestinationCidrBlock": "0.0.0.0/0", "GatewayId": of("internet_gateway")}
     do("ec2.create_route", RouteTableId=of("route_table"), **route)
     for kind in ("role", "user", "group"):
@@ -120,7 +132,7 @@ def add_children(of):
         do(f"iam.put_{kind}_policy", PolicyName="more", PolicyDocument=everything, **name)
     do("iam.add_user_to_group", GroupName="this", UserName="other")
     do("iam.create_access_key", UserName="this")
-    do("s3.put_bucket_policy", Bucket=of("s3_bucket"), Policy=allowing("s3:Get*"))
+    do("s3.put_bucket_policy", Bucket=of("s3_bucket"), Policy=allowing("s3:Get*", "arn:aws:iam::999999999999:root"))
     do("sqs.set_queue_attributes", QueueUrl=of("sqs_queue", "bare"), Attributes={"Policy": allowing("sqs:*")})
     do("secretsmanager.put_resource_policy", SecretId="this", ResourcePolicy=allowing("secretsmanager:*"))
     do("ecr.set_repository_policy", repositoryName="this", policyText=allowing("ecr:*"))

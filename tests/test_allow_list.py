@@ -53,7 +53,8 @@ def paths_of(tasks):
 
 
 def undone(parsed, name="reverts"):
-    assert [task for task in parsed[name] if task["outcome"] != "done"] == [] and parsed["findings"] == []
+    left = [task for task in parsed[name] if task["outcome"] != "done"]
+    assert not left and not parsed["findings"], json.dumps(left or parsed["findings"])
     assert "canary" not in json.dumps(parsed)
     return paths_of(parsed[name])
 
@@ -71,7 +72,10 @@ def test_each_kind_of_child_is_accepted_as_a_resource_that_plans_only_its_import
 
 def test_every_row_is_put_back_the_critical_ones_by_the_functions_role(stack, tmp_path):
     env, state, of = stack.cloud.env, stack.state_file, estate(stack)
-    role, before = Stack(stack.cloud, tmp_path).write(PROVIDER + ROLE).init().apply().outputs()["role"], state.read_bytes()
+    role, before = (
+        Stack(stack.cloud, tmp_path).write(PROVIDER + ROLE).init().apply().outputs()["role"],
+        state.read_bytes(),
+    )
     outside_changes.change_the_network(of)
     outside_changes.change_access(of)
     outside_changes.change_the_services(of)

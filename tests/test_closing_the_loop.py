@@ -103,7 +103,9 @@ class Groups:
         deliver(self.deployment, record("ec2", "Authorize", {"groupId": self.ids[0]}, userIdentity=who))
 
     def still_open(self):
-        return sum(bool(one["IpPermissions"]) for one in self.ec2.describe_security_groups(GroupIds=self.ids)["SecurityGroups"])
+        return sum(
+            bool(one["IpPermissions"]) for one in self.ec2.describe_security_groups(GroupIds=self.ids)["SecurityGroups"]
+        )
 
     def notices(self, count):
         def look():

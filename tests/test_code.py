@@ -134,7 +134,10 @@ def reviewed(stack, *flags, code):
     (stack.folder / "plan.json").write_text(stack.run("show", "-json", "plan"), encoding="utf-16")
     both = [with_provider(stack.cloud.env, "review", stack.folder / name, code=code) for name in ("plan", "plan.json")]
     assert "canary" not in json.dumps(both)
-    said = [sorted((f["address"], f["kind"], f["severity"], *{c["path"] for c in f["changes"]}) for f in one["findings"]) for one in both]
+    said = [
+        sorted((f["address"], f["kind"], f["severity"], *{c["path"] for c in f["changes"]}) for f in one["findings"])
+        for one in both
+    ]
     assert [[set(one) for one in each] for each in said] == [[set(one) for one in said[0]]] * 2
     return {(address, kind): severity for address, kind, severity, *_ in said[0]}
 
@@ -253,7 +256,9 @@ def test_opentofus_own_files_and_plans_are_read(cloud, tmp_path):
     cloud.client("logs").tag_log_group(logGroupName="/coded/tofu", tags={"team": "web"})
     cloud.client("logs").put_retention_policy(logGroupName="/coded/tofu", retentionInDays=1)
     [found] = drift(cloud.env, "--code", tmp_path, code=2)["findings"]
-    assert [one["path"] for one in found["changes"]] == ["retention_in_days"] and " tofu apply" in found["next_steps"][0]
+    assert [one["path"] for one in found["changes"]] == ["retention_in_days"] and " tofu apply" in found["next_steps"][
+        0
+    ]
     stack.run("plan", "-out=plan")
     [found] = with_provider(cloud.env, "review", tmp_path / "plan", code=2)["findings"]
     assert (found["kind"], found["code"]["file"]) == ("plan_undoes_drift", "main.tofu")
@@ -267,7 +272,10 @@ def test_terragrunts_cache_is_read_and_its_source_is_edited(cloud, bucket, tmp_p
     unit = tmp_path / "unit"
     unit.mkdir()
     (unit / "terragrunt.hcl").write_text('terraform {\n  source = "../modules//logs"\n}\n')
-    settings = {"TG_TF_PATH": str(tools.program("terraform")), "TF_CLI_ARGS_init": f"-plugin-dir={tools.plugin_dir()}"}
+    settings = {
+        "TG_TF_PATH": str(tools.program("terraform")),
+        "TF_CLI_ARGS_init": f"-plugin-dir={tools.launcher_dir()}",
+    }
     command = [tools.program("terragrunt"), "apply", "-auto-approve"]
     subprocess.run(command, cwd=unit, env=environment.guarded(cloud.env | settings), check=True, capture_output=True)
     cloud.client("logs").put_retention_policy(logGroupName="/coded/unit", retentionInDays=1)

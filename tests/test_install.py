@@ -53,7 +53,8 @@ def test_a_tampered_provider_is_never_unpacked(cloud, tmp_path, own_registry, ta
 
 
 def test_a_mirror_is_checked_by_terraforms_own_hash_and_init_needs_no_flag(cloud, tmp_path, own_registry):
-    project = Stack(cloud, tmp_path / "project", provider="random").write('resource "random_pet" "pet" {}').init()
+    project = Stack(cloud, tmp_path / "project", provider="random").as_installed()
+    project.write('resource "random_pet" "pet" {}').init()
     assert "1 checked" in scan(cloud, project.folder).stdout
     for hashes, code in [
         ([], 1),

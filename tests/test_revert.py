@@ -54,7 +54,9 @@ def states(cloud):
 
 @pytest.fixture(scope="module")
 def stack(cloud, states, tmp_path_factory):
-    return Stack(cloud, tmp_path_factory.mktemp("reverted")).write(PROVIDER + CODE).init(**states.backend("app")).apply()
+    return (
+        Stack(cloud, tmp_path_factory.mktemp("reverted")).write(PROVIDER + CODE).init(**states.backend("app")).apply()
+    )
 
 
 @pytest.fixture
@@ -122,7 +124,9 @@ def test_it_leaves_what_the_code_ignores_and_what_another_state_manages(cloud, s
     theirs = [SSH[0] | {"FromPort": 8443, "ToPort": 8443}]
     rule = ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=theirs)["SecurityGroupRules"][0]
     port = {"from_port": 8443, "to_port": 8443, "ip_protocol": "tcp", "cidr_ipv4": "0.0.0.0/0"}
-    sibling = state_of("aws_vpc_security_group_ingress_rule", id=rule["SecurityGroupRuleId"], security_group_id=group, **port)
+    sibling = state_of(
+        "aws_vpc_security_group_ingress_rule", id=rule["SecurityGroupRuleId"], security_group_id=group, **port
+    )
     states.put("theirs", sibling)
     ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=SSH)
 

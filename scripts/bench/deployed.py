@@ -30,7 +30,9 @@ def scan(rig: Rig, key: str) -> float:
 
 def plan(rig: Rig) -> None:
     deployment, logs = rig.deployment, rig.cloud.client("logs")
-    stack = Stack(rig.cloud, rig.cloud.folder / "remote").write((rig.fleet.folder / "main.tf").read_text())
+    stack = (
+        Stack(rig.cloud, rig.cloud.folder / "remote").as_installed().write((rig.fleet.folder / "main.tf").read_text())
+    )
     put(rig, "fleet", rig.fleet.state_file.read_text())
     stack.init(**deployment.backend("fleet"))
     for n in range(240, 250):

@@ -58,7 +58,7 @@ class Rig:
     @functools.cached_property
     def fleet(self) -> Stack:
         code = (Path(__file__).parent / "fleet.tf").read_text()
-        return Stack(self.cloud, self.cloud.folder / "fleet").write(code).init().apply("-parallelism=64")
+        return Stack(self.cloud, self.cloud.folder / "fleet").as_installed().write(code).init().apply("-parallelism=64")
 
     @functools.cached_property
     def deployment(self) -> Deployment:

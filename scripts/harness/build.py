@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .tools import ROOT
+from .tools import ROOT, one_at_a_time
 
 ALWAYS_DEPLOYED = ("state-check", "drift-scan", "lock-reaper", "notify")
 FUNCTIONS = (*ALWAYS_DEPLOYED, "drift-revert")
@@ -44,9 +44,10 @@ def for_this_machine(profile: str = "debug") -> Path:
     cargo("build", "--locked", "--workspace", *flags)
     folder = TARGET_DIR / host() / profile
     built = [folder / "zips" / f"{name}-{HOST_ARCHITECTURE}.zip" for name in FUNCTIONS]
-    newest = max((folder / name).stat().st_mtime for name in FUNCTIONS)
-    if not all(path.exists() and path.stat().st_mtime >= newest for path in built):
-        zips(folder / "zips", HOST_ARCHITECTURE, "--compiler", "cargo", "--disable-optimizations", *flags)
+    with one_at_a_time("zips"):
+        newest = max((folder / name).stat().st_mtime for name in FUNCTIONS)
+        if not all(path.exists() and path.stat().st_mtime >= newest for path in built):
+            zips(folder / "zips", HOST_ARCHITECTURE, "--compiler", "cargo", "--disable-optimizations", *flags)
     return folder
 
 

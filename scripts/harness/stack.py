@@ -21,8 +21,13 @@ PROVIDER = REQUIRED + 'provider "aws" {\n  s3_use_path_style = true\n}\n'
 class Stack:
     def __init__(self, cloud: Cloud, folder: Path, tool: str = "terraform", provider: str = "aws6") -> None:
         self.cloud, self.folder, self.tool, self.provider = cloud, folder, tool, provider
-        self.env = dict(cloud.env)
+        self.env, self.plugins = cloud.env | {"GOGC": "400"}, tools.launcher_dir(provider)
         folder.mkdir(parents=True, exist_ok=True)
+
+    def as_installed(self) -> "Stack":
+        """With none of the settings that make tests quick."""
+        self.env, self.plugins = dict(self.cloud.env), tools.plugin_dir(self.provider)
+        return self
 
     def write(self, code: str) -> "Stack":
         (self.folder / "main.tf").write_text(code)
@@ -39,20 +44,8 @@ class Stack:
                 del s3_backend["use_lockfile"]
             backend = {"terraform": {"backend": {"s3": settings | s3_backend}}}
             (self.folder / "backend.tf.json").write_text(json.dumps(backend))
-        self.run("init", "-input=false", f"-plugin-dir={self.plugins()}", *flags)
+        self.run("init", "-input=false", f"-plugin-dir={self.plugins}", *flags)
         return self
-
-    def plugins(self) -> Path:
-        """OpenTofu looks for the same provider under its own registry's name."""
-        installed, linked = tools.plugin_dir(self.provider), self.folder / ".plugins"
-        if self.tool != "tofu":
-            return installed
-        for build in installed.glob("*/*/*/*/*"):
-            link = linked.joinpath("registry.opentofu.org", *build.parts[-4:])
-            if not link.exists():
-                link.parent.mkdir(parents=True)
-                link.symlink_to(build)
-        return linked
 
     def start(self, *arguments: str) -> subprocess.Popen[str]:
         env = environment.guarded(self.env | {"TF_CLI_ARGS": "-no-color"})

@@ -1,9 +1,13 @@
 """Installs pinned programs from conda-forge into `.tools/`, each on first use."""
 
 import asyncio
+import contextlib
+import fcntl
 import os
+import shlex
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -30,15 +34,26 @@ PINS: dict[str, str] = {
 }
 
 
+@contextlib.contextmanager
+def one_at_a_time(work: str) -> Iterator[None]:
+    """Test suites run side by side, and share what is installed and built."""
+    TOOLS.mkdir(exist_ok=True)
+    with (TOOLS / f"{work}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def prefix(name: str) -> Path:
     """The folder that holds one pinned package."""
     spec = PINS[name]
     folder = TOOLS / name
     stamp = folder / ".pin"
-    if not (stamp.exists() and stamp.read_text() == spec):
-        print(f"Installing {spec} into .tools/{name}", file=sys.stderr, flush=True)
-        subprocess.run([sys.executable, __file__, spec, folder], check=True)
-        stamp.write_text(spec)
+    with one_at_a_time(name):
+        if not (stamp.exists() and stamp.read_text() == spec):
+            print(f"Installing {spec} into .tools/{name}", file=sys.stderr, flush=True)
+            with one_at_a_time("cache"):
+                subprocess.run([sys.executable, __file__, spec, folder], check=True)
+            stamp.write_text(spec)
     return folder
 
 
@@ -59,6 +74,24 @@ def program(name: str) -> Path:
 def plugin_dir(name: str = "aws6") -> Path:
     """A provider's folder, laid out for `terraform init -plugin-dir`."""
     return prefix(name) / "plugins"
+
+
+def launcher_dir(name: str = "aws6") -> Path:
+    """The same, with a script that starts the provider in its place, and under OpenTofu's registry too.
+
+    Every Terraform command hashes its providers, which for the 1.3 GB of AWS's takes longer than most commands do.
+    """
+    installed, folder = plugin_dir(name), TOOLS / "launchers" / PINS[name].replace("==", "-")
+    with one_at_a_time(name):
+        for binary in installed.glob("*/*/*/*/*/terraform-provider-*"):
+            text = f'#!/bin/sh\nGOGC=400 exec {shlex.quote(str(binary))} "$@"\n'
+            for registry in ("registry.terraform.io", "registry.opentofu.org"):
+                script = folder.joinpath(registry, *binary.parts[-5:])
+                if not script.exists() or script.read_text() != text:
+                    script.parent.mkdir(parents=True, exist_ok=True)
+                    script.write_text(text)
+                    script.chmod(0o755)
+    return folder
 
 
 def azurite() -> list[str]:

@@ -83,7 +83,7 @@ def test_the_suggested_revert_works_as_pasted_under_terragrunt(team):
     terragrunt = {
         "PATH": f"{tools.program('terragrunt').parent}:{team.cloud.env['PATH']}",
         "TG_TF_PATH": str(tools.program("terraform")),
-        "TF_CLI_ARGS_init": f"-plugin-dir={tools.plugin_dir()}",
+        "TF_CLI_ARGS_init": f"-plugin-dir={tools.launcher_dir()}",
     }
     command, env = finding["next_steps"][0].split(": ", 1)[1], environment.guarded(team.cloud.env | terragrunt)
     subprocess.run(["bash", "-c", command], cwd=team.cloud.folder, env=env, input="yes\n", text=True, check=True)

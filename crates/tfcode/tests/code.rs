@@ -32,7 +32,7 @@ fn schema() -> Type {
 fn edit(files: &[(&str, &str)], address: &str, before: Value, after: Value) -> Result<Option<String>, Refusal> {
     let (code, variables) = (load(files).unwrap(), Variables::default());
     let mut editor = Editor::new(&code, &variables);
-    editor.update(&address.parse().unwrap(), 1, &Update { before, after }, &schema())?;
+    editor.update(&address.parse().unwrap(), 1, &Update { before, after, changes_a_default_tag: false }, &schema())?;
     Ok(editor.finish().pop().map(|edited| edited.after))
 }
 

@@ -29,8 +29,9 @@ impl Catalogue {
     pub async fn load(installed: &Installed, cache: &Path) -> Result<Self> {
         let binary =
             std::fs::metadata(&installed.binary).map(|found| format!("{} {:?}", found.len(), found.modified().ok()));
-        let name =
-            rules::short_hash([installed.binary.display().to_string(), binary.unwrap_or_default(), tables_hash()]);
+        // With a plugin cache, every project has a link of its own to one binary.
+        let path = installed.binary.canonicalize().unwrap_or(installed.binary.clone());
+        let name = rules::short_hash([path.display().to_string(), binary.unwrap_or_default(), tables_hash()]);
         let file = cache.join("schemas").join(name);
         let cached = std::fs::read(&file).ok().and_then(|bytes| SchemaResponse::decode(&bytes[..]).ok());
         let wire = match cached.filter(|cached| !cached.resources.is_empty()) {

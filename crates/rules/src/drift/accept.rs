@@ -63,7 +63,13 @@ pub fn steps(context: &Context, now: &Comparison, differences: Vec<Classified>, 
     let step = |((name, refusal), differences): ((String, Option<Refusal>), Vec<Classified>)| {
         let after = patched(now, &Vec::from_iter(differences.iter().map(|one| &one.difference)), Towards::Cloud);
         let before = Value::from_iter([(name.as_str(), attribute(&now.reading.stored, &name))]);
-        Step { differences, edit: refusal.map_or(Ok(Edit::Update(Update { before, after: after.into() })), Err) }
+        let stored = &now.reading.stored;
+        let mut defaults = stored["tags_all"].as_object().into_iter().flatten().filter(|_| name == "tags");
+        let changes_a_default_tag = defaults.any(|(key, value)| {
+            stored["tags"][key].is_null() && after.get("tags").is_some_and(|tags| tags[key] != *value)
+        });
+        let update = Update { before, after: after.into(), changes_a_default_tag };
+        Step { differences, edit: refusal.map_or(Ok(Edit::Update(update)), Err) }
     };
     grouped.into_iter().map(step).chain(steps).collect()
 }

@@ -28,6 +28,8 @@ pub struct Update {
     /// The whole object, as the state has it.
     pub before: Value,
     pub after: Value,
+    /// It changes a tag that the provider adds to every resource.
+    pub changes_a_default_tag: bool,
 }
 
 /// An object that exists, and that the code is to manage.
@@ -63,6 +65,9 @@ impl<'a> Editor<'a> {
     /// Makes all of the update or none. `instances` is how many the state has of the address's block.
     pub fn update(&mut self, address: &Address, instances: usize, update: &Update, ty: &Type) -> Result<(), Refusal> {
         let (key, layers) = self.own_block(address, instances)?;
+        if update.changes_a_default_tag {
+            return Err(Refusal::Elsewhere(layers.first().line()));
+        }
         let wanted = Wanted { before: &update.before, after: &update.after, ty };
         let mut edits = Vec::new();
         for layer in &layers.0 {

@@ -101,6 +101,8 @@ fn maps<'a>(text: &str, parts: &[&'a Expression], wanted: Wanted) -> Edits<'a> {
             None if inner.before.is_null() => {
                 new.push(format!("{} = {}", print::key(key), print::expression(inner.after, inner.ty)))
             }
+            // It has been taken out already.
+            None if inner.after.is_null() && parts.iter().all(|part| has_only_plain_keys(part)) => {}
             None => return Err(obstacle()),
         }
     }
@@ -110,6 +112,10 @@ fn maps<'a>(text: &str, parts: &[&'a Expression], wanted: Wanted) -> Edits<'a> {
         splices.extend(exchange(text, (outer, Within::Object), &all, &own, &std::mem::take(&mut new)));
     }
     if new.is_empty() { Ok(splices) } else { Err(obstacle()) }
+}
+
+fn has_only_plain_keys(expression: &Expression) -> bool {
+    expression.as_object().is_some_and(|object| object.iter().all(|(name, _)| key_name(name).is_some()))
 }
 
 fn list<'a>(text: &str, whole: &'a Expression, list: &'a Array, wanted: Wanted) -> Edits<'a> {
