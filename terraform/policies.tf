@@ -63,13 +63,18 @@ locals {
   queue_work = { Action = ["sqs:SendMessage"], Resource = [aws_sqs_queue.work.arn] }
 
   cli_reader = concat(local.read_own, local.read_states, [
-    { Action = ["s3:GetObject"], Resource = ["${local.data_objects}vouchers/*", "${local.data_objects}code/*"] },
+    { Action = ["s3:GetObject"], Resource = [for folder in ["vouchers", "code", "index"] : "${local.data_objects}${folder}/*"] },
     { Action = ["s3:GetBucketVersioning", "s3:GetEncryptionConfiguration", "s3:GetBucketPublicAccessBlock", "s3:GetBucketPolicy"], Resource = local.buckets },
     { Action = ["dynamodb:Scan"], Resource = local.lock_tables },
   ])
 
   grants = {
-    state-check = concat(local.read_own, local.read_states, local.read_secrets.backends, [local.write_records.state-check, local.publish])
+    state-check = concat(local.read_own, local.read_states, local.read_secrets.backends, [
+      local.write_records.state-check,
+      local.publish,
+      local.queue_work,
+      { Action = ["s3:GetObject"], Resource = ["${local.data_objects}index/estate.json"] },
+    ])
     drift-scan = concat(local.read_own, local.read_states, local.read_secrets.backends, local.read_secrets.providers, [
       local.write_records.drift-scan,
       local.publish,

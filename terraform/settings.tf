@@ -22,6 +22,7 @@ locals {
     account  = { pattern = "\\d{1,12}|\"(\\d{4}-?){3}\"", words = "a 12-digit account id" }
     version  = { pattern = "\"[v= ]*\\d+\\.\\d+\\.\\d[\\w.+-]*\"", words = "an exact version like 6.46.0" }
     object   = { pattern = "\\{.*\\}", words = "an object" }
+    audits   = { pattern = "\\[(\"(?-i:owned_twice|stale_reference|secret_in_state|orphaned)\",?)*\\]", words = "a list of owned_twice, stale_reference, secret_in_state and orphaned" }
     texts    = { pattern = "\\{(\"[^\"]+\":\"[^\"]+\",?)*\\}", words = "a map of texts" }
     counts   = { pattern = "\\{(\"[^\"]+\":[1-9]\\d*,?)*\\}", words = "a map of whole numbers from 1" }
   }
@@ -42,7 +43,7 @@ locals {
     slack            = { webhook = "secret", channel = "text", state = "patterns", min_severity = "level" }
     revert           = { state = "patterns", type = "patterns", role = "role", exempt_roles = "patterns", dry_run = "flag", max_per_run = "positive" }
     locks            = merge(local.lock_limits, { notice = "time", max_releases = "number" })
-    checks           = { mass_removal_count = "number", mass_removal_percent = "percent" }
+    checks           = { mass_removal_count = "number", mass_removal_percent = "percent", time_to_move = "time", skip = "audits" }
     providers        = { version = "version", registry = "text", mirror = "text", settings = "object", secrets = "texts" }
     drift = {
       plugin_dir = "text", concurrency = "positive", read_timeout = "time", reads_per_second = "counts", shard_size = "positive", unmanaged = "flag"

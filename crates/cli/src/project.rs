@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use hcl_edit::structure::{Block, Body};
-use rules::{Location, Scheme, keys};
+use rules::{Location, Scheme};
 use serde_json::Value;
 
 pub struct Project {
@@ -47,32 +47,6 @@ impl Project {
         let workspace = Some(workspace.trim()).filter(|name| !["", "default"].contains(name));
         let setting = |name: &str| settings[name].as_str();
         let state = match kind {
-            "s3" => {
-                let (bucket, key) =
-                    setting("bucket").zip(setting("key")).context("the backend has no bucket or key")?;
-                // The setting `endpoints` came with Terraform 1.6, which stopped cleaning keys.
-                let cleans_keys = settings.get("endpoints").is_none();
-                let key = match workspace {
-                    Some(name) => keys::of_workspace(setting("workspace_key_prefix").unwrap_or("env:"), name, key),
-                    None if cleans_keys => keys::cleaned(key),
-                    None => key.into(),
-                };
-                Location::s3(bucket, &key)
-            }
-            "azurerm" => {
-                let [container, account, key] =
-                    ["container_name", "storage_account_name", "key"].map(|name| setting(name).unwrap_or_default());
-                let suffix = workspace.map(|name| format!("env:{name}")).unwrap_or_default();
-                format!("az://{container}@{account}/{key}{suffix}").parse().map_err(anyhow::Error::msg)?
-            }
-            "gcs" => {
-                let folder = [setting("bucket"), setting("prefix")]
-                    .map(|part| part.unwrap_or_default().trim_matches('/'))
-                    .join("/");
-                format!("gs://{}/{}.tfstate", folder.trim_end_matches('/'), workspace.unwrap_or("default"))
-                    .parse()
-                    .map_err(anyhow::Error::msg)?
-            }
             "local" => {
                 let in_workspace = workspace.map(|name| {
                     format!("{}/{name}/terraform.tfstate", setting("workspace_dir").unwrap_or("terraform.tfstate.d"))
@@ -80,7 +54,7 @@ impl Project {
                 let path = in_workspace.as_deref().or(setting("path")).unwrap_or("terraform.tfstate");
                 directory.join(path).to_string_lossy().parse().map_err(anyhow::Error::msg)?
             }
-            other => bail!("the {other} backend is not supported"),
+            remote => Location::of_backend(remote, settings, workspace.unwrap_or_default()).map_err(anyhow::Error::msg)?,
         };
         let (lock_table, workspace) =
             (setting("dynamodb_table").map(String::from), workspace.unwrap_or("default").into());

@@ -37,7 +37,11 @@ impl KeyedHasher {
     }
 
     pub fn hash(&self, parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
-        hex::encode(&self.mac.clone().chain_update(digest(parts)).finalize().into_bytes()[..12])
+        hex::encode(&self.bytes(parts)[..12])
+    }
+
+    pub fn bytes(&self, parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> [u8; 32] {
+        self.mac.clone().chain_update(digest(parts)).finalize().into_bytes().into()
     }
 }
 

@@ -8,6 +8,7 @@ pub mod config;
 pub mod digest;
 mod dns;
 pub mod drift;
+pub mod estate;
 pub mod finding;
 mod glob;
 mod hash;

@@ -4,6 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::keys;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Scheme {
@@ -30,6 +33,40 @@ impl Location {
         Location { scheme: Scheme::S3, bucket: bucket.into(), key: key.into() }
     }
 
+    /// The state that a remote backend with these settings keeps for a workspace.
+    pub fn of_backend(kind: &str, settings: &Value, workspace: &str) -> Result<Self, String> {
+        let workspace = Some(workspace.trim()).filter(|name| !["", "default"].contains(name));
+        let setting = |name: &str| settings[name].as_str();
+        match kind {
+            "s3" => {
+                let (bucket, key) = setting("bucket").zip(setting("key")).ok_or("the backend has no bucket or key")?;
+                // The setting `endpoints` came with Terraform 1.6, which stopped cleaning keys.
+                let cleans_keys = settings.get("endpoints").is_none();
+                let key = match workspace {
+                    Some(name) => keys::of_workspace(setting("workspace_key_prefix").unwrap_or("env:"), name, key),
+                    None if cleans_keys => keys::cleaned(key),
+                    None => key.into(),
+                };
+                Ok(Location::s3(bucket, &key))
+            }
+            "azurerm" => {
+                let [container, account, key] =
+                    ["container_name", "storage_account_name", "key"].map(|name| setting(name).unwrap_or_default());
+                let suffix = workspace.map(|name| format!("env:{name}")).unwrap_or_default();
+                format!("az://{container}@{account}/{key}{suffix}").parse()
+            }
+            "gcs" => {
+                let folder = [setting("bucket"), setting("prefix")].map(|part| part.unwrap_or_default().trim_matches('/')).join("/");
+                format!("gs://{}/{}.tfstate", folder.trim_end_matches('/'), workspace.unwrap_or("default")).parse()
+            }
+            other => Err(format!("the {other} backend is not supported")),
+        }
+    }
+
+    pub fn is_named_as_backup(&self) -> bool {
+        [".backup", ".bak", ".old", ".orig"].iter().any(|end| self.key.ends_with(end))
+    }
+
     pub fn with_key(&self, key: &str) -> Self {
         Location { key: key.into(), ..self.clone() }
     }
@@ -47,7 +84,7 @@ impl Location {
     pub fn workspace(&self) -> Option<(&str, &str)> {
         let key = self.key.as_str();
         match self.scheme {
-            Scheme::S3 => crate::keys::workspace_in(key, "env:"),
+            Scheme::S3 => keys::workspace_in(key, "env:"),
             Scheme::Azure => key.rsplit_once("env:").map(|(key, name)| (name, key)),
             Scheme::Gcs => {
                 Some((key.rsplit('/').next()?.strip_suffix(".tfstate").filter(|name| *name != "default")?, key))

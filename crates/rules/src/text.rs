@@ -12,3 +12,11 @@ pub fn shortened(text: &str, max: usize) -> String {
         None => text.into(),
     }
 }
+
+/// The first few, and how many more there are.
+pub fn some_of(names: impl ExactSizeIterator<Item = String>) -> String {
+    const NAMED: usize = 5;
+    let more = names.len().saturating_sub(NAMED);
+    let named = names.take(NAMED).collect::<Vec<_>>().join(", ");
+    if more == 0 { named } else { format!("{named} and {more} more") }
+}

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rules::drift::evidence::Recorded;
 use rules::finding::{
-    ADDRESS_CHARS, Check, Ending, FindingRecord, Found, Observation, Reason, Seen, Transition, reconcile,
+    ADDRESS_CHARS, Check, Ending, FindingRecord, Found, Inherited, Observation, Reason, Seen, Transition, reconcile,
 };
 use rules::{Finding, Location, shortened};
 
@@ -56,7 +56,7 @@ impl Findings {
         for attempt in 1..=ATTEMPTS {
             let records = self.store.list::<FindingRecord>(&state_prefix(state)).await?;
             let known: Vec<_> = records.iter().map(|stored| stored.value.clone()).collect();
-            if seen.found.is_empty() && !known.iter().any(FindingRecord::is_followed) {
+            if seen.found.is_empty() && seen.inherited().is_none() && !known.iter().any(FindingRecord::is_followed) {
                 return Ok(());
             }
             let records = records.into_iter().map(|stored| (stored.key.clone(), stored)).collect();
@@ -156,6 +156,10 @@ impl<O: Observation> Observation for Storable<'_, O> {
 
     fn undone_by_apply(&self, open: &FindingRecord) -> bool {
         self.seen.undone_by_apply(open)
+    }
+
+    fn inherited(&self) -> Option<&Inherited> {
+        self.seen.inherited()
     }
 
     fn address_now(&self, open: &FindingRecord) -> Option<String> {

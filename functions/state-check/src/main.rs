@@ -7,6 +7,7 @@ use lambda_runtime::LambdaEvent;
 use serde_json::Value;
 use warden::schedule::send_due_alerts;
 use warden::versions::{check_digest, check_state, sweep_states};
+use warden::worker::ask_for_audit;
 use warden::{Deployed, first_error, join_limited};
 
 use event::Event;
@@ -17,24 +18,27 @@ async fn main() -> Result<(), lambda_runtime::Error> {
 }
 
 async fn handle(deployed: &Deployed, LambdaEvent { payload, .. }: LambdaEvent<Value>) -> warden::Result<()> {
-    let Deployed { env, store, findings, .. } = deployed;
+    let Deployed { env, store, findings, blobs, queue } = deployed;
     let mut results = Vec::new();
     let mut written = Vec::new();
     for event in event::read(&payload) {
         match event {
             Event::Bad(problem) => report_bad_event(env, problem),
             Event::Sweep => {
-                let swept = sweep_states(env, store, findings).await;
+                let swept = sweep_states(env, store, findings, &**blobs).await;
                 results.push(send_due_alerts(env, store, findings, "state-check").await);
                 results.push(swept.map(|()| emit(env, &[("StateSweeps", 1)])));
             }
             Event::Write { states, hint } => {
                 for state in states.into_iter().filter(|state| env.config.watches(state)) {
-                    results.push(check_state(env, store, findings, &state, std::slice::from_ref(&hint)).await);
+                    results.push(check_state(env, store, findings, &**blobs, &state, std::slice::from_ref(&hint)).await);
                     written.push(state);
                 }
             }
         }
+    }
+    if !written.is_empty() {
+        results.push(ask_for_audit(env, &**queue, false).await);
     }
     // Only now, since a mismatch has to be waited out and must not hold up the alerts.
     results.extend(join_limited(16, written.iter().map(|state| check_digest(env, findings, state))).await);

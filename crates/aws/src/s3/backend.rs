@@ -90,6 +90,10 @@ impl States for Bucket {
         self.list_newest_versions(prefix).await
     }
 
+    async fn list_histories(&self, prefix: &str, limit: usize) -> Result<Option<Vec<(String, Vec<Version>)>>> {
+        self.list_recent_versions(prefix, limit).await.map(Some)
+    }
+
     async fn versions(&self, key: &str, until: &[String], limit: usize) -> Result<Vec<Version>> {
         self.list_versions(key, until, limit).await
     }

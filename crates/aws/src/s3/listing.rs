@@ -1,5 +1,7 @@
 //! Listings of objects and versions. A page can be short or empty, so only the marker says when to stop.
 
+use std::collections::BTreeMap;
+
 use aws_sdk_s3::operation::list_object_versions::ListObjectVersionsOutput;
 use aws_sdk_s3::types::EncodingType;
 use warden::Result;
@@ -87,6 +89,18 @@ impl Bucket {
             marker = next.map(|(key, id)| if seen(&key) { (key, None) } else { (key, id) });
         }
         Ok(found)
+    }
+
+    pub(super) async fn list_recent_versions(&self, prefix: &str, limit: usize) -> Result<Vec<(String, Vec<Version>)>> {
+        let (mut found, mut marker) = (BTreeMap::<String, Vec<Version>>::new(), Some((None, None)));
+        while let Some(from) = marker {
+            let (page, next) = self.version_page(prefix, from, 1000).await?;
+            page.into_iter().for_each(|entry| found.entry(entry.key).or_default().push(entry.version));
+            let has_enough = |key: &String| key.ends_with(".tflock") || found.get(key).is_some_and(|all| all.len() >= limit);
+            marker = next.map(|(key, id)| if key.as_ref().is_some_and(has_enough) { (key, None) } else { (key, id) });
+        }
+        found.values_mut().for_each(|versions| versions.truncate(limit));
+        Ok(found.into_iter().collect())
     }
 
     pub(super) async fn list_versions(&self, key: &str, until: &[String], limit: usize) -> Result<Vec<Version>> {

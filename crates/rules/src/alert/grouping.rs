@@ -149,6 +149,8 @@ fn cause(finding: &Finding) -> Option<String> {
     let what = match finding.kind {
         Kind::Unchecked => finding.cause?.to_string(),
         Kind::DriftChanged if finding.revert.is_none() => finding.changes.iter().map(change).collect(),
+        // One changed output leaves every state that reads it behind.
+        Kind::StaleReference => finding.related.first()?.state.clone(),
         // One killed `terragrunt run --all` leaves a lock in each of its units.
         Kind::LockStale | Kind::LockReaped => Some(finding.lock.as_ref()?.who.clone()).filter(|who| !who.is_empty())?,
         _ => return None,

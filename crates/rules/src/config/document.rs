@@ -178,11 +178,35 @@ impl Default for Locks {
 pub struct Checks {
     pub mass_removal_count: usize,
     pub mass_removal_percent: usize,
+    /// How long an object may be in two states, or in none, before that is alerted.
+    pub time_to_move: Span,
+    /// The checks across states that are not made.
+    pub skip: Vec<AuditCheck>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AuditCheck {
+    OwnedTwice,
+    StaleReference,
+    SecretInState,
+    Orphaned,
+}
+
+impl Checks {
+    pub fn makes(&self, check: AuditCheck) -> bool {
+        !self.skip.contains(&check)
+    }
+
+    pub fn makes_any(&self) -> bool {
+        use AuditCheck::*;
+        [OwnedTwice, StaleReference, SecretInState, Orphaned].into_iter().any(|check| self.makes(check))
+    }
 }
 
 impl Default for Checks {
     fn default() -> Self {
-        Checks { mass_removal_count: 5, mass_removal_percent: 50 }
+        Checks { mass_removal_count: 5, mass_removal_percent: 50, time_to_move: Span::seconds(30), skip: Vec::new() }
     }
 }
 

@@ -4,7 +4,7 @@ mod document;
 mod resolve;
 
 pub use document::{
-    Alias, Backend, Checks, Config, Deployment, Drift, IgnoreRule, LockLimits, Locks, Provider, RevertRule,
+    Alias, AuditCheck, Backend, Checks, Config, Deployment, Drift, IgnoreRule, LockLimits, Locks, Provider, RevertRule,
     SeverityRule, SlackRoute, StateRule, TextFormat,
 };
 pub use resolve::StateSettings;

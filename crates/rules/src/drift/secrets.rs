@@ -79,14 +79,18 @@ impl Secrets {
 
     /// Learns from `attributes`, which are the object's as stored or as read.
     pub fn add(&mut self, object: &Object, attributes: &Value, schema: Option<&Schema>) {
-        let marks = object.sensitive_paths();
-        marks.iter().for_each(|mark| self.add_marked(attributes, mark));
+        self.add_marks(object, attributes);
         let ty = schema.map_or(&Type::Dynamic, |schema| &schema.root);
         self.add_sensitive_fields(attributes, ty);
         let known = Known::default();
         let node = NodeBuilder::new(object.type_name(), &known, &[]).build(attributes, ty);
         node.each_secret(&mut |value| self.suspected.add(value));
         Place::default().each_hidden(attributes, &mut |value| self.suspected.add(value));
+    }
+
+    /// Only what the state itself marks.
+    pub fn add_marks(&mut self, object: &Object, attributes: &Value) {
+        object.sensitive_paths().iter().for_each(|mark| self.add_marked(attributes, mark));
     }
 
     pub fn add_value(&mut self, secret: &Value) {

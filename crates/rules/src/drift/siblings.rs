@@ -91,6 +91,31 @@ pub fn exhaustive_attributes(type_name: &str) -> impl Iterator<Item = &'static S
         .flat_map(|list| &list.attributes.exact)
 }
 
+/// Each list with items that can't be mixed with siblings: its attribute, the hash that any sibling of it has, and the
+/// hashes of its items. They are for no account.
+pub fn exclusive_lists(type_name: &str, attributes: &Value, hasher: &KeyedHasher) -> Vec<(&'static str, String, Vec<String>)> {
+    let id = attributes["id"].as_str().unwrap_or_default();
+    let hashes = |list: &'static InlineList| {
+        let name = list.attributes.exact.first()?;
+        let item = |item: &Value| match item {
+            Value::Object(fields) => Node::Object(fields.iter().map(|(name, one)| (name.clone(), field(one))).collect()),
+            scalar => Node::Scalar(scalar.clone()),
+        };
+        let given = attributes[name].as_array()?.iter().filter(|item| !strings(item).is_empty());
+        let keys = given.flat_map(|one| list.atoms(&item(one))).map(|atom| list.key_of(&atom, id));
+        let items: Vec<_> = keys.map(|key| list.item_hash(hasher, "", id, &key)).collect();
+        (!items.is_empty()).then(|| (name.as_str(), list.item_hash(hasher, "", id, ANY), items))
+    };
+    INLINE_LISTS.iter().filter(|list| list.exhaustive && list.look_up.is_none() && list.parents.has(type_name)).filter_map(hashes).collect()
+}
+
+fn field(value: &Value) -> Node {
+    match value {
+        Value::Array(items) => Node::Set(items.iter().cloned().map(Node::Scalar).collect()),
+        scalar => Node::Scalar(scalar.clone()),
+    }
+}
+
 pub fn has_values(attributes: &Value, wanted: &BTreeMap<String, String>) -> bool {
     wanted.iter().all(|(name, wanted)| match text(&attributes[name]) {
         _ if name.ends_with("protocol") => protocol(&attributes[name]) == *wanted,
@@ -125,14 +150,8 @@ impl Sibling {
             None if !self.makes.exact.is_empty() => self.makes.exact.clone(),
             None if self.item.is_empty() => vec![WHOLE.into()],
             None => {
-                let field = |(field, source): (&String, &String)| {
-                    let node = match &attributes[source] {
-                        Value::Array(items) => Node::Set(items.iter().cloned().map(Node::Scalar).collect()),
-                        scalar => Node::Scalar(scalar.clone()),
-                    };
-                    (field.clone(), node)
-                };
-                let item = Node::Object(self.item.iter().map(field).collect());
+                let fields = self.item.iter().map(|(name, source)| (name.clone(), field(&attributes[source])));
+                let item = Node::Object(fields.collect());
                 list.atoms(&item).iter().map(|atom| list.key_of(atom, parent)).collect()
             }
         }

@@ -22,7 +22,7 @@ impl Finding {
             *text = short;
         };
         shorten(&mut self.message, 2000);
-        for text in [&mut self.address, &mut self.import_block, &mut self.owner].into_iter().flatten() {
+        for text in [&mut self.address, &mut self.import_block, &mut self.owner, &mut self.output].into_iter().flatten() {
             shorten(text, ADDRESS_CHARS);
         }
         if let Some(code) = &mut self.code {
@@ -31,6 +31,12 @@ impl Finding {
         }
         for list in [&mut self.added, &mut self.removed, &mut self.addresses] {
             list.iter_mut().take(ADDRESSES_KEPT).for_each(|address| shorten(address, 300));
+        }
+        for one in self.related.iter_mut().take(ADDRESSES_KEPT) {
+            [&mut one.address, &mut one.from].into_iter().flatten().for_each(|address| shorten(address, 300));
+        }
+        for one in self.secrets.iter_mut().take(ADDRESSES_KEPT) {
+            [&mut one.address, &mut one.path].into_iter().for_each(|text| shorten(text, 300));
         }
         for change in self.changes.iter_mut().take(CHANGES_KEPT) {
             shorten(&mut change.path, 300);
@@ -51,6 +57,8 @@ impl Finding {
                 .into_iter()
                 .for_each(|list| list.truncate(most));
             self.changes.truncate(most);
+self.related.truncate(most);
+self.secrets.truncate(most);
             if self.json_bytes() <= MAX_BYTES {
                 break;
             }
@@ -60,6 +68,6 @@ impl Finding {
     }
 
     fn items(&self) -> usize {
-        self.added.len() + self.removed.len() + self.addresses.len() + self.next_steps.len() + self.changes.len()
+        self.added.len() + self.removed.len() + self.addresses.len() + self.next_steps.len() + self.changes.len() + self.related.len() + self.secrets.len()
     }
 }

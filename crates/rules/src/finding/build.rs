@@ -71,6 +71,11 @@ impl Finding {
         Finding { address: Some(address.into()), ..finding }
     }
 
+    /// About what lies between states.
+    pub fn estate(kind: Kind, severity: Severity, state: &Location, occurrence: &[&str], message: String) -> Self {
+        Finding::new(kind, severity, state.to_string(), occurrence, message)
+    }
+
     /// `about` is a bucket's URL or a role's ARN.
     pub fn setup(kind: Kind, about: &str, subject: &str, message: String) -> Self {
         Finding::new(kind, Severity::Warning, about.into(), &[subject], message)

@@ -36,6 +36,13 @@ pub enum Kind {
     PlanUndoesDrift,
     PlanAbsorbsDrift,
     PlanDestroysData,
+    PlanBreaksReader,
+    OwnedTwice,
+    StaleReference,
+    SecretInState,
+    /// It exists, and has left every state or never got into one.
+    Orphaned,
+    ResourcesMoved,
     Unchecked,
     Unmanaged,
     /// A bucket or role that `doctor` finds wrongly set up.
@@ -134,6 +141,16 @@ pub struct Finding {
     /// On a notice from `drift-revert`: what it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revert: Option<RevertOutcome>,
+    /// The other states and addresses that it is about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub related: Vec<Related>,
+    /// On `stale_reference` and `plan_breaks_reader`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stale_since: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<SecretPlace>,
     /// Lists or values were cut to fit an alert.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
@@ -147,6 +164,23 @@ pub struct Change {
     /// For a policy, a rule or a route: the change in a few words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Related {
+    pub state: String,
+    pub address: Option<String>,
+    /// On `resources_moved`: the address that it had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SecretPlace {
+    pub address: String,
+    pub path: String,
+    /// What would keep it out of the state.
+    pub instead: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -205,6 +239,8 @@ pub enum Check {
     /// What a scan could not read.
     Coverage,
     Unmanaged,
+    /// What lies between states.
+    Estate,
     /// What `drift-revert` did, or would not do.
     Revert,
     /// `review`. Its findings are never stored.
@@ -244,6 +280,7 @@ impl Finding {
             acknowledged_reason: None,
             code: None,
             revert: None,
+related: Vec::new(), output: None, stale_since: None, secrets: Vec::new(),
             truncated: false,
         }
     }
@@ -257,7 +294,9 @@ impl Finding {
         match self.kind {
             _ if self.revert.is_some() => Check::Revert,
             DriftReverted => Check::Revert,
-            PlanUndoesDrift | PlanAbsorbsDrift | PlanDestroysData => Check::Plan,
+            PlanUndoesDrift | PlanAbsorbsDrift | PlanDestroysData | PlanBreaksReader => Check::Plan,
+            ResourcesMoved if self.version.is_some() => Check::Version,
+            OwnedTwice | StaleReference | SecretInState | Orphaned | ResourcesMoved => Check::Estate,
             StateCorrupt | StateEmptied | StateDeleted | SerialRegressed | SerialReused | LineageChanged
             | MassRemoval | VersionDowngraded | EncryptionRemoved => Check::Version,
             DigestMismatch => Check::Digest,
@@ -278,6 +317,11 @@ impl Finding {
 
     pub fn is_drift(&self) -> bool {
         self.check() == Check::Drift
+    }
+
+    /// For a finding about a version: whether an ordinary apply could have written that.
+    pub fn may_come_from_an_apply(&self) -> bool {
+        matches!(self.kind, Kind::MassRemoval | Kind::ResourcesMoved)
     }
 
     pub fn is_good_news(&self) -> bool {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::model::{Check, Finding};
 use super::record::{Evidence, FindingRecord};
+use crate::Location;
 
 #[derive(Clone, Debug)]
 pub struct Found {
@@ -60,8 +61,38 @@ pub enum Ending {
     InCode,
     /// The resource left the state while it was drifted.
     LeftState,
+    /// What stood between two states no longer does.
+    Settled,
+    /// What left the state has turned up in another.
+    Moved,
     /// It ends with no alert.
     Quiet,
+}
+
+/// A finding of another state, whose resource has come to this one.
+#[derive(Clone, Debug)]
+pub struct Inherited {
+    pub record: FindingRecord,
+    pub state: Location,
+    pub address: String,
+}
+
+impl Observation for Inherited {
+    fn check(&self) -> Check {
+        self.record.finding.check()
+    }
+
+    fn found(&self) -> &[Found] {
+        &[]
+    }
+
+    fn ended(&self, _: &FindingRecord) -> Option<(Ending, Timestamp)> {
+        None
+    }
+
+    fn inherited(&self) -> Option<&Inherited> {
+        Some(self)
+    }
 }
 
 /// What one check saw of one state.
@@ -78,6 +109,9 @@ pub trait Observation: Sync {
     /// The address that an open finding's resource has now.
     fn address_now(&self, open: &FindingRecord) -> Option<String> {
         open.finding.address.clone()
+    }
+    fn inherited(&self) -> Option<&Inherited> {
+        None
     }
 }
 

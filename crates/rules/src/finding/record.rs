@@ -6,8 +6,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::model::{Actor, Finding, Severity, Status};
+use super::silence::Silence;
 
 const MOMENTS_KEPT: usize = 40;
+pub(super) const LEFT_STATE: &str = "The resource left the state while it was drifted.";
 
 /// One change, as keyed facts that can be looked for in a later state and a later read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +67,9 @@ pub struct Moment {
     pub stage: Stage,
     pub severity: Severity,
     pub actor: Option<Actor>,
+    /// At an end: the acknowledgement that ended with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub acknowledged: Option<Silence>,
 }
 
 /// The names are public.
@@ -121,18 +126,23 @@ impl FindingRecord {
     pub fn moments(&self) -> Vec<Moment> {
         self.history.clone().unwrap_or_else(|| {
             let Finding { severity, status, ref actor, .. } = self.finding;
-            let found = Moment { at: self.opened, stage: Stage::Found, severity, actor: actor.clone() };
+            let found = Moment { at: self.opened, stage: Stage::Found, severity, actor: actor.clone(), acknowledged: None };
             let stage = if status == Status::Absorbed { Stage::Absorbed } else { Stage::Resolved };
             let ended =
-                self.closed.filter(|at| *at > self.opened).map(|at| Moment { at, stage, severity, actor: None });
+                self.closed.filter(|at| *at > self.opened).map(|at| Moment { at, stage, severity, actor: None, acknowledged: None });
             std::iter::once(found).chain(ended).collect()
         })
+    }
+
+    /// It ended only because its resource left the state.
+    pub fn left_its_state(&self) -> bool {
+        !self.is_open() && self.finding.message == LEFT_STATE
     }
 
     pub(super) fn add_moment(&mut self, stage: Stage, at: Timestamp) {
         let actor = self.finding.actor.clone().filter(|_| matches!(stage, Stage::Made | Stage::Found | Stage::Changed));
         let mut moments = self.moments();
-        moments.push(Moment { at, stage, severity: self.finding.severity, actor });
+        moments.push(Moment { at, stage, severity: self.finding.severity, actor, acknowledged: None });
         self.history = Some(moments.split_off(moments.len().saturating_sub(MOMENTS_KEPT)));
     }
 }

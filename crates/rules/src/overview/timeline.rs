@@ -48,7 +48,7 @@ pub(super) fn events_of(record: &FindingRecord) -> Vec<Event> {
         latest.actor = finding.actor.clone();
     }
     let name = headline(&Finding { status: Status::New, ..finding.clone() });
-    let event = |Moment { at, stage, severity, actor }| {
+    let event = |Moment { at, stage, severity, actor, .. }| {
         let (what, severity) = match stage {
             Stage::Made => ("State written".into(), Severity::Info),
             Stage::Found => (name.into(), severity),

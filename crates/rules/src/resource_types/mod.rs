@@ -1,6 +1,7 @@
 //! What is known about particular resource types. It is all data, in the tables in this folder.
 
 mod changes;
+mod estate;
 mod lists;
 mod names;
 mod reverts;
@@ -8,6 +9,7 @@ mod secrets;
 mod tables;
 
 pub(crate) use changes::{CHANGES, ChangeRule, UNDO, When};
+pub(crate) use estate::{ESTATE, ESTATE_TEXT, KnownSecret};
 pub(crate) use lists::{INLINE_LISTS, InlineList, LookUp, Sibling};
 pub use lists::{Method, finds_children, judged_on_write, tables_hash};
 pub use names::ancestors;

@@ -1,5 +1,7 @@
 //! Follows one state from version to version.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Content, Known, Movement, Outline, VersionContext, judge};
@@ -35,6 +37,8 @@ pub struct Advance {
     pub movement: Movement,
     /// What the write copied in from the cloud.
     pub absorbed: Vec<Found>,
+    /// What went to other states. In a deployment it is the audit that tells of this.
+    pub moved_out: Option<Finding>,
 }
 
 const INCIDENTS_KEPT: usize = 8;
@@ -52,6 +56,7 @@ impl VersionHistory {
         last_outline: Option<&Outline>,
         content: &Content,
         restored: Option<&str>,
+        elsewhere: &BTreeSet<String>,
     ) -> Advance {
         let mut advance = Advance::default();
         let current = content.facts().map(|facts| Known { version: at.version.into(), facts: facts.clone() });
@@ -64,7 +69,7 @@ impl VersionHistory {
                 .findings
                 .extend(at.corrupt_from_the_start(content).or(at.unreadable(content).filter(|_| at.named_as_state()))),
             Some(last) => {
-                let judgement = judge(&last.facts, last_outline, content, &at.config.checks);
+                let judgement = judge(&last.facts, last_outline, content, elsewhere, &at.config.checks);
                 let undone = self.incidents.iter().position(|incident| Some(&*incident.before.version) == restored);
                 let short_lived = at.config.settings(at.state).short_lived;
                 if let Some(first) = undone {

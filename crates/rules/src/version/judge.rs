@@ -1,5 +1,7 @@
 //! What is wrong with one version, given the one before.
 
+use std::collections::BTreeSet;
+
 use tfstate::ParseError;
 
 use super::{Content, Movement, Outline, VersionFacts};
@@ -66,15 +68,21 @@ pub struct Judgement {
     pub movement: Movement,
 }
 
-/// `old_outline` is absent where the older version is encrypted or can no longer be fetched.
-pub fn judge(old: &VersionFacts, old_outline: Option<&Outline>, after: &Content, checks: &Checks) -> Judgement {
+/// `old_outline` is absent where the older version is encrypted or can no longer be fetched. `elsewhere` has
+/// the addresses whose objects have gone to other states.
+pub fn judge(old: &VersionFacts, old_outline: Option<&Outline>, after: &Content, elsewhere: &BTreeSet<String>, checks: &Checks) -> Judgement {
     let lost_whole = |fault| {
         let movement = old_outline.map(|old| Movement::between(old, &Outline::default())).unwrap_or_default();
         Judgement { faults: vec![fault], movement }
     };
     let (new, new_outline) = match after {
         Content::Deleted if old.blank => return Judgement::default(),
-        Content::Deleted => return lost_whole(Fault::Deleted),
+        Content::Deleted => {
+            let mut judgement = lost_whole(Fault::Deleted);
+            let is_renamed = judgement.movement.without(elsewhere) > 0 && judgement.movement.removed.is_empty();
+            judgement.faults.retain(|_| !is_renamed);
+            return judgement;
+        }
         Content::Empty => return lost_whole(Fault::Emptied),
         Content::Unreadable(error) => return lost_whole(Fault::Corrupt(error.clone())),
         Content::Readable(new, _) if new.fingerprint == old.fingerprint => return Judgement::default(),
@@ -98,7 +106,9 @@ pub fn judge(old: &VersionFacts, old_outline: Option<&Outline>, after: &Content,
         movement.with_data.retain(|(address, _)| movement.replaced.binary_search(address).is_err());
         movement.replaced.clear();
     }
-    faults.extend(loss((old, old_outline), (new, new_outline), &movement, checks).map(Fault::MassRemoval));
+    let moved_out = movement.without(elsewhere);
+    let staying = &VersionFacts { managed: old.managed.map(|count| count.saturating_sub(moved_out)), ..old.clone() };
+    faults.extend(loss((staying, old_outline), (new, new_outline), &movement, checks).map(Fault::MassRemoval));
     faults.extend(downgrade(old, new).filter(|_| !old.blank || old.lineage == new.lineage));
     faults.extend((old.encrypted && !new.encrypted).then_some(Fault::EncryptionRemoved));
     Judgement { faults, movement }

@@ -1,6 +1,6 @@
 //! The managed objects that came and went between two versions. One that only moved did neither.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::outline::{Entry, Outline};
 use crate::resource_types::Data;
@@ -11,6 +11,8 @@ pub struct Movement {
     pub removed: Vec<String>,
     /// The address stayed, and has another object.
     pub replaced: Vec<String>,
+    /// The old and new address of each object that has another.
+    pub moved: Vec<(String, String)>,
     /// The objects that went and held data.
     pub with_data: Vec<(String, Data)>,
 }
@@ -25,7 +27,9 @@ impl Movement {
         let mut movement = Movement::default();
         for gone in only_in(old, new) {
             let same_id = arrivals.get_mut(&(gone.identity, gone.data));
-            if same_id.and_then(|entries| entries.pop_if(|entry| entry.is_same_object(gone))).is_some() {
+            if let Some(arrived) = same_id.and_then(|entries| entries.pop_if(|entry| entry.is_same_object(gone))) {
+                let is_move = gone.is_lasting && !gone.deposed && !arrived.deposed;
+                movement.moved.extend(is_move.then(|| (gone.address.to_string(), arrived.address.to_string())));
                 continue;
             }
             let list = match new.at(&gone.address).first() {
@@ -40,6 +44,14 @@ impl Movement {
         movement.added = arrivals.into_values().flatten().filter(is_added).map(|one| one.address.to_string()).collect();
         movement.added.sort();
         movement
+    }
+
+    /// Leaves out what has gone to other states, and says how many that is.
+    pub(super) fn without(&mut self, elsewhere: &BTreeSet<String>) -> usize {
+        let before = self.removed.len();
+        self.removed.retain(|address| !elsewhere.contains(address));
+        self.with_data.retain(|(address, _)| !elsewhere.contains(address));
+        before - self.removed.len()
     }
 
     /// Every address whose object went, with those that held data first.

@@ -4,7 +4,10 @@ use tfstate::ParseError;
 
 use super::{Content, Fault, Judgement, Known, Loss, Movement};
 use crate::config::Config;
+use crate::estate::moved_out;
+use crate::finding::Related;
 use crate::steps::NextStep;
+use crate::text::some_of;
 use crate::{Cause, Finding, Kind, Location, Severity, counted};
 
 /// The version being judged, and what is needed to word a finding about it.
@@ -37,7 +40,17 @@ impl VersionContext<'_> {
             }
             .with_steps(if teardown { Vec::new() } else { self.next_steps(before) })
         };
-        judgement.faults.iter().map(finding).collect()
+        judgement.faults.iter().map(finding).chain(self.moved(before, judgement)).collect()
+    }
+
+    /// A state that was pushed over another has moved nothing.
+    fn moved(&self, before: &Known, Judgement { faults, movement }: &Judgement) -> Option<Finding> {
+        if movement.moved.is_empty() || faults.iter().any(|fault| !matches!(fault, Fault::MassRemoval(_))) {
+            return None;
+        }
+        let related = |(from, to): &(String, String)| Related { state: self.state.to_string(), address: Some(to.clone()), from: Some(from.clone()) };
+        let finding = moved_out(self.state, self.version, movement.moved.iter().map(related).collect());
+        Some(Finding { version: Some(self.version.into()), previous_version: Some(before.version.clone()), ..finding })
     }
 
     pub(super) fn restored(&self, kind: Kind, good: &Known, before: &Known) -> Finding {
@@ -129,14 +142,6 @@ fn describe(fault: &Fault, before: &Known, movement: &Movement) -> String {
         }
         Fault::EncryptionRemoved => "The state was encrypted, and is now stored in clear text.".into(),
     }
-}
-
-const NAMED: usize = 5;
-
-fn some_of(names: impl ExactSizeIterator<Item = String>) -> String {
-    let more = names.len().saturating_sub(NAMED);
-    let named = names.take(NAMED).collect::<Vec<_>>().join(", ");
-    if more == 0 { named } else { format!("{named} and {more} more") }
 }
 
 fn describe_loss(loss: &Loss, movement: &Movement) -> String {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::model::{Action, Change, NotAPlan, Plan, Planned};
+use super::model::{Action, Change, NotAPlan, OutputChange, Plan, Planned};
 use crate::{Address, Attributes, Object, Provider, quote};
 
 type Resources = BTreeMap<(String, Option<String>), Planned>;
@@ -50,9 +50,21 @@ pub fn from_json(bytes: &[u8]) -> Result<Plan, NotAPlan> {
     Ok(Plan {
         resources: resources.into_values().collect(),
         sensitive_outputs: outputs.filter(|one| one["sensitive"] == true).map(|one| one["value"].clone()).collect(),
+        output_changes: plan["output_changes"].as_object().into_iter().flatten().filter_map(output_change).collect(),
         backend: None,
         errored: plan["errored"] == true,
     })
+}
+
+fn output_change((name, change): (&String, &Value)) -> Option<(String, OutputChange)> {
+    let is_unknown = change["after_unknown"].to_string().contains("true");
+    let change = match change["actions"][0].as_str()? {
+        "update" if is_unknown => OutputChange::Unknown,
+        "update" if !change["after"].is_null() => OutputChange::To(change["after"].clone()),
+        "update" | "delete" => OutputChange::Removed,
+        _ => return None,
+    };
+    Some((name.clone(), change))
 }
 
 fn list(value: &Value) -> &[Value] {

@@ -1,6 +1,6 @@
 //! A plan, whichever form it came in. It holds secrets, so nothing here has `Debug`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -11,10 +11,19 @@ pub struct Plan {
     /// Managed resources only.
     pub resources: Vec<Planned>,
     pub sensitive_outputs: Vec<Value>,
+    /// The outputs that the state has, and that the plan changes or removes.
+    pub output_changes: BTreeMap<String, OutputChange>,
     /// Only a saved plan has it.
     pub backend: Option<Backend>,
     /// Planning failed, so it covers only some resources.
     pub errored: bool,
+}
+
+pub enum OutputChange {
+    To(Value),
+    /// Some of it is known only after the apply.
+    Unknown,
+    Removed,
 }
 
 pub struct Planned {

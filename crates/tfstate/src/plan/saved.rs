@@ -6,7 +6,7 @@ use std::sync::Arc;
 use prost::Message;
 use serde_json::Value;
 
-use super::model::{Action, Backend, Change, NotAPlan, Plan, Planned};
+use super::model::{Action, Backend, Change, NotAPlan, OutputChange, Plan, Planned};
 use crate::{Address, Mode, Object, Provider, State, codec};
 
 /// Terraform and OpenTofu have both written this since Terraform 0.12.
@@ -18,6 +18,8 @@ struct Saved {
     format: u64,
     #[prost(message, repeated, tag = "3")]
     resources: Vec<SavedResource>,
+    #[prost(message, repeated, tag = "4")]
+    outputs: Vec<SavedOutput>,
     #[prost(message, optional, tag = "13")]
     backend: Option<SavedBackend>,
     #[prost(bool, tag = "20")]
@@ -34,6 +36,14 @@ struct SavedResource {
     change: Option<SavedChange>,
     #[prost(string, tag = "13")]
     address: String,
+}
+
+#[derive(Message)]
+struct SavedOutput {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(message, optional, tag = "2")]
+    change: Option<SavedChange>,
 }
 
 #[derive(Message)]
@@ -67,6 +77,17 @@ fn unreadable() -> NotAPlan {
 
 fn value(packed: Option<&Packed>) -> Result<Value, NotAPlan> {
     packed.map_or(Ok(Value::Null), |packed| codec::decode_untyped(&packed.bytes).map_err(|_| unreadable()))
+}
+
+/// An output is packed with its type. What is not yet known of it reads as null.
+fn output_change(SavedOutput { name, change }: SavedOutput) -> Option<(String, OutputChange)> {
+    let change = change?;
+    let after = value(change.values.last()).ok().and_then(|typed| typed.get("value").cloned()).filter(|after| !after.is_null());
+    match change.action {
+        3 => Some((name, after.map_or(OutputChange::Unknown, OutputChange::To))),
+        5 => Some((name, OutputChange::Removed)),
+        _ => None,
+    }
 }
 
 /// `changes` is the zip's `tfplan`, `before` its `tfstate-prev`, and `refreshed` its `tfstate`.
@@ -105,6 +126,7 @@ pub fn from_saved(changes: &[u8], before: State, refreshed: State) -> Result<Pla
     Ok(Plan {
         resources: resources.into_values().filter(|one| one.object.address.resource.mode == Mode::Managed).collect(),
         sensitive_outputs,
+        output_changes: saved.outputs.into_iter().filter_map(output_change).collect(),
         backend: saved.backend.and_then(backend),
         errored: saved.errored,
     })

@@ -1,6 +1,6 @@
 //! A scan of some states, here and now, with no deployment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -17,7 +17,7 @@ use super::unmanaged::{Listing, Search};
 use crate::states::{Opened, candidates, missing, open, open_bytes, open_candidate};
 use crate::{Env, Error, Result, first_error, join_limited};
 
-#[derive(Debug, Default, serde::Serialize)]
+#[derive(Default, serde::Serialize)]
 pub struct LocalScan {
     #[serde(flatten)]
     pub report: Report,
@@ -74,6 +74,8 @@ pub async fn scan_here(
         for scan in &scans {
             search.add(scan).await?;
         }
+        let scanned: BTreeSet<_> = scans.iter().map(|scan| &scan.loaded.location).collect();
+        search.add_other_states(scope, |state| scanned.contains(state)).await?;
         let (unmanaged, listing) = search.run(scope, None).await;
         findings.extend(unmanaged);
         result.listing = Some(listing);

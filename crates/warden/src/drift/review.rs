@@ -14,6 +14,8 @@ use rules::{Cause, Finding, Kind, Location, Report, counted};
 use tfstate::plan::{Plan, Planned};
 
 use super::scan::plugin_for;
+use crate::estate::{Reach, current, scopes_around};
+use rules::estate::Identity;
 use crate::ports::{Providers, Schemas};
 use crate::versions::sibling_items_elsewhere;
 use crate::{Deployed, Env, Result, silences};
@@ -57,10 +59,32 @@ pub async fn review(env: &Env, providers: &dyn Providers, review: &Review<'_>) -
         });
         report = judge(&context, plan, (&schemas, &open), &others);
     }
+    match broken_readers(env, review).await {
+        Ok(findings) => report.findings.extend(findings),
+        Err(error) => tracing::warn!("the states that read this one's outputs were not looked for: {error}"),
+    }
     let failed = "Planning failed, so this plan covers only some of the resources.";
     unchecked.extend(plan.errored.then(|| Finding::unchecked(state, "", Cause::Unreadable, failed.into())));
     report.findings.extend(unchecked);
     Ok(report)
+}
+
+async fn broken_readers(env: &Env, Review { plan, state, deployed, .. }: &Review<'_>) -> Result<Vec<Finding>> {
+    let scopes = scopes_around(env, state);
+    if plan.output_changes.is_empty() || scopes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let gathered = current(env, deployed.map(|deployed| &*deployed.blobs), &scopes, Reach::NOW).await?;
+    gathered.gaps(env)?.iter().for_each(|gap| tracing::warn!("{} may read this state's outputs, and was left out", gap.state));
+    let estate = gathered.estate(env);
+    // A plan's JSON does not name its state, and its resources do.
+    let holder = |one: &Planned| match estate.holders(&Identity::of(&one.object, &one.object.attributes.value(), &env.hasher)?)[..] {
+        [only] if only.identity.is_unique => Some(only.state),
+        _ => None,
+    };
+    let named = Some(*state).filter(|state| gathered.states.contains_key(state));
+    let state = named.or_else(|| plan.resources.iter().find_map(holder));
+    Ok(state.map(|state| estate.broken_readers(state, &plan.output_changes, &env.hasher)).unwrap_or_default())
 }
 
 fn is_refreshed(planned: &Planned) -> bool {

@@ -3,25 +3,33 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use futures::future::join_all;
+use rules::config::StateSettings;
 use rules::drift::unmanaged::{Owned, is_part_of_another};
 use rules::drift::{Context, Secrets};
 use rules::resource_types::is_global;
 use rules::{Cause, Finding, Location, Severity};
 use serde::Serialize;
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::scan::Scan;
 use super::scanner::Scanner;
 use crate::concurrent::before;
-use crate::ports::{Schemas, Target};
-use crate::{Result, join_limited};
+use crate::estate::scopes_around;
+use crate::ports::{Plugin, Schemas, Target};
+use crate::states::{Opened, candidates, open_candidate};
+use crate::{Result, first_error, join_limited};
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Default, Serialize)]
 pub struct Listing {
     pub regions: BTreeSet<String>,
     pub listed: BTreeSet<String>,
     /// Types that the provider offers to list but could not.
     pub failed: BTreeMap<String, Cause>,
+    /// By finding: the type and attributes of its object.
+    #[serde(skip)]
+    pub(crate) objects: BTreeMap<String, (String, Value)>,
 }
 
 /// A search for unmanaged resources. It takes the states one at a time, and keeps none of them.
@@ -42,16 +50,52 @@ impl<'a> Search<'a> {
     }
 
     pub async fn add(&mut self, scan: &Scan) -> Result<()> {
-        let Scanner { env, reader, .. } = self.scanner;
         self.owned.add(&scan.loaded.state);
-        let targets: BTreeSet<_> = scan.managed().filter_map(|(index, _)| reader.target(scan, index)).collect();
+        self.add_targets(scan.managed().filter_map(|(index, _)| self.scanner.reader.target(scan, index)).collect()).await?;
+        scan.add_secrets(&mut self.secrets, &self.schemas);
+        Ok(())
+    }
+
+    /// For a state that has no resource to say where it lives.
+    pub async fn look_where_configured(&mut self, state: &Location) -> Result<()> {
+        let (Scanner { env, reader, .. }, is_placed) = (self.scanner, !self.targets.is_empty());
+        let StateSettings { role, region, .. } = env.config.settings(state);
+        let plugin = Plugin { source: "hashicorp/aws".into(), version: None };
+        let target = Target { plugin, role, region: region.unwrap_or_else(|| reader.accounts.default_region()) };
+        self.add_targets((!is_placed).then_some(target).into_iter().collect()).await
+    }
+
+    /// What the other watched states own, and those in the bucket of `state`, is not unmanaged either.
+    pub async fn add_other_states(&mut self, state: &Location, is_added: impl Fn(&Location) -> bool) -> Result<()> {
+        let env = &self.scanner.env;
+        for scope in scopes_around(env, state) {
+            let others = match candidates(env, &scope).await {
+                Err(error) if error.is_transient() => return Err(error),
+                listed => listed.inspect_err(|_| self.all_readable = false).unwrap_or_default(),
+            };
+            let others: Vec<_> = others.iter().filter(|(other, _)| !is_added(other) && !other.is_named_as_backup()).collect();
+            for some in others.chunks(16) {
+                let opened = join_all(some.iter().map(|(other, version)| open_candidate(env, other, version))).await;
+                for opened in first_error(opened)?.into_iter().flatten() {
+                    match opened {
+                        Opened::State(loaded) => self.owned.add(&loaded.state),
+                        Opened::Unscannable(_) => self.all_readable = false,
+                        Opened::Nothing => {}
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn add_targets(&mut self, targets: BTreeSet<Target>) -> Result<()> {
+        let Scanner { env, reader, .. } = self.scanner;
         for mut target in targets.into_iter().filter(|target| !target.region.is_empty()) {
             // The default provider is newer than any that a state pins, and can list more.
             target.plugin.version = env.config.providers.get(&target.plugin.source).and_then(|p| p.version.clone());
             self.schemas.insert(target.plugin.source.clone(), reader.providers.schemas(&target.plugin).await?);
             self.targets.entry((target.role.clone(), target.region.clone())).or_insert(target);
         }
-        scan.add_secrets(&mut self.secrets, &self.schemas);
         Ok(())
     }
 
@@ -87,9 +131,11 @@ impl<'a> Search<'a> {
                 Ok(objects) => {
                     listing.listed.insert(type_name.clone());
                     let unowned = objects.iter().filter(|object| self.owned.is_unmanaged(type_name, object));
-                    let found = unowned
-                        .filter_map(|object| context.unmanaged(type_name, object, &target.region, &self.secrets));
-                    findings.extend(found.map(|finding| (finding.id.clone(), finding)));
+                    for object in unowned {
+                        let Some(finding) = context.unmanaged(type_name, object, &target.region, &self.secrets) else { continue };
+                        listing.objects.insert(finding.id.clone(), (type_name.clone(), object.clone()));
+                        findings.insert(finding.id.clone(), finding);
+                    }
                 }
             }
         }

@@ -17,7 +17,8 @@ use crate::outages::list_buckets;
 use crate::outbox::Batch;
 use crate::ports::Queue;
 use crate::store::{Lister, SeenLock, Store, Stored, unchanged};
-use crate::worker::Job;
+use crate::worker::{Job, ask_for_audit};
+use crate::estate::is_of_an_apply;
 use crate::{Env, Result, first_error, join_limited, silences};
 
 /// An intent this old belongs to a reaper that has stopped. It is longer than the function's timeout.
@@ -125,10 +126,19 @@ impl Reaper<'_> {
         let open = self.findings.open(Some(&seen.lock.state)).await?;
         let Some(warning) = open.iter().find(|open| seen.lock.is_subject_of(&open.finding)) else { return Ok(()) };
         if self.findings.outbox.has_sent(warning).await? {
+            self.look_for_orphans(seen).await?;
             let warned = SeenLock { warned_at: Some(self.env.now()), ..seen.clone() };
             self.store.put(&stored.key, warned, unchanged(Some(stored))).await?;
         }
         Ok(())
+    }
+
+    /// This function can read no state and no resource, so the scanner does that.
+    async fn look_for_orphans(&self, seen: &SeenLock) -> Result<()> {
+        match is_of_an_apply(&seen.lock.facts(seen.history(), self.env.now())) {
+            true => ask_for_audit(self.env, self.queue, true).await,
+            false => Ok(()),
+        }
     }
 
     async fn release(&self, stored: &Stored<SeenLock>) -> Result<bool> {
@@ -160,6 +170,7 @@ impl Reaper<'_> {
             let scan = Job::run(format!("reaped-{}", stored.key), Some(lock.state.clone()));
             self.queue.send(&[scan], Duration::ZERO).await?;
         }
+        self.look_for_orphans(&stored.value).await?;
         self.drop_record(stored).await
     }
 

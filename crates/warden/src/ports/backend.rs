@@ -74,6 +74,10 @@ pub trait States: Send + Sync {
     async fn list(&self, prefix: &str) -> Result<Vec<(String, Version)>>;
     /// The newest version of every key, delete markers included.
     async fn list_newest(&self, prefix: &str) -> Result<Vec<(String, Version)>>;
+    /// Up to `limit` versions of every key, newest first. `None` where that takes a call for each key.
+    async fn list_histories(&self, _prefix: &str, _limit: usize) -> Result<Option<Vec<(String, Vec<Version>)>>> {
+        Ok(None)
+    }
     /// Newest first. It stops after one of the ids in `until`, or at `limit`.
     async fn versions(&self, key: &str, until: &[String], limit: usize) -> Result<Vec<Version>>;
     async fn head(&self, key: &str) -> Result<Option<Version>>;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use rules::Location;
 use rules::drift::plan_cache::CleanRead;
+use rules::estate::names::NameFilter;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -22,6 +23,10 @@ pub struct Listing {
     /// Buckets that can't be listed. Their states stand as last indexed, or their siblings would look like drift.
     pub unlisted: Vec<Location>,
 }
+
+/// The names in each state, with the ETag that they are of.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Names(pub BTreeMap<Location, (String, NameFilter)>);
 
 /// What one shard's scan found unchanged.
 #[derive(Serialize, Deserialize)]

@@ -5,6 +5,11 @@ use std::fmt::Display;
 use rules::{Finding, Location, short_hash};
 
 pub const LISTING_NAME: &str = "index/listing.json";
+pub const ESTATE_NAME: &str = "index/estate.json";
+pub const NAMES_NAME: &str = "index/names.json";
+/// When the last audit began, and until when the present one has its turn.
+pub const AUDITED_KEY: &str = "audited";
+pub const AUDITING_KEY: &str = "auditing";
 
 /// A state's URL can be longer than a record's key.
 pub fn state_key(state: impl Display) -> String {

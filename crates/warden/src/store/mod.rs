@@ -7,10 +7,10 @@ mod keys;
 mod records;
 mod typed;
 
-pub use blobs::{CachedReads, Listing, load, save};
+pub use blobs::{CachedReads, Listing, Names, load, save};
 pub use format::FORMAT;
 pub use keys::{
-    LISTING_NAME, busy_key, code_name, finding_key, first_scan_key, index_name, plan_cache_name, shard_key, state_key,
+    AUDITED_KEY, AUDITING_KEY, ESTATE_NAME, NAMES_NAME, LISTING_NAME, busy_key, code_name, finding_key, first_scan_key, index_name, plan_cache_name, shard_key, state_key,
     state_prefix,
 };
 pub use records::{

@@ -12,7 +12,8 @@ use rules::finding::Found;
 use rules::index::stored_sibling_items;
 use rules::{Location, Scheme, Span};
 
-use super::memory::room_for_a_state;
+use crate::memory::room_for_a_state;
+use crate::estate::scopes_around;
 use crate::ports::Version;
 use crate::states::{Opened, candidates, open_candidate, starts_like_a_state};
 use crate::{Env, Error, Result, first_error, join_limited};
@@ -84,8 +85,7 @@ fn account_of(env: &Env, state: &Location) -> String {
 
 /// Those of the watched buckets, and of the state's own. A local file stands alone.
 async fn other_states(env: &Env, state: &Location) -> Result<Vec<(Location, Version)>> {
-    let mut scopes: Vec<_> = env.config.buckets().cloned().collect();
-    scopes.extend((!scopes.iter().any(|scope| scope.covers(state))).then(|| state.with_key("")));
+    let scopes = scopes_around(env, state);
     let mut all = Vec::new();
     for scope in scopes.iter().filter(|_| state.scheme != Scheme::File) {
         all.extend(unless_it_may_pass(candidates(env, scope).await)?.into_iter().filter(|(other, _)| other != state));

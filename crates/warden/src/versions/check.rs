@@ -12,7 +12,7 @@ use super::walk::Walk;
 use crate::findings::Findings;
 use crate::outages::list_buckets;
 use crate::outbox::Batch;
-use crate::ports::Version;
+use crate::ports::{Blobs, Version};
 use crate::schedule::reminders;
 use crate::store::{Attached, Cursor, Lister, Store, state_key, unchanged};
 use crate::{Env, Error, Result, first_error, join_limited};
@@ -51,13 +51,14 @@ pub async fn check_state(
     env: &Env,
     store: &Store,
     findings: &Findings,
+    blobs: &dyn Blobs,
     state: &Location,
     hints: &[Hint],
 ) -> Result<()> {
     let batch = Batch::new(format!("state {}", state_key(state)));
     // Another worker may be judging the same state. Whoever loses the cursor starts again from the winner's.
     for _ in 0..5 {
-        match catch_up(env, store, findings, state, hints, &batch).await? {
+        match catch_up(env, store, findings, blobs, state, hints, &batch).await? {
             CatchUp::Lost => {}
             CatchUp::Done { alert_may_wait: true } => return findings.outbox.send(&batch).await,
             CatchUp::Done { alert_may_wait: false } => return Ok(()),
@@ -70,6 +71,7 @@ async fn catch_up(
     env: &Env,
     store: &Store,
     findings: &Findings,
+    blobs: &dyn Blobs,
     state: &Location,
     hints: &[Hint],
     batch: &Batch,
@@ -84,7 +86,7 @@ async fn catch_up(
     };
     let (steps, uncovered) = unjudged(versions, cursor.as_ref(), alert_from);
     let history = cursor.map(|cursor| cursor.history).unwrap_or_default();
-    let mut walk = Walk::new(env, &*states, state, history);
+    let mut walk = Walk::new(env, &*states, state, history, Some(blobs));
     // With nothing new, this may be a second attempt whose first got as far as the outbox.
     let mut alert_may_wait = steps.is_empty();
     for version in steps {
@@ -147,13 +149,13 @@ pub async fn check_digest(env: &Env, findings: &Findings, state: &Location) -> R
 
 /// Judges what no event announced.
 #[tracing::instrument(skip_all)]
-pub async fn sweep_states(env: &Env, store: &Store, findings: &Findings) -> Result<()> {
+pub async fn sweep_states(env: &Env, store: &Store, findings: &Findings, blobs: &dyn Blobs) -> Result<()> {
     let cursors: HashMap<_, _> = store.values::<Cursor>("").await?.into_iter().map(|c| (c.state.clone(), c)).collect();
     let list = |bucket| changed_states(env, store, bucket, &cursors);
     let listings = list_buckets(env, store, findings, Lister::Versions, list).await?;
     let mut changed: BTreeSet<_> =
         listings.iter().flat_map(|(_, listing)| listing).flatten().flatten().cloned().collect();
-    let checks = join_limited(4, changed.iter().map(|state| check_state(env, store, findings, state, &[]))).await;
+    let checks = join_limited(4, changed.iter().map(|state| check_state(env, store, findings, blobs, state, &[]))).await;
     // The first sight of an old state is no reason to download it twice; `doctor` covers old digests.
     changed.retain(|state| cursors.contains_key(state));
     let open = findings.review_silences(&reminders()).await?;

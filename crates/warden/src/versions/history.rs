@@ -42,11 +42,11 @@ pub async fn history(env: &Env, state: &Location, limit: usize) -> Result<Vec<Ro
     if versions.is_empty() {
         return Err(missing(state));
     }
-    let mut walk = Walk::new(env, &*backend.states, state, VersionHistory::default());
+    let mut walk = Walk::new(env, &*backend.states, state, VersionHistory::default(), None);
     let mut rows = Vec::new();
     for version in versions.into_iter().rev() {
-        let (Advance { mut findings, undone, movement, absorbed, .. }, facts) = walk.step(&version, false).await?;
-        findings.extend(absorbed.into_iter().map(|found| found.finding));
+        let (Advance { mut findings, undone, movement, absorbed, moved_out, .. }, facts) = walk.step(&version, false).await?;
+        findings.extend(absorbed.into_iter().map(|found| found.finding).chain(moved_out));
         let verdict = match (&findings[..], &facts) {
             _ if !undone.is_empty() => "restored".into(),
             ([], Some(_)) => "ok".into(),
@@ -126,9 +126,9 @@ pub async fn check_pair(
             at(new, &new_name).unreadable(&after).into_iter().collect()
         }
         (Content::Readable(facts, outline), _) => {
-            let judgement = rules::version::judge(&facts, outline.as_ref(), &after, &env.config.checks);
+            let judgement = rules::version::judge(&facts, outline.as_ref(), &after, &Default::default(), &env.config.checks);
             let mut findings = at(new, &new_name).findings(&Known { version: old_name.clone(), facts }, &judgement);
-            let is_an_apply = findings.iter().all(|finding| finding.kind == Kind::MassRemoval);
+            let is_an_apply = findings.iter().all(Finding::may_come_from_an_apply);
             if let (Some(old_outline), Some(new_outline), true) = (outline, after.outline(), is_an_apply) {
                 let addresses = new_outline.may_have_absorbed(&old_outline);
                 let suspicion = Suspicion { state: new, addresses, versions: [&old_name, &new_name], at: env.now() };

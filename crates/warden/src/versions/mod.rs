@@ -4,7 +4,6 @@ mod absorbed;
 mod check;
 pub(crate) mod digest;
 mod history;
-mod memory;
 mod restore;
 mod walk;
 

@@ -1,12 +1,16 @@
 //! Walks a state's versions from old to new, judging each against the one before.
 
+use std::collections::BTreeSet;
+
+use rules::estate::moved_out;
 use rules::version::{Advance, Content, Known, Outline, VersionContext, VersionFacts, VersionHistory};
-use rules::{Cause, Finding, Kind, Location, Scheme};
+use rules::{Cause, Finding, Kind, Location, Scheme, Severity};
 use tfstate::ParseError;
 
 use super::absorbed::{Suspicion, absorbed, unless_it_may_pass};
-use super::memory::room_for_a_state;
-use crate::ports::{States, Version};
+use crate::memory::room_for_a_state;
+use crate::estate::Elsewhere;
+use crate::ports::{Blobs, States, Version};
 use crate::states::{missing, starts_like_a_state};
 use crate::{Env, Error, Result};
 
@@ -19,11 +23,12 @@ pub(super) struct Walk<'a> {
     last_outline: Option<Outline>,
     /// Why the version just before could not be read, if it could not.
     passed_over: Option<(Cause, String)>,
+    elsewhere: Elsewhere<'a>,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(env: &'a Env, states: &'a dyn States, state: &'a Location, history: VersionHistory) -> Self {
-        Walk { env, states, state, history, last_outline: None, passed_over: None }
+    pub fn new(env: &'a Env, states: &'a dyn States, state: &'a Location, history: VersionHistory, blobs: Option<&'a dyn Blobs>) -> Self {
+        Walk { env, states, state, history, last_outline: None, passed_over: None, elsewhere: Elsewhere::new(blobs) }
     }
 
     /// `Err` of the inner result is a version that can't be fetched and never will be.
@@ -115,9 +120,23 @@ impl<'a> Walk<'a> {
             uncovered,
         };
         let previous = self.history.last.clone();
-        let mut advance = self.history.advance(&context, self.last_outline.as_ref(), &content, restored.as_deref());
+        let advance_from = |mut history: VersionHistory, elsewhere: &BTreeSet<String>| {
+            let advance = history.advance(&context, self.last_outline.as_ref(), &content, restored.as_deref(), elsewhere);
+            (history, advance)
+        };
+        let (mut history, mut advance) = advance_from(self.history.clone(), &BTreeSet::new());
+        let is_loss = |finding: &Finding| matches!(finding.kind, Kind::MassRemoval | Kind::StateDeleted) && finding.severity > Severity::Info;
+        let may_have_moved = !uncovered && self.state.scheme != Scheme::File && advance.findings.first().is_some_and(is_loss);
+        if let Some(before) = previous.as_ref().filter(|_| may_have_moved && !advance.movement.removed.is_empty()) {
+            let moves = self.elsewhere.find(self.env, self.state, &before.version, &advance.movement.removed, version).await;
+            if !moves.is_empty() {
+                (history, advance) = advance_from(self.history.clone(), &moves.iter().filter_map(|one| one.from.clone()).collect());
+                advance.moved_out = Some(moved_out(self.state, &version.id, moves));
+            }
+        }
+        self.history = history;
         // A version that was pushed over another, or put back, did not come from a refresh.
-        let is_an_apply = !uncovered && advance.findings.iter().all(|finding| finding.kind == Kind::MassRemoval);
+        let is_an_apply = !uncovered && advance.findings.iter().all(Finding::may_come_from_an_apply);
         if let (Some(previous), Some(old), Some(new), true) =
             (previous, &self.last_outline, content.outline(), is_an_apply)
         {

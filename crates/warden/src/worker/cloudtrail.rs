@@ -18,6 +18,7 @@ use super::job::{ApiCall, Job};
 use super::observation::ScanObservation;
 use crate::concurrent::PARALLEL_CALLS;
 use crate::drift::{Outcome, Scan};
+use crate::estate::made_key;
 use crate::index::Index;
 use crate::outbox::Batch;
 use crate::ports::Version;
@@ -61,6 +62,7 @@ pub async fn follow(worker: &Worker, records: &[Value], deadline: Option<Instant
         };
         let unmatched: Vec<_> = calls.iter().zip(&services).filter(|call| !is_placed(call)).collect();
         note_unmatched(worker, &unmatched).await?;
+        note_creations(worker, &index, &calls).await?;
         if index.listing.at < now {
             let later = match_jobs(calls.iter().filter(|call| !is_matched(&index, call)), now);
             worker.queue.send(&later, listing_gap(&index).as_std().max(AFTER_TERRAFORM)).await?;
@@ -114,6 +116,19 @@ async fn note_unmatched(worker: &Worker, calls: &[(&ApiCall, &String)]) -> Resul
         worker.store.update(&short_hash([account, service]), add).await?;
     }
     Ok(())
+}
+
+/// Should the apply never finish, this tells what it made.
+async fn note_creations(worker: &Worker, index: &Index, calls: &[ApiCall]) -> Result<()> {
+    const NAMES_NOTED: usize = 50;
+    let creates = |name: &String| ["Create", "Run", "Allocate", "Put", "Register", "Request"].iter().any(|verb| name.rsplit(':').next().is_some_and(|name| name.starts_with(verb)));
+    let is_new = |hash: &&String| !index.states.values().any(|entry| entry.has_name(hash));
+    let mut made = BTreeMap::new();
+    for call in calls.iter().filter(|call| call.by_terraform && call.actor.call.as_ref().is_some_and(creates)) {
+        let at = call.actor.when.unwrap_or(worker.env.now());
+        made.extend(call.name_hashes.iter().filter(is_new).take(NAMES_NOTED).map(|hash| (made_key(hash), at)));
+    }
+    first_error(join_limited(PARALLEL_CALLS, made.iter().map(|(key, at)| worker.store.set(key, LastCall(*at)))).await).map(drop)
 }
 
 async fn note_feed(worker: &Worker, account: &str, region: &str) -> Result<()> {

@@ -38,6 +38,7 @@ pub enum Job {
     Unmanaged {
         run: String,
     },
+    Audit(AuditJob),
     /// For `drift-revert`, which has a queue of its own.
     Revert(RevertJob),
     /// `doctor` asks the deployment to try its roles, and perhaps to send a test alert.
@@ -58,6 +59,15 @@ pub struct ShardJob {
     /// The state's ETag in the run's listing.
     pub listed: Option<String>,
     pub begun: Option<Box<Begun>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AuditJob {
+    pub run: Option<String>,
+    /// An audit that began after this has done the job.
+    pub asked: Timestamp,
+    pub thorough: bool,
+    pub postponed: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,6 +120,7 @@ impl fmt::Display for Job {
             Job::Match { calls, .. } => write!(f, "match {} calls", calls.len()),
             Job::Unmanaged { run } => write!(f, "find unmanaged resources in run {run}"),
             Job::Revert(RevertJob { state, .. }) => write!(f, "revert in {state}"),
+            Job::Audit(_) => write!(f, "audit"),
             Job::Checkup { id, .. } => write!(f, "checkup {id}"),
         }
     }

@@ -1,11 +1,13 @@
 //! The deployed scanner: the jobs on its queue, and the CloudTrail records that it follows.
 
 mod applies;
+mod audit;
 mod checkup;
 mod cloudtrail;
 mod context;
 mod examine;
 mod job;
+mod moves;
 mod observation;
 mod plan_cache;
 mod run;
@@ -15,10 +17,11 @@ mod unmanaged;
 
 use tokio::time::Instant;
 
+pub use audit::ask_for_audit;
 pub use cloudtrail::follow;
 pub use context::Worker;
 pub(crate) use context::postpone;
-pub use job::{Job, RevertJob, ShardJob};
+pub use job::{AuditJob, Job, RevertJob, ShardJob};
 pub use plan_cache::{PlanCache, plan_cache};
 pub use run::{RunProgress, Worked, progress};
 
@@ -38,6 +41,7 @@ pub async fn work(worker: &Worker, job: &Job, deadline: Option<Instant>) -> Resu
             cloudtrail::match_again(worker, calls, *received, deadline).await.map(|()| Worked::default())
         }
         Job::Unmanaged { run } => unmanaged::search(worker, run, deadline).await,
+        Job::Audit(job) => audit::work(worker, job, deadline).await,
         Job::Revert(_) => Err(Error::Invalid("a job for drift-revert is on the scanner's queue".into())),
         Job::Checkup { id, test_alert_from } => checkup::run(worker, id, test_alert_from.as_deref()).await,
     }

@@ -7,7 +7,8 @@ use rules::steps::NextStep;
 use rules::{Cause, Finding, Location, Report, Span, Summary};
 
 use super::context::Worker;
-use super::job::{Job, ShardJob};
+use super::moves::follow_moves;
+use super::job::{AuditJob, Job, ShardJob};
 use super::tidy::end_abandoned_findings;
 use crate::Result;
 use crate::outbox::Batch;
@@ -59,8 +60,11 @@ pub(super) async fn start(worker: &Worker, id: &str, scope: Option<&Location>, s
         (unchecked, _) => Summary { unchecked, ..Summary::default() }.into(),
     };
     let (started, mut first_scan) = (env.now(), false);
+    follow_moves(worker, &Batch::of_run(id, FirstScan::No)).await?;
     if scope.is_none() {
         jobs.extend(env.config.drift.unmanaged.then(|| Job::Unmanaged { run: id.into() }));
+        let audit = AuditJob { run: Some(id.into()), asked: started, thorough: true, postponed: 0 };
+        jobs.extend(env.config.checks.makes_any().then_some(Job::Audit(audit)));
         // A bucket that is still empty, or still closed to us, has its first scan ahead of it.
         for bucket in env.config.buckets().filter(|bucket| listed().any(|(state, _)| bucket.covers(state))) {
             first_scan |= store.first(&first_scan_key(bucket), Since(started)).await?.0 == started;

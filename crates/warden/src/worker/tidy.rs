@@ -33,6 +33,7 @@ pub(super) async fn end_abandoned_findings(env: &Env, store: &Store, findings: &
                 Check::Lock => !locks.iter().any(|seen| seen.lock.state == state && seen.lock.is_subject_of(finding)),
                 Check::Unmanaged => !is_bucket || !env.config.drift.unmanaged,
                 Check::Listing => !is_bucket,
+                Check::Estate => !env.config.checks.makes_any(),
                 Check::Version | Check::Revert | Check::Plan | Check::Setup => false,
             };
             abandoned.extend(is_abandoned.then_some(finding));

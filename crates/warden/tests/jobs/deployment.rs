@@ -56,13 +56,13 @@ impl Deployment {
     }
 
     pub async fn check_state(&self, state: &Location) -> Result<()> {
-        let Deployed { env, store, findings, .. } = self.as_role("state-check");
-        warden::versions::check_state(&env, &store, &findings, state, &[]).await
+        let Deployed { env, store, findings, blobs, .. } = self.as_role("state-check");
+        warden::versions::check_state(&env, &store, &findings, &*blobs, state, &[]).await
     }
 
     pub async fn sweep_states(&self) -> Result<()> {
-        let Deployed { env, store, findings, .. } = self.as_role("state-check");
-        warden::versions::sweep_states(&env, &store, &findings).await
+        let Deployed { env, store, findings, blobs, .. } = self.as_role("state-check");
+        warden::versions::sweep_states(&env, &store, &findings, &*blobs).await
     }
 
     pub async fn reap(&self) -> Result<usize> {

@@ -7,4 +7,5 @@ mod place;
 mod sentences;
 
 pub(super) use changes::changes;
+pub use harmless::has_harmless_shape;
 pub(super) use place::Place;

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 
 use super::transition::{Reason, Transition};
-use crate::Span;
+use crate::{Span, short_hash, steps};
 use crate::finding::model::{Actor, Finding, Kind, Severity, Status};
-use crate::finding::observation::{Ending, Found, Nature};
-use crate::finding::record::{Alerts, Evidence, FindingRecord, Stage};
+use crate::finding::observation::{Ending, Found, Inherited, Nature};
+use crate::finding::record::{Alerts, Evidence, FindingRecord, LEFT_STATE, Stage};
 use crate::finding::silence::{Silence, Silences};
 
 /// A call that was made this long after a change was found did not make it.
@@ -145,15 +145,22 @@ impl Life<'_> {
                 (Stage::Absorbed, Status::Absorbed, "An apply copied this change into the state. It was not reverted.")
             }
             Ending::InCode => (Stage::Resolved, Status::Resolved, "The code now asks for this."),
-            Ending::LeftState => {
-                (Stage::Absorbed, Status::Absorbed, "The resource left the state while it was drifted.")
-            }
+            Ending::LeftState => (Stage::Absorbed, Status::Absorbed, LEFT_STATE),
+            Ending::Settled => (Stage::Resolved, Status::Resolved, match open.finding.kind {
+                Kind::OwnedTwice => "It is no longer managed twice.",
+                Kind::StaleReference => "This state no longer holds the old value of that output.",
+                _ => "A state manages it again, or it has been deleted.",
+            }),
+            Ending::Moved => (Stage::Resolved, Status::Resolved, "What left this state is now in another. Nothing was lost."),
         };
         let advice =
             (status == Status::Absorbed).then_some("Check that the code asks for this; no later scan will report it.");
         let mut step = self.step(open, Reason::Ended);
         let record = &mut step.record;
         record.add_moment(stage, self.now);
+        if let Some(moment) = record.history.as_mut().and_then(|moments| moments.last_mut()) {
+            moment.acknowledged.clone_from(&step.acknowledgement);
+        }
         (record.closed, record.read_at, record.alerts) = (Some(self.now), Some(read_at), open.alerts());
         record.still_in_state = ending == Ending::ResolvedInCloud;
         let alerted_as = open.alerts().map(|alerts| alerts.highest);
@@ -163,6 +170,29 @@ impl Life<'_> {
             self.alert(&mut step, status);
         }
         Transition { acknowledgement: None, ..step }
+    }
+
+    /// The finding goes on in its resource's new state, as alerted and acknowledged as it was. The next scan words it anew.
+    pub fn inherit(&self, known: &[&FindingRecord], Inherited { record: old, state, address }: &Inherited) -> Option<Transition> {
+        let id = short_hash([&old.episode_key(), &state.to_string()]);
+        let is_known = |record: &&FindingRecord| {
+            record.finding.id == id || (record.object == old.object && (record.is_open() || record.last_read() >= old.opened))
+        };
+        if known.iter().any(is_known) {
+            return None;
+        }
+        let ended_with = old.moments().pop().and_then(|moment| moment.acknowledged).filter(|_| !old.is_open());
+        let acknowledgement = self.silences.acknowledgements.get(&old.episode_key()).cloned().or(ended_with);
+        let mut finding = Finding { id: id.clone(), state: state.to_string(), address: Some(address.clone()), code: None, ..old.finding.clone() };
+        finding.next_steps.retain(|step| steps::split(step).1.is_none_or(|command| command.starts_with("aws ")));
+        if !old.is_open() {
+            (finding.message, finding.alerted_as) = ("It was changed outside Terraform.".into(), None);
+            finding.status = if finding.absorbed_serial.is_some() { Status::Absorbed } else { Status::New };
+        }
+        let mut record = FindingRecord { finding, episode: 0, closed: None, history: Some(Vec::new()), ..old.clone() };
+        record.add_moment(Stage::Changed, self.now);
+        let acknowledgement = acknowledgement.map(|ack| Silence { subject: id, ..ack });
+        Some(Transition { record, alert: None, why: Reason::Opened, replaced: None, acknowledgement })
     }
 
     pub fn remind(&self, open: &FindingRecord) -> Option<Transition> {

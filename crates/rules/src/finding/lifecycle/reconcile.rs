@@ -83,6 +83,7 @@ pub fn reconcile(
         }
     }
 
+    transitions.extend(seen.inherited().and_then(|inherited| life.inherit(&own, inherited)));
     address_restores(&mut transitions);
     let untouched = known.iter().filter(|record| record.is_open() && !settled.contains(&record.finding.id));
     transitions.extend(untouched.filter_map(|record| life.remind(record)));

@@ -6,6 +6,6 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 static DOWNLOADS: Semaphore = Semaphore::const_new(2);
 
 /// Hold the result for as long as a state's bytes.
-pub(super) async fn room_for_a_state() -> Option<SemaphorePermit<'static>> {
+pub async fn room_for_a_state() -> Option<SemaphorePermit<'static>> {
     DOWNLOADS.acquire().await.ok()
 }
