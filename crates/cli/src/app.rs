@@ -126,6 +126,18 @@ impl App {
             .ok()
     }
 
+    /// The buckets that were named, or else those of the configuration.
+    pub fn scopes(&self, named: &[Location]) -> Result<Vec<Location>> {
+        let scopes: Vec<_> = if named.is_empty() { self.config.buckets().cloned().collect() } else { named.into() };
+        anyhow::ensure!(!scopes.is_empty(), "name a bucket, such as s3://BUCKET, or set TFWARDEN_CONFIG");
+        Ok(scopes)
+    }
+
+    /// With the deployment's key, if there is one, so that its index can be used.
+    pub fn env_of(&self, deployed: Option<&Deployed>) -> Result<Env> {
+        deployed.map_or_else(|| self.env(), |deployed| Ok(deployed.env.clone()))
+    }
+
     /// The deployment, if the configuration names one that watches this bucket.
     pub async fn watching(&self, location: &Location) -> Result<Option<Deployed>> {
         let watched = self.config.deployment.is_some() && self.config.backend(location).is_some();
@@ -167,7 +179,7 @@ impl App {
     }
 
     async fn scanner_and_pool(&self, plugins: &Plugins, deployed: Option<&Deployed>) -> Result<(Scanner, Arc<Pool>)> {
-        let env = deployed.map_or_else(|| self.env(), |deployed| Ok(deployed.env.clone()))?;
+        let env = self.env_of(deployed)?;
         let accounts = Arc::new(aws::Sts::new(self.connection.aws().await.clone(), None));
         let secrets = Arc::new(self.connection.clone());
         let pool = Arc::new(Pool::new(env.config.clone(), self.installer(plugins)?, accounts.clone(), secrets));

@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use jiff::Timestamp;
 use rules::{Globs, Location, Span};
+
+use crate::period;
 
 const EXIT_CODES: &str = "A STATE is a file, - for standard input, or a URL: s3://BUCKET/KEY, gs://BUCKET/KEY or az://CONTAINER/KEY.\n\
     Exit codes: 0 nothing found, 1 error, 2 findings, 3 nothing found but something could not be checked.";
@@ -40,6 +43,8 @@ pub enum Format {
     Json,
     /// For review only
     Markdown,
+    /// For inventory only
+    Csv,
 }
 
 #[derive(Subcommand)]
@@ -103,6 +108,24 @@ pub enum Command {
     Revert(Revert),
     /// Edit the code to match the cloud
     Accept(Accept),
+    /// Check across states: what is managed twice, stale, secret or orphaned
+    Audit(Audit),
+    /// Say which state and address manage an id, ARN or name, and what else refers to it
+    Owner {
+        text: String,
+        /// By default, those of the configuration
+        buckets: Vec<Location>,
+    },
+    /// List the changes to one resource, and who made them
+    Blame {
+        state: Location,
+        address: String,
+        /// How many of the newest versions to look at
+        #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u16).range(1..))]
+        limit: u16,
+    },
+    /// List every managed resource and state, or the findings of a period
+    Inventory(Inventory),
     /// Ask the deployment to scan a state, a prefix, or everything
     Scan {
         state: Option<Location>,
@@ -235,6 +258,34 @@ pub struct Accept {
     /// The code's -var and -var-file arguments
     #[arg(last = true)]
     pub arguments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Audit {
+    /// By default, those of the configuration
+    pub buckets: Vec<Location>,
+    #[command(flatten)]
+    pub plugins: Plugins,
+    #[command(flatten)]
+    pub table: LockTable,
+    /// Look for what has left a state since then, such as 7d or 2026-01-31
+    #[arg(long, default_value = "30d", value_name = "WHEN", value_parser = period::start)]
+    pub since: Timestamp,
+}
+
+#[derive(Args)]
+pub struct Inventory {
+    /// By default, those of the configuration
+    pub buckets: Vec<Location>,
+    /// List the deployment's findings instead, with how long each was open and who acknowledged it
+    #[arg(long)]
+    pub findings: bool,
+    /// Only findings that were open after this, such as 7d or 2026-01-31
+    #[arg(long, value_name = "WHEN", value_parser = period::start, requires = "findings")]
+    pub since: Option<Timestamp>,
+    /// Only findings that were open before this
+    #[arg(long, value_name = "WHEN", value_parser = period::end, requires = "findings")]
+    pub until: Option<Timestamp>,
 }
 
 #[derive(Args)]

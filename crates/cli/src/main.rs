@@ -7,6 +7,7 @@ mod code;
 mod commands;
 mod log;
 mod output;
+mod period;
 mod project;
 
 use std::process::ExitCode;
@@ -16,7 +17,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use app::App;
 use args::{Cli, Command, Format};
-use commands::{accept, buckets, deployment, drift, plan, record, restore, revert, review, scan, states};
+use commands::{
+    accept, buckets, deployment, drift, estate, inventory, plan, record, restore, revert, review, scan, states,
+};
 use output::Output;
 
 fn main() -> ExitCode {
@@ -68,6 +71,9 @@ async fn run(cli: Cli) -> anyhow::Result<u8> {
     if cli.format == Format::Markdown && !matches!(cli.command, Command::Review(_)) {
         anyhow::bail!("--format markdown is for review only");
     }
+    if cli.format == Format::Csv && !matches!(cli.command, Command::Inventory(_)) {
+        anyhow::bail!("--format csv is for inventory only");
+    }
     let mut app = App::new(&cli);
     let output = match cli.command {
         Command::Plan(arguments) => return plan::run(app, &arguments).await,
@@ -108,6 +114,10 @@ async fn dispatch(mut app: App, command: Command, format: Format) -> anyhow::Res
         Command::Review(review) => review::review(&app, &review, format).await,
         Command::Revert(revert) => revert::revert(app, &revert).await,
         Command::Accept(accept) => accept::accept(app, &accept).await,
+        Command::Audit(audit) => estate::audit(app, &audit).await,
+        Command::Owner { text, buckets } => estate::owner(&app, &text, &buckets).await,
+        Command::Blame { state, address, limit } => estate::blame(&app, &state, &address, limit.into()).await,
+        Command::Inventory(arguments) => inventory::inventory(&app, &arguments, format).await,
         Command::Targets { state, plugins } => drift::targets(app, state, &plugins).await,
         Command::Scan { state, wait, timeout } => scan::scan(&app, state, wait.then_some(timeout)).await,
         Command::Status => deployment::status(&app).await,

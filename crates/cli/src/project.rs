@@ -54,7 +54,9 @@ impl Project {
                 let path = in_workspace.as_deref().or(setting("path")).unwrap_or("terraform.tfstate");
                 directory.join(path).to_string_lossy().parse().map_err(anyhow::Error::msg)?
             }
-            remote => Location::of_backend(remote, settings, workspace.unwrap_or_default()).map_err(anyhow::Error::msg)?,
+            remote => {
+                Location::of_backend(remote, settings, workspace.unwrap_or_default()).map_err(anyhow::Error::msg)?
+            }
         };
         let (lock_table, workspace) =
             (setting("dynamodb_table").map(String::from), workspace.unwrap_or("default").into());

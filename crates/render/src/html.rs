@@ -1,11 +1,12 @@
 //! The report: one page that needs nothing else.
 
 use askama::Template;
+use rules::estate::Estate;
 use rules::finding::Stage;
 use rules::overview::Overview;
 use rules::{Finding, Severity, steps};
 
-use crate::text;
+use crate::{page_data, text};
 
 const TIMELINE_SHOWN: usize = 500;
 
@@ -14,6 +15,8 @@ const TIMELINE_SHOWN: usize = 500;
 struct Page<'a> {
     name: &'a str,
     overview: &'a Overview,
+    /// JSON for the page's script.
+    states: String,
 }
 
 impl Page<'_> {
@@ -38,6 +41,11 @@ impl Page<'_> {
     }
 }
 
-pub fn page(name: &str, overview: &Overview) -> Result<String, impl std::error::Error + use<>> {
-    Page { name, overview }.render()
+/// Without `estate`, the page has no graph and no search by id.
+pub fn page(
+    name: &str,
+    overview: &Overview,
+    estate: Option<&Estate>,
+) -> Result<String, impl std::error::Error + use<>> {
+    Page { name, overview, states: page_data::states(overview, estate) }.render()
 }

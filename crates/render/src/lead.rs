@@ -43,7 +43,7 @@ fn advice(finding: &Finding) -> &str {
         _ if finding.code.as_ref().is_some_and(|code| code.ignored) => {
             "Check that this was meant. No apply will undo it."
         }
-        (_, Kind::TestAlert) => "There is nothing to do.",
+        (_, Kind::TestAlert | Kind::ResourcesMoved) => "There is nothing to do.",
         (_, Kind::Misconfigured) => {
             "Alerts may be late or missing until this is fixed. The runbook has the steps for each alarm."
         }
@@ -64,6 +64,11 @@ fn advice(finding: &Finding) -> &str {
         }
         (Check::Lock, _) => "Find out whether that run is still alive. If it is dead, unlock the state.",
         (Check::Unmanaged, _) => "Import it into a state, or delete it.",
+        (_, Kind::OwnedTwice) => "Decide which state keeps it, before either is applied or destroyed.",
+        (_, Kind::StaleReference) if finding.severity == Severity::Info => "The next apply takes the new value.",
+        (_, Kind::StaleReference) => "Plan and apply the state that reads it.",
+        (_, Kind::SecretInState) => "Limit who can read the state, and take the secrets out of it.",
+        (_, Kind::Orphaned) => "Import it into a state, or delete it.",
         (_, Kind::DriftUndone) => "Find out whether the change is still needed.",
         _ if finding.absorbed_serial.is_some() && finding.alerted_as.is_none() => {
             "No plan will show this. Undo it in the cloud, or acknowledge it."
@@ -78,7 +83,7 @@ fn advice(finding: &Finding) -> &str {
 
 /// Whether it is still open, and so can be acknowledged.
 pub(crate) fn is_open(finding: &Finding) -> bool {
-    let notice = matches!(finding.kind, Kind::LockReaped | Kind::TestAlert | Kind::DriftUndone)
+    let notice = matches!(finding.kind, Kind::LockReaped | Kind::TestAlert | Kind::DriftUndone | Kind::ResourcesMoved)
         || (finding.check() == Check::Version && finding.severity == Severity::Info);
     !(finding.id.is_empty() || notice || finding.is_good_news() || finding.alerted_as.is_some())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rules::finding::CodePlace;
+use rules::finding::{CodePlace, Related, SecretPlace};
 use rules::{Actor, Change, Finding, Kind, Severity, Status, Summary, counted, shortened, steps};
 use serde_json::Value;
 
@@ -50,6 +50,11 @@ fn listed(label: &str, items: &[String]) -> Option<String> {
 /// What a finding says beyond its message, one fact to a line.
 pub(crate) fn details(finding: &Finding) -> Vec<String> {
     let versions = finding.version.as_ref().zip(finding.previous_version.as_ref());
+    let secret = |one: &SecretPlace| format!("{}: {}", one.address, one.path);
+    let moved =
+        |one: &Related| Some(format!("{} is now {} in {}", one.from.as_ref()?, one.address.as_ref()?, one.state));
+    let mut places: Vec<_> =
+        finding.secrets.iter().map(secret).chain(finding.related.iter().filter_map(moved)).collect();
     let facts = [
         finding.actor.as_ref().map(|who| format!("changed {}", actor(who))),
         finding.code.as_ref().map(|CodePlace { file, line, url, outdated, .. }| {
@@ -59,13 +64,17 @@ pub(crate) fn details(finding: &Finding) -> Vec<String> {
         versions.map(|(version, previous)| format!("version {version}, after {previous}")),
         listed("removed", &finding.removed),
         listed("added", &finding.added),
-        listed("resources", &finding.addresses),
+        listed("resources", &finding.addresses).filter(|_| places.is_empty()),
     ];
+    let more = (places.len() > LISTED).then(|| "and more".into());
+    places.truncate(LISTED);
     let past = if finding.status == Status::Resolved { "was " } else { "" };
     finding
         .changes
         .iter()
         .map(|one| format!("{past}{}", change(one)))
+        .chain(places)
+        .chain(more)
         .chain(facts.into_iter().flatten())
         .map(|line| clean(&line))
         .collect()
@@ -142,9 +151,9 @@ impl Style {
         }
         let state = |(state, mut findings): (&str, Vec<Finding>)| {
             findings.sort_by_key(|finding| (finding.kind == Kind::Unchecked, std::cmp::Reverse(finding.severity)));
-            for folded in
-                findings.iter_mut().filter(|finding| finding.address.is_some() && !finding.addresses.is_empty())
-            {
+            for folded in findings.iter_mut().filter(|finding| {
+                finding.kind == Kind::Unchecked && finding.address.is_some() && !finding.addresses.is_empty()
+            }) {
                 folded.message += &format!(" The same goes for {}.", counted(folded.addresses.len(), "other resource"));
             }
             let body: Vec<_> = findings.iter().map(|finding| self.finding(finding)).collect();

@@ -70,7 +70,7 @@ fn an_email_has_no_control_characters_and_a_subject_that_sns_takes() {
 fn the_report_escapes_what_it_shows() {
     let open = |finding| rules::overview::Open { finding, since: Default::default(), acknowledged: None };
     let findings = alert(1).findings.into_iter().map(open).collect();
-    let page = render::page(HOSTILE, &rules::overview::Overview { findings, ..Default::default() }).unwrap();
+    let page = render::page(HOSTILE, &rules::overview::Overview { findings, ..Default::default() }, None).unwrap();
     assert!(page.contains("!channel") && !page.contains("<!channel") && !page.contains("<https"));
 }
 
@@ -109,4 +109,13 @@ fn markdown_fits_a_comment_and_has_users_text_only_as_code() {
         let prose = line.split("````").step_by(2).collect::<String>();
         assert!(is_code || !prose.contains("@here"), "{line}");
     }
+}
+
+#[test]
+fn no_cell_of_a_csv_is_a_formula() {
+    let cells = ["=1+1", " @SUM(A1)", "\t-2", "a;+b", "say \"x\",\ny"].map(String::from);
+    assert_eq!(
+        render::csv(["a", "b", "c", "d", "e"], [cells]).unwrap(),
+        "a,b,c,d,e\n'=1+1,' @SUM(A1),' -2,a;'+b,\"say \"\"x\"\", y\"\n"
+    );
 }

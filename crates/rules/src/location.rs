@@ -56,7 +56,9 @@ impl Location {
                 format!("az://{container}@{account}/{key}{suffix}").parse()
             }
             "gcs" => {
-                let folder = [setting("bucket"), setting("prefix")].map(|part| part.unwrap_or_default().trim_matches('/')).join("/");
+                let folder = [setting("bucket"), setting("prefix")]
+                    .map(|part| part.unwrap_or_default().trim_matches('/'))
+                    .join("/");
                 format!("gs://{}/{}.tfstate", folder.trim_end_matches('/'), workspace.unwrap_or("default")).parse()
             }
             other => Err(format!("the {other} backend is not supported")),

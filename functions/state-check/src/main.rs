@@ -31,7 +31,8 @@ async fn handle(deployed: &Deployed, LambdaEvent { payload, .. }: LambdaEvent<Va
             }
             Event::Write { states, hint } => {
                 for state in states.into_iter().filter(|state| env.config.watches(state)) {
-                    results.push(check_state(env, store, findings, &**blobs, &state, std::slice::from_ref(&hint)).await);
+                    results
+                        .push(check_state(env, store, findings, &**blobs, &state, std::slice::from_ref(&hint)).await);
                     written.push(state);
                 }
             }

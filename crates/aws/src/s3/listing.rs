@@ -96,7 +96,8 @@ impl Bucket {
         while let Some(from) = marker {
             let (page, next) = self.version_page(prefix, from, 1000).await?;
             page.into_iter().for_each(|entry| found.entry(entry.key).or_default().push(entry.version));
-            let has_enough = |key: &String| key.ends_with(".tflock") || found.get(key).is_some_and(|all| all.len() >= limit);
+            let has_enough =
+                |key: &String| key.ends_with(".tflock") || found.get(key).is_some_and(|all| all.len() >= limit);
             marker = next.map(|(key, id)| if key.as_ref().is_some_and(has_enough) { (key, None) } else { (key, id) });
         }
         found.values_mut().for_each(|versions| versions.truncate(limit));

@@ -8,6 +8,7 @@ use rules::finding::Silence;
 use rules::overview::Overview;
 use rules::{Finding, Globs, Outcome, Span, counted};
 use serde_json::json;
+use warden::estate::{self, Reach};
 use warden::{Deployed, first_error, join_limited, silences};
 
 use crate::app::{App, who};
@@ -79,7 +80,12 @@ pub async fn status(app: &App) -> Result<Output> {
 
 pub async fn report(app: &App, path: &Path) -> Result<Output> {
     let overview = overview(app).await?;
-    let page = render::page(app.config.deployment.as_ref().map_or("", |deployment| &deployment.name), &overview)?;
+    let deployed = app.deployed_if_any().await;
+    let (env, blobs) = (app.env_of(deployed.as_ref())?, deployed.as_ref().map(|deployed| &*deployed.blobs));
+    let gathered = estate::current(&env, blobs, &app.scopes(&[])?, Reach::back_to(env.now())).await;
+    let gathered = gathered.inspect_err(|error| tracing::warn!("the graph and the search were left out: {error}")).ok();
+    let name = app.config.deployment.as_ref().map_or("", |deployment| &deployment.name);
+    let page = render::page(name, &overview, gathered.as_ref().map(|gathered| gathered.estate(&env)).as_ref())?;
     let text = match path.as_os_str() == "-" {
         true => page,
         false => std::fs::write(path, page)

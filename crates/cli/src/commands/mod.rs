@@ -2,6 +2,8 @@ pub mod accept;
 pub mod buckets;
 pub mod deployment;
 pub mod drift;
+pub mod estate;
+pub mod inventory;
 pub mod plan;
 pub mod record;
 pub mod restore;

@@ -41,6 +41,6 @@ pub use policy::denies_plain_http;
 pub use reading::Reading;
 pub use secrets::Secrets;
 pub(crate) use show::has_harmless_shape;
-pub(crate) use siblings::{exclusive_lists, has_values};
 pub use siblings::{SiblingItems, Siblings, has_inline_lists, is_sibling, links_of, names_of, sibling_items_of};
+pub(crate) use siblings::{exclusive_lists, has_values};
 pub use spelling::{Proposal, proposal};

@@ -93,12 +93,18 @@ pub fn exhaustive_attributes(type_name: &str) -> impl Iterator<Item = &'static S
 
 /// Each list with items that can't be mixed with siblings: its attribute, the hash that any sibling of it has, and the
 /// hashes of its items. They are for no account.
-pub fn exclusive_lists(type_name: &str, attributes: &Value, hasher: &KeyedHasher) -> Vec<(&'static str, String, Vec<String>)> {
+pub fn exclusive_lists(
+    type_name: &str,
+    attributes: &Value,
+    hasher: &KeyedHasher,
+) -> Vec<(&'static str, String, Vec<String>)> {
     let id = attributes["id"].as_str().unwrap_or_default();
     let hashes = |list: &'static InlineList| {
         let name = list.attributes.exact.first()?;
         let item = |item: &Value| match item {
-            Value::Object(fields) => Node::Object(fields.iter().map(|(name, one)| (name.clone(), field(one))).collect()),
+            Value::Object(fields) => {
+                Node::Object(fields.iter().map(|(name, one)| (name.clone(), field(one))).collect())
+            }
             scalar => Node::Scalar(scalar.clone()),
         };
         let given = attributes[name].as_array()?.iter().filter(|item| !strings(item).is_empty());
@@ -106,7 +112,11 @@ pub fn exclusive_lists(type_name: &str, attributes: &Value, hasher: &KeyedHasher
         let items: Vec<_> = keys.map(|key| list.item_hash(hasher, "", id, &key)).collect();
         (!items.is_empty()).then(|| (name.as_str(), list.item_hash(hasher, "", id, ANY), items))
     };
-    INLINE_LISTS.iter().filter(|list| list.exhaustive && list.look_up.is_none() && list.parents.has(type_name)).filter_map(hashes).collect()
+    INLINE_LISTS
+        .iter()
+        .filter(|list| list.exhaustive && list.look_up.is_none() && list.parents.has(type_name))
+        .filter_map(hashes)
+        .collect()
 }
 
 fn field(value: &Value) -> Node {

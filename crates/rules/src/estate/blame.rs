@@ -97,8 +97,11 @@ pub fn step(before: Option<&Snapshot>, after: Option<&Snapshot>) -> Option<(Acti
 /// With no schema to say what is secret, only tags have their keys named.
 fn changed_paths(before: &Value, after: &Value) -> Vec<String> {
     fn differing<'a>(before: &'a Value, after: &'a Value) -> impl Iterator<Item = &'a String> {
-        let names: BTreeSet<_> = [before, after].into_iter().filter_map(Value::as_object).flat_map(|side| side.keys()).collect();
-        names.into_iter().filter(|name| before[name] != after[name] && !(is_zero(&before[name]) && is_zero(&after[name])))
+        let names: BTreeSet<_> =
+            [before, after].into_iter().filter_map(Value::as_object).flat_map(|side| side.keys()).collect();
+        names
+            .into_iter()
+            .filter(|name| before[name] != after[name] && !(is_zero(&before[name]) && is_zero(&after[name])))
     }
     let paths = |name: &String| match name.as_str() {
         "tags" | "tags_all" => {

@@ -198,7 +198,14 @@ impl StateFacts {
     }
 
     /// Takes in an earlier version, which `left` replaced. Newer ones must come first.
-    pub fn recall(&mut self, earlier: &State, version: &str, left: &Write, settings: &StateSettings, hasher: &KeyedHasher) {
+    pub fn recall(
+        &mut self,
+        earlier: &State,
+        version: &str,
+        left: &Write,
+        settings: &StateSettings,
+        hasher: &KeyedHasher,
+    ) {
         let values = values(earlier);
         let resources = resources(earlier, &values, settings, hasher);
         for (index, object) in managed(earlier) {
@@ -207,7 +214,8 @@ impl StateFacts {
         if let Some(write) = self.writes.iter_mut().find(|write| write.version == version) {
             (write.serial, write.resources) = (Some(earlier.serial), Some(earlier.managed().count()));
         }
-        let departure = |resource| Departure { resource, version: version.into(), left: left.clone(), fate: Fate::Unknown };
+        let departure =
+            |resource| Departure { resource, version: version.into(), left: left.clone(), fate: Fate::Unknown };
         self.add_departures(resources.into_iter().map(departure));
     }
 
@@ -237,7 +245,8 @@ impl StateFacts {
 
     fn add_departures(&mut self, candidates: impl Iterator<Item = Departure>) {
         let known = self.resources.iter().chain(self.departures.iter().map(|departure| &departure.resource));
-        let mut known: HashSet<_> = known.filter_map(|resource| Some(resource.identity.as_ref()?.hash.clone())).collect();
+        let mut known: HashSet<_> =
+            known.filter_map(|resource| Some(resource.identity.as_ref()?.hash.clone())).collect();
         let is_new = |one: &Departure| one.resource.identity.as_ref().is_some_and(|id| known.insert(id.hash.clone()));
         self.departures.extend(candidates.filter(is_new));
     }

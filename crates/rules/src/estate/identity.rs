@@ -29,7 +29,8 @@ pub(super) fn is_generated(id: &str) -> bool {
     let is_hex = |part: &str| part.bytes().all(|byte| byte.is_ascii_hexdigit());
     id.rsplit_once('-').is_some_and(|(prefix, end)| {
         let is_uuid = id.len() == 36 && id.split('-').count() == 5 && id.split('-').all(is_hex);
-        is_uuid || ([8, 17].contains(&end.len()) && is_hex(end) && crate::resource_types::SECRETS.id_prefixes.has(prefix))
+        is_uuid
+            || ([8, 17].contains(&end.len()) && is_hex(end) && crate::resource_types::SECRETS.id_prefixes.has(prefix))
     })
 }
 
@@ -40,7 +41,9 @@ pub(super) fn is_setting(type_name: &str, attributes: &Value) -> bool {
     let has_a_parents_id = text(attributes, "arn").is_none()
         && type_name.starts_with("aws_")
         && attributes.as_object().is_some_and(|fields| fields.iter().any(names_a_parent));
-    has_a_parents_id || TYPES.unmanaged.settings_of_another.has(type_name) || links_of(type_name, attributes).contains(id)
+    has_a_parents_id
+        || TYPES.unmanaged.settings_of_another.has(type_name)
+        || links_of(type_name, attributes).contains(id)
 }
 
 impl Identity {
@@ -68,7 +71,8 @@ impl Identity {
             (None, None) if is_generated(id) && !type_name.starts_with("aws_api") => vec![id.into()],
             (None, None) => [vec![id.into()], values(&ESTATE.parents.exact)].concat(),
         };
-        let spelt_in_full = ["arn:", "https://", "/subscriptions/", "projects/"].iter().any(|start| id.starts_with(start));
+        let spelt_in_full =
+            ["arn:", "https://", "/subscriptions/", "projects/"].iter().any(|start| id.starts_with(start));
         let within_a_unique_parent = id.split([':', '_', '/', ',']).any(is_generated)
             || type_name.starts_with("aws_s3_bucket")
             || ["zone_id", "security_group_id", "route_table_id"].iter().any(|name| text(attributes, name).is_some());

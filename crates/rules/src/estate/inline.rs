@@ -44,7 +44,8 @@ impl InlineFacts {
         for (resource, (attributes, Resource { type_name, .. })) in objects.enumerate() {
             let items = sibling_items(type_name, attributes, hasher);
             facts.siblings.extend((!items.is_empty()).then_some((resource, items)));
-            let list = |(attribute, any, items): (&str, _, _)| List { resource, attribute: attribute.into(), any, items };
+            let list =
+                |(attribute, any, items): (&str, _, _)| List { resource, attribute: attribute.into(), any, items };
             facts.lists.extend(exclusive_lists(type_name, attributes, hasher).into_iter().map(list));
         }
         facts
@@ -75,7 +76,8 @@ impl Estate<'_> {
         for (state, facts) in self.in_use() {
             for List { resource, attribute, any, items } in &facts.inline.lists {
                 let Some(parent) = facts.resources.get(*resource) else { continue };
-                let is_beside = |(_, sibling): &&(_, &Resource)| account(sibling).zip(account(parent)).is_none_or(|(a, b)| a == b);
+                let is_beside =
+                    |(_, sibling): &&(_, &Resource)| account(sibling).zip(account(parent)).is_none_or(|(a, b)| a == b);
                 let beside = |item| siblings.get(item).into_iter().flatten().filter(is_beside);
                 let rivals: Vec<_> = beside(any).collect();
                 let is_in_code = items.iter().any(|item| beside(item).next().is_none() && !former.contains(item));

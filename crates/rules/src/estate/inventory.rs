@@ -94,7 +94,12 @@ pub struct Episode {
 }
 
 /// Those that were open at some time within the period, oldest first.
-pub fn episodes(records: &[FindingRecord], silences: &Silences, [from, to]: [Timestamp; 2], now: Timestamp) -> Vec<Episode> {
+pub fn episodes(
+    records: &[FindingRecord],
+    silences: &Silences,
+    [from, to]: [Timestamp; 2],
+    now: Timestamp,
+) -> Vec<Episode> {
     let mut episodes = Vec::new();
     for record @ FindingRecord { finding, .. } in records.iter().filter(|record| !record.unconfirmed) {
         let episode = |opened, closed: Option<Timestamp>, severity, ack: Option<&Silence>| Episode {
@@ -121,7 +126,8 @@ pub fn episodes(records: &[FindingRecord], silences: &Silences, [from, to]: [Tim
                 Stage::Made => {}
                 Stage::Absorbed if goes_on => {}
                 Stage::Resolved | Stage::Absorbed | Stage::Closed => {
-                    let ended = |opened| episode(opened, Some(moment.at), moment.severity, moment.acknowledged.as_ref());
+                    let ended =
+                        |opened| episode(opened, Some(moment.at), moment.severity, moment.acknowledged.as_ref());
                     episodes.extend(opened.take().map(ended));
                 }
             }

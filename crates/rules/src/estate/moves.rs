@@ -68,8 +68,12 @@ impl<'a> Estate<'a> {
 
     /// Whether everything that a write lost has turned up in other states.
     pub fn explains(&self, finding: &Finding) -> bool {
-        let Some((state, facts)) = finding.state.parse().ok().and_then(|state| self.states.get_key_value(&state)) else { return false };
-        let mut lost = facts.departures.iter().filter(|one| Some(&one.left.version) == finding.version.as_ref()).peekable();
+        let Some((state, facts)) = finding.state.parse().ok().and_then(|state| self.states.get_key_value(&state))
+        else {
+            return false;
+        };
+        let mut lost =
+            facts.departures.iter().filter(|one| Some(&one.left.version) == finding.version.as_ref()).peekable();
         matches!(finding.kind, Kind::MassRemoval | Kind::StateDeleted)
             && lost.peek().is_some()
             && lost.all(|one| self.went_to(state, one).is_some())
@@ -82,6 +86,10 @@ impl<'a> Estate<'a> {
         let still_here = facts.resources.iter().find(is_it);
         let resource = still_here.or(facts.departures.iter().map(|one| &one.resource).find(is_it))?;
         let held = self.destination(state, resource.identity.as_ref()?, now)?;
-        Some(Followed { state: held.state.clone(), address: held.resource.address.clone(), has_left: still_here.is_none() })
+        Some(Followed {
+            state: held.state.clone(),
+            address: held.resource.address.clone(),
+            has_left: still_here.is_none(),
+        })
     }
 }

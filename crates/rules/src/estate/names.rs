@@ -27,8 +27,11 @@ fn is_distinctive(name: &str) -> bool {
 
 /// The string itself, and the ARNs and generated ids within it, as in a policy.
 fn names_in(value: &str) -> impl Iterator<Item = String> {
-    let words = value.split(|c: char| c.is_whitespace() || "\"',[]{}()=\\".contains(c)).filter(|word| is_distinctive(word));
-    let with_bucket = words.flat_map(|word| [Some(word), word.split_once('/').map(|(bucket, _)| bucket).filter(|arn| arn.contains(":s3:::"))]);
+    let words =
+        value.split(|c: char| c.is_whitespace() || "\"',[]{}()=\\".contains(c)).filter(|word| is_distinctive(word));
+    let with_bucket = words.flat_map(|word| {
+        [Some(word), word.split_once('/').map(|(bucket, _)| bucket).filter(|arn| arn.contains(":s3:::"))]
+    });
     Some(value).filter(|value| value.len() <= LONGEST_NAME).into_iter().chain(with_bucket.flatten()).map(usual)
 }
 
@@ -85,8 +88,14 @@ fn has_own_names(object: &Object, attributes: &Value) -> bool {
 pub fn owners(location: &Location, state: &State, wanted: &str) -> Vec<(Match, Vec<String>)> {
     let owner = |object: &Object| {
         let attributes = object.attributes.value();
-        let named = OWN_NAMES.iter().map(|name| (*name, text(&attributes, name))).chain([("tags.Name", text(&attributes["tags"], "Name"))]);
-        let having: Vec<_> = named.filter(|(_, name)| name.is_some_and(|name| usual(name) == wanted)).map(|(name, _)| name.into()).collect();
+        let named = OWN_NAMES
+            .iter()
+            .map(|name| (*name, text(&attributes, name)))
+            .chain([("tags.Name", text(&attributes["tags"], "Name"))]);
+        let having: Vec<_> = named
+            .filter(|(_, name)| name.is_some_and(|name| usual(name) == wanted))
+            .map(|(name, _)| name.into())
+            .collect();
         let others = ["id", "arn"].iter().filter_map(|name| text(&attributes, name)).map(usual).collect();
         (!having.is_empty() && has_own_names(object, &attributes)).then(|| (matched(location, object, having), others))
     };
@@ -101,7 +110,10 @@ pub fn references(location: &Location, state: &State, names: &BTreeSet<String>) 
         let refers = |(name, value): &(&String, &Value)| {
             let is_label = ["tags", "tags_all"].contains(&name.as_str());
             !(is_named_here && OWN_NAMES.contains(&name.as_str()))
-                && strings(value).into_iter().flat_map(names_in).any(|one| names.contains(&one) && (!is_label || is_distinctive(&one)))
+                && strings(value)
+                    .into_iter()
+                    .flat_map(names_in)
+                    .any(|one| names.contains(&one) && (!is_label || is_distinctive(&one)))
         };
         let having: Vec<_> = attributes.as_object()?.iter().filter(refers).map(|(name, _)| name.clone()).collect();
         (!having.is_empty()).then(|| matched(location, object, having))

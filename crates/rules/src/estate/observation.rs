@@ -25,7 +25,8 @@ impl Observation for Audited<'_> {
 
     fn ended(&self, FindingRecord { finding, .. }: &FindingRecord) -> Option<(Ending, Timestamp)> {
         let is_quiet = finding.severity == Severity::Info || finding.kind == Kind::SecretInState;
-        (!self.unseen.contains(&finding.id)).then_some((if is_quiet { Ending::Quiet } else { Ending::Settled }, self.at))
+        (!self.unseen.contains(&finding.id))
+            .then_some((if is_quiet { Ending::Quiet } else { Ending::Settled }, self.at))
     }
 }
 

@@ -18,7 +18,8 @@ impl<'a> Estate<'a> {
     /// What has left a state, is in no other, and would have been deleted by a destroy.
     pub fn unowned_departures(&self) -> Vec<(&'a Location, &'a Departure)> {
         let is_unowned = |Departure { resource, .. }: &Departure| {
-            resource.stands_alone && resource.identity.as_ref().is_some_and(|identity| self.holders(identity).is_empty())
+            resource.stands_alone
+                && resource.identity.as_ref().is_some_and(|identity| self.holders(identity).is_empty())
         };
         let mut unowned: Vec<_> = self.departures().filter(|(_, departure)| is_unowned(departure)).collect();
         // What has passed through several states is the last one's.
@@ -27,11 +28,18 @@ impl<'a> Estate<'a> {
         unowned
     }
 
-    pub fn orphaned(&self, state: &Location, departure @ Departure { resource, left, version, .. }: &Departure, import_id: &str) -> Finding {
+    pub fn orphaned(
+        &self,
+        state: &Location,
+        departure @ Departure { resource, left, version, .. }: &Departure,
+        import_id: &str,
+    ) -> Finding {
         let import = format!("import {{\n  to = {}\n  id = {}\n}}", resource.address, quote(import_id));
         let name = resource.arn.as_ref().or(resource.id.as_ref()).map_or("It", String::as_str);
-        let doubt = if self.all_readable { "" } else { " Some states could not be read, and one of those may have it." };
-        let message = format!("{name} left this state at {:.0}. It still exists, and no state manages it.{doubt}", left.at);
+        let doubt =
+            if self.all_readable { "" } else { " Some states could not be read, and one of those may have it." };
+        let message =
+            format!("{name} left this state at {:.0}. It still exists, and no state manages it.{doubt}", left.at);
         Finding {
             address: Some(resource.address.clone()),
             import_block: Some(import.clone()),
@@ -40,7 +48,9 @@ impl<'a> Estate<'a> {
         }
         .with_steps([
             NextStep::run("To manage it again, add to the code", import),
-            NextStep::by_hand("If it is no longer needed, delete it. If it was let go on purpose, acknowledge this finding."),
+            NextStep::by_hand(
+                "If it is no longer needed, delete it. If it was let go on purpose, acknowledge this finding.",
+            ),
         ])
     }
 }
@@ -92,7 +102,10 @@ pub fn never_recorded(state: &Location, lock: &LockFacts, unmanaged: Vec<(Findin
             Origin::Unknown if are_few => "may have been made by",
             _ => return None,
         };
-        let message = format!("{} It {how} the apply of {who}, which never finished, and a new apply would make it again.", unmanaged.message);
+        let message = format!(
+            "{} It {how} the apply of {who}, which never finished, and a new apply would make it again.",
+            unmanaged.message
+        );
         Some(Finding {
             address: unmanaged.address.clone(),
             import_block: unmanaged.import_block.clone(),

@@ -64,15 +64,20 @@ fn part_hash((path, leaf): &(String, &Value), hasher: &KeyedHasher) -> String {
 
 impl Output {
     pub fn of(value: &Value, hasher: &KeyedHasher) -> Self {
-        let leaves = Some(leaves(value, "")).filter(|all| all.len() <= MAX_PARTS && (value.is_array() || value.is_object()));
-        Output { hash: hash_of(value, hasher), parts: leaves.iter().flatten().map(|one| part_hash(one, hasher)).collect() }
+        let leaves =
+            Some(leaves(value, "")).filter(|all| all.len() <= MAX_PARTS && (value.is_array() || value.is_object()));
+        Output {
+            hash: hash_of(value, hasher),
+            parts: leaves.iter().flatten().map(|one| part_hash(one, hasher)).collect(),
+        }
     }
 }
 
 impl ReadOutput {
     /// Whether the reader is known to use something that `now`, which differs from what it read, no longer has.
     pub fn use_is_affected(&self, now: Option<&Output>) -> bool {
-        !self.users.is_empty() && (self.used_parts.is_empty() || now.is_none_or(|now| !self.used_parts.is_subset(&now.parts)))
+        !self.users.is_empty()
+            && (self.used_parts.is_empty() || now.is_none_or(|now| !self.used_parts.is_subset(&now.parts)))
     }
 }
 
@@ -110,7 +115,8 @@ fn as_text(leaf: &Value) -> Option<String> {
 
 fn users<'a>(state: &'a State, values: &[Value]) -> Vec<User<'a>> {
     let texts = |value: &Value| leaves(value, "").into_iter().filter_map(|(_, leaf)| as_text(leaf)).collect();
-    let resources = state.objects.iter().zip(values).filter(|(object, _)| object.type_name() != "terraform_remote_state");
+    let resources =
+        state.objects.iter().zip(values).filter(|(object, _)| object.type_name() != "terraform_remote_state");
     let resources = resources.map(|(object, attributes)| User {
         address: object.address.to_string(),
         dependencies: &object.dependencies,

@@ -50,11 +50,17 @@ impl<'a> Estate<'a> {
     /// For each state that is read, the states that read it.
     pub fn readers(&self) -> BTreeMap<&'a Location, BTreeSet<&'a Location>> {
         let mut readers = BTreeMap::<_, BTreeSet<_>>::new();
-        self.references().for_each(|(reader, reference)| _ = readers.entry(&reference.state).or_default().insert(reader));
+        self.references()
+            .for_each(|(reader, reference)| _ = readers.entry(&reference.state).or_default().insert(reader));
         readers
     }
 
-    pub fn broken_readers(&self, state: &Location, changes: &BTreeMap<String, OutputChange>, hasher: &KeyedHasher) -> Vec<Finding> {
+    pub fn broken_readers(
+        &self,
+        state: &Location,
+        changes: &BTreeMap<String, OutputChange>,
+        hasher: &KeyedHasher,
+    ) -> Vec<Finding> {
         let references: Vec<_> = self.references().filter(|(_, reference)| reference.state == *state).collect();
         let finding = |(name, change): (&String, &OutputChange)| {
             let after = match change {
@@ -62,8 +68,10 @@ impl<'a> Estate<'a> {
                 OutputChange::Removed | OutputChange::Unknown => None,
             };
             let holding = references.iter().filter_map(|(reader, one)| Some((*reader, *one, one.outputs.get(name)?)));
-            let behind: Vec<_> = holding.filter(|(.., held)| after.as_ref().is_none_or(|new| new.hash != held.hash)).collect();
-            let using: Vec<_> = behind.iter().filter(|(.., held)| held.use_is_affected(after.as_ref())).copied().collect();
+            let behind: Vec<_> =
+                holding.filter(|(.., held)| after.as_ref().is_none_or(|new| new.hash != held.hash)).collect();
+            let using: Vec<_> =
+                behind.iter().filter(|(.., held)| held.use_is_affected(after.as_ref())).copied().collect();
             let (verb, effect) = match change {
                 OutputChange::Removed => ("removes", "Their next plans will fail."),
                 _ => ("changes", "They keep the old value until they are applied."),
@@ -73,7 +81,10 @@ impl<'a> Estate<'a> {
                 false => (Severity::Warning, &using, "used", effect),
             };
             let readers: BTreeSet<_> = named.iter().map(|(reader, ..)| reader.to_string()).collect();
-            let message = format!("This plan {verb} the output {name}, which is {how} by {}. {effect}", some_of(readers.into_iter()));
+            let message = format!(
+                "This plan {verb} the output {name}, which is {how} by {}. {effect}",
+                some_of(readers.into_iter())
+            );
             let related = |(reader, reference, _): &(&Location, &Reference, _)| Related {
                 state: reader.to_string(),
                 address: Some(reference.address.clone()),
@@ -94,13 +105,17 @@ impl<'a> Estate<'a> {
         let Stale { reader, reference, name, held, .. } = *stale;
         let (source, is_used) = (&reference.state, held.use_is_affected(stale.now));
         let (what, advice) = match (stale.state_exists, stale.now) {
-            (false, _) => ("that state has gone", "Point the data source at the state that has the output now, and apply"),
+            (false, _) => {
+                ("that state has gone", "Point the data source at the state that has the output now, and apply")
+            }
             (_, None) => ("it was removed", "Take the output out of this code, or put it back there, and apply"),
             _ => ("it changed", "To take the new value"),
         };
         let when = since.map_or("since".into(), |since| format!("{} ago, at {since:.0}", Span::between(since, now)));
         let effect = match is_used {
-            true => format!("The old value is in {}, so this state needs an apply.", some_of(held.users.iter().cloned())),
+            true => {
+                format!("The old value is in {}, so this state needs an apply.", some_of(held.users.iter().cloned()))
+            }
             false => "Nothing in this state is known to use what changed.".into(),
         };
         let message = format!("{reader} holds the output {name} of {source}, and {what} {when}. {effect}");

@@ -41,7 +41,9 @@ fn has_secret_shape(value: &str) -> bool {
         login.and_then(|(login, _)| login.split_once(':')).is_some_and(|(_, password)| !is_pointer(password))
     };
     let is_token = |word: &str| {
-        word.len() >= 24 && !["eyJ", "sk-", "--"].iter().any(|start| word.starts_with(start)) && SECRETS.token_prefixes.has(word)
+        word.len() >= 24
+            && !["eyJ", "sk-", "--"].iter().any(|start| word.starts_with(start))
+            && SECRETS.token_prefixes.has(word)
     };
     value.len() >= 16
         && (value.contains("PRIVATE KEY-----")
@@ -75,7 +77,8 @@ fn search<'a>(name: &str, value: &'a Value, steps: &mut Vec<(Option<&'a str>, us
         }
         _ => false,
     };
-    let segment = |(key, index): &(Option<&str>, usize)| key.map_or(Segment::Index(*index), |key| Segment::Name(key.into()));
+    let segment =
+        |(key, index): &(Option<&str>, usize)| key.map_or(Segment::Index(*index), |key| Segment::Name(key.into()));
     found.extend(is_secret.then(|| steps.iter().map(segment).collect()));
 }
 
@@ -91,7 +94,8 @@ fn holds_one(text: &str) -> bool {
 fn paths_in(attribute: &str, value: &Value) -> Vec<String> {
     let mut found = Vec::new();
     search(attribute, value, &mut Vec::new(), &mut found);
-    let path = |steps: Vec<Segment>| steps.into_iter().fold(Path::new(attribute), |path, step| path.join(step)).to_string();
+    let path =
+        |steps: Vec<Segment>| steps.into_iter().fold(Path::new(attribute), |path, step| path.join(step)).to_string();
     found.into_iter().map(path).collect()
 }
 
@@ -101,11 +105,17 @@ fn places_in(object: &Object, attributes: &Value) -> Vec<SecretPlace> {
     let is_about_it = |row: &&KnownSecret| row.types.has(&kind) && has_values(attributes, &row.only);
     let rows: Vec<_> = ESTATE.secrets.known.iter().filter(is_about_it).collect();
     let mut places = Vec::new();
-    for (name, value) in attributes.as_object().into_iter().flatten().filter(|(name, value)| !is_zero(value) && *name != "tags_all") {
+    for (name, value) in
+        attributes.as_object().into_iter().flatten().filter(|(name, value)| !is_zero(value) && *name != "tags_all")
+    {
         let known = rows.iter().find(|row| row.attributes.has(name));
         let paths = if known.is_some() { vec![name.clone()] } else { paths_in(name, value) };
         let instead = known.and_then(|row| row.instead.clone());
-        places.extend(paths.into_iter().map(|path| SecretPlace { address: object.address.to_string(), path, instead: instead.clone() }));
+        places.extend(paths.into_iter().map(|path| SecretPlace {
+            address: object.address.to_string(),
+            path,
+            instead: instead.clone(),
+        }));
     }
     places
 }
@@ -115,7 +125,9 @@ pub(super) fn secrets_in(state: &State, values: &[Value], hasher: &KeyedHasher) 
     let mut secrets = Vec::new();
     for (object, attributes) in state.objects.iter().zip(values) {
         let lasting_name = text(attributes, "arn").map_or_else(|| object.address.to_string(), String::from);
-        secrets.extend(places_in(object, attributes).into_iter().map(|place| (hasher.hash([&lasting_name, &place.path]), place)));
+        secrets.extend(
+            places_in(object, attributes).into_iter().map(|place| (hasher.hash([&lasting_name, &place.path]), place)),
+        );
     }
     for (name, _) in state.outputs.iter().filter(|(name, output)| !paths_in(name, &output.value()).is_empty()) {
         let address = format!("output.{name}");
@@ -126,12 +138,20 @@ pub(super) fn secrets_in(state: &State, values: &[Value], hasher: &KeyedHasher) 
 
 impl StateFacts {
     /// `known` are the details of the open finding, whose secrets have been told of already.
-    pub fn secrets_finding(&self, state: &Location, known: Option<&BTreeSet<String>>, at: jiff::Timestamp) -> Option<Found> {
+    pub fn secrets_finding(
+        &self,
+        state: &Location,
+        known: Option<&BTreeSet<String>>,
+        at: jiff::Timestamp,
+    ) -> Option<Found> {
         let is_new = |(hash, _): &&(String, SecretPlace)| known.is_none_or(|known| !known.contains(hash));
         let (new, old): (Vec<_>, Vec<_>) = self.secrets.iter().take(DETAILS_KEPT).partition(is_new);
         let (shown, more) = if new.is_empty() { (&old, "") } else { (&new, if old.is_empty() { "" } else { "more " }) };
         let places: Vec<_> = shown.iter().map(|(_, place)| place.clone()).collect();
-        let (count, verb) = (if more.is_empty() { self.secrets.len() } else { new.len() }, if places.len() == 1 { "lies" } else { "lie" });
+        let (count, verb) = (
+            if more.is_empty() { self.secrets.len() } else { new.len() },
+            if places.len() == 1 { "lies" } else { "lie" },
+        );
         let message = format!(
             "{} {verb} in this state in plain text, and whoever can read the state or its old versions has {}.",
             counted(count, &format!("{more}secret")),
@@ -139,10 +159,15 @@ impl StateFacts {
         );
         let mut alternatives = BTreeMap::<_, BTreeSet<_>>::new();
         for place in &places {
-            place.instead.iter().for_each(|instead| _ = alternatives.entry(instead).or_default().insert(place.address.replace(": ", " ")));
+            place.instead.iter().for_each(|instead| {
+                _ = alternatives.entry(instead).or_default().insert(place.address.replace(": ", " "))
+            });
         }
-        let steps = alternatives.into_iter().map(|(instead, addresses)| format!("For {}, use {instead}.", some_of(addresses.into_iter())));
-        let steps: Vec<_> = steps.chain(["Limit who can read this state, and change each secret once it is out.".into()]).collect();
+        let steps = alternatives
+            .into_iter()
+            .map(|(instead, addresses)| format!("For {}, use {instead}.", some_of(addresses.into_iter())));
+        let steps: Vec<_> =
+            steps.chain(["Limit who can read this state, and change each secret once it is out.".into()]).collect();
         let addresses: BTreeSet<_> = places.iter().map(|place| place.address.clone()).collect();
         let finding = Finding {
             addresses: addresses.into_iter().collect(),

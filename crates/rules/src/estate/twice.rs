@@ -18,7 +18,8 @@ impl Estate<'_> {
             for held in holders.iter().filter(|held| !held.resource.deposed) {
                 objects.entry(held.identity.surely()).or_default().push(*held);
             }
-            let is_fought_over = |same: &Vec<Held>| same.len() > 1 && !same.iter().all(|one| one.resource.may_overwrite);
+            let is_fought_over =
+                |same: &Vec<Held>| same.len() > 1 && !same.iter().all(|one| one.resource.may_overwrite);
             for same in objects.into_iter().filter_map(|(key, same)| key.map(|_| same)).filter(is_fought_over) {
                 by_states.entry(same.iter().map(|held| held.state).collect()).or_default().push(same);
             }
@@ -46,7 +47,8 @@ impl Estate<'_> {
             crate::text::some_of(others.iter().map(place))
         );
         let forget = |held: &Held| {
-            let purpose = format!("If it should not be in {}, take it out of that code, and forget it there", short(held.state));
+            let purpose =
+                format!("If it should not be in {}, take it out of that code, and forget it there", short(held.state));
             NextStep::terraform(&purpose, &self.config.settings(held.state), &["state", "rm", &held.resource.address])
         };
         let states: Vec<_> = same.iter().map(|held| held.state.to_string()).collect();

@@ -22,7 +22,8 @@ impl Finding {
             *text = short;
         };
         shorten(&mut self.message, 2000);
-        for text in [&mut self.address, &mut self.import_block, &mut self.owner, &mut self.output].into_iter().flatten() {
+        for text in [&mut self.address, &mut self.import_block, &mut self.owner, &mut self.output].into_iter().flatten()
+        {
             shorten(text, ADDRESS_CHARS);
         }
         if let Some(code) = &mut self.code {
@@ -57,8 +58,8 @@ impl Finding {
                 .into_iter()
                 .for_each(|list| list.truncate(most));
             self.changes.truncate(most);
-self.related.truncate(most);
-self.secrets.truncate(most);
+            self.related.truncate(most);
+            self.secrets.truncate(most);
             if self.json_bytes() <= MAX_BYTES {
                 break;
             }
@@ -68,6 +69,12 @@ self.secrets.truncate(most);
     }
 
     fn items(&self) -> usize {
-        self.added.len() + self.removed.len() + self.addresses.len() + self.next_steps.len() + self.changes.len() + self.related.len() + self.secrets.len()
+        self.added.len()
+            + self.removed.len()
+            + self.addresses.len()
+            + self.next_steps.len()
+            + self.changes.len()
+            + self.related.len()
+            + self.secrets.len()
     }
 }

@@ -12,7 +12,9 @@ mod silence;
 pub use bounds::{ADDRESS_CHARS, CHANGES_KEPT};
 pub use cause::Cause;
 pub use lifecycle::{Reason, Transition, reconcile};
-pub use model::{Actor, Change, Check, CodePlace, Finding, Kind, LockFacts, Related, RevertOutcome, SecretPlace, Severity, Status};
+pub use model::{
+    Actor, Change, Check, CodePlace, Finding, Kind, LockFacts, Related, RevertOutcome, SecretPlace, Severity, Status,
+};
 pub use observation::{Ending, Found, Inherited, Nature, Observation, Seen};
 pub use record::{Alerts, Evidence, FindingRecord, Moment, Stage};
 pub use silence::{Silence, Silences};

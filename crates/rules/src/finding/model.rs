@@ -280,7 +280,10 @@ impl Finding {
             acknowledged_reason: None,
             code: None,
             revert: None,
-related: Vec::new(), output: None, stale_since: None, secrets: Vec::new(),
+            related: Vec::new(),
+            output: None,
+            stale_since: None,
+            secrets: Vec::new(),
             truncated: false,
         }
     }

@@ -126,10 +126,16 @@ impl FindingRecord {
     pub fn moments(&self) -> Vec<Moment> {
         self.history.clone().unwrap_or_else(|| {
             let Finding { severity, status, ref actor, .. } = self.finding;
-            let found = Moment { at: self.opened, stage: Stage::Found, severity, actor: actor.clone(), acknowledged: None };
+            let found =
+                Moment { at: self.opened, stage: Stage::Found, severity, actor: actor.clone(), acknowledged: None };
             let stage = if status == Status::Absorbed { Stage::Absorbed } else { Stage::Resolved };
-            let ended =
-                self.closed.filter(|at| *at > self.opened).map(|at| Moment { at, stage, severity, actor: None, acknowledged: None });
+            let ended = self.closed.filter(|at| *at > self.opened).map(|at| Moment {
+                at,
+                stage,
+                severity,
+                actor: None,
+                acknowledged: None,
+            });
             std::iter::once(found).chain(ended).collect()
         })
     }

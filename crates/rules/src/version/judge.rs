@@ -70,7 +70,13 @@ pub struct Judgement {
 
 /// `old_outline` is absent where the older version is encrypted or can no longer be fetched. `elsewhere` has
 /// the addresses whose objects have gone to other states.
-pub fn judge(old: &VersionFacts, old_outline: Option<&Outline>, after: &Content, elsewhere: &BTreeSet<String>, checks: &Checks) -> Judgement {
+pub fn judge(
+    old: &VersionFacts,
+    old_outline: Option<&Outline>,
+    after: &Content,
+    elsewhere: &BTreeSet<String>,
+    checks: &Checks,
+) -> Judgement {
     let lost_whole = |fault| {
         let movement = old_outline.map(|old| Movement::between(old, &Outline::default())).unwrap_or_default();
         Judgement { faults: vec![fault], movement }

@@ -48,7 +48,11 @@ impl VersionContext<'_> {
         if movement.moved.is_empty() || faults.iter().any(|fault| !matches!(fault, Fault::MassRemoval(_))) {
             return None;
         }
-        let related = |(from, to): &(String, String)| Related { state: self.state.to_string(), address: Some(to.clone()), from: Some(from.clone()) };
+        let related = |(from, to): &(String, String)| Related {
+            state: self.state.to_string(),
+            address: Some(to.clone()),
+            from: Some(from.clone()),
+        };
         let finding = moved_out(self.state, self.version, movement.moved.iter().map(related).collect());
         Some(Finding { version: Some(self.version.into()), previous_version: Some(before.version.clone()), ..finding })
     }

@@ -82,7 +82,8 @@ fn value(packed: Option<&Packed>) -> Result<Value, NotAPlan> {
 /// An output is packed with its type. What is not yet known of it reads as null.
 fn output_change(SavedOutput { name, change }: SavedOutput) -> Option<(String, OutputChange)> {
     let change = change?;
-    let after = value(change.values.last()).ok().and_then(|typed| typed.get("value").cloned()).filter(|after| !after.is_null());
+    let after =
+        value(change.values.last()).ok().and_then(|typed| typed.get("value").cloned()).filter(|after| !after.is_null());
     match change.action {
         3 => Some((name, after.map_or(OutputChange::Unknown, OutputChange::To))),
         5 => Some((name, OutputChange::Removed)),

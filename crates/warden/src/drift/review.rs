@@ -15,10 +15,10 @@ use tfstate::plan::{Plan, Planned};
 
 use super::scan::plugin_for;
 use crate::estate::{Reach, current, scopes_around};
-use rules::estate::Identity;
 use crate::ports::{Providers, Schemas};
 use crate::versions::sibling_items_elsewhere;
 use crate::{Deployed, Env, Result, silences};
+use rules::estate::Identity;
 
 pub struct Review<'a> {
     pub plan: &'a Plan,
@@ -75,10 +75,18 @@ async fn broken_readers(env: &Env, Review { plan, state, deployed, .. }: &Review
         return Ok(Vec::new());
     }
     let gathered = current(env, deployed.map(|deployed| &*deployed.blobs), &scopes, Reach::NOW).await?;
-    gathered.gaps(env)?.iter().for_each(|gap| tracing::warn!("{} may read this state's outputs, and was left out", gap.state));
+    gathered
+        .gaps(env)?
+        .iter()
+        .for_each(|gap| tracing::warn!("{} may read this state's outputs, and was left out", gap.state));
     let estate = gathered.estate(env);
     // A plan's JSON does not name its state, and its resources do.
-    let holder = |one: &Planned| match estate.holders(&Identity::of(&one.object, &one.object.attributes.value(), &env.hasher)?)[..] {
+    let holder = |one: &Planned| match estate.holders(&Identity::of(
+        &one.object,
+        &one.object.attributes.value(),
+        &env.hasher,
+    )?)[..]
+    {
         [only] if only.identity.is_unique => Some(only.state),
         _ => None,
     };

@@ -51,7 +51,8 @@ impl<'a> Search<'a> {
 
     pub async fn add(&mut self, scan: &Scan) -> Result<()> {
         self.owned.add(&scan.loaded.state);
-        self.add_targets(scan.managed().filter_map(|(index, _)| self.scanner.reader.target(scan, index)).collect()).await?;
+        self.add_targets(scan.managed().filter_map(|(index, _)| self.scanner.reader.target(scan, index)).collect())
+            .await?;
         scan.add_secrets(&mut self.secrets, &self.schemas);
         Ok(())
     }
@@ -73,7 +74,8 @@ impl<'a> Search<'a> {
                 Err(error) if error.is_transient() => return Err(error),
                 listed => listed.inspect_err(|_| self.all_readable = false).unwrap_or_default(),
             };
-            let others: Vec<_> = others.iter().filter(|(other, _)| !is_added(other) && !other.is_named_as_backup()).collect();
+            let others: Vec<_> =
+                others.iter().filter(|(other, _)| !is_added(other) && !other.is_named_as_backup()).collect();
             for some in others.chunks(16) {
                 let opened = join_all(some.iter().map(|(other, version)| open_candidate(env, other, version))).await;
                 for opened in first_error(opened)?.into_iter().flatten() {
@@ -132,7 +134,9 @@ impl<'a> Search<'a> {
                     listing.listed.insert(type_name.clone());
                     let unowned = objects.iter().filter(|object| self.owned.is_unmanaged(type_name, object));
                     for object in unowned {
-                        let Some(finding) = context.unmanaged(type_name, object, &target.region, &self.secrets) else { continue };
+                        let Some(finding) = context.unmanaged(type_name, object, &target.region, &self.secrets) else {
+                            continue;
+                        };
                         listing.objects.insert(finding.id.clone(), (type_name.clone(), object.clone()));
                         findings.insert(finding.id.clone(), finding);
                     }

@@ -41,7 +41,13 @@ pub(crate) struct Audit {
 }
 
 impl Audit {
-    pub async fn of(scanner: &Scanner, estate: &Estate<'_>, previous: &Previous<'_>, at: Timestamp, deadline: Option<Instant>) -> Result<Self> {
+    pub async fn of(
+        scanner: &Scanner,
+        estate: &Estate<'_>,
+        previous: &Previous<'_>,
+        at: Timestamp,
+        deadline: Option<Instant>,
+    ) -> Result<Self> {
         let (env, mut audit) = (&scanner.env, Audit::default());
         let checks = &env.config.checks;
         for finding in checks.makes(AuditCheck::OwnedTwice).then(|| estate.owned_twice()).unwrap_or_default() {
@@ -68,7 +74,13 @@ impl Audit {
         self.found.push(Found::standing(finding, at));
     }
 
-    async fn add_stale_references(&mut self, env: &Env, estate: &Estate<'_>, previous: &Previous<'_>, at: Timestamp) -> Result<()> {
+    async fn add_stale_references(
+        &mut self,
+        env: &Env,
+        estate: &Estate<'_>,
+        previous: &Previous<'_>,
+        at: Timestamp,
+    ) -> Result<()> {
         let mut by_source = BTreeMap::<&Location, Vec<Stale>>::new();
         for stale in estate.stale_references() {
             match previous.open.get(estate.stale_finding(&stale, None, at).id.as_str()) {
@@ -85,7 +97,14 @@ impl Audit {
         Ok(())
     }
 
-    async fn add_orphans(&mut self, scanner: &Scanner, estate: &Estate<'_>, previous: &Previous<'_>, at: Timestamp, deadline: Option<Instant>) -> Result<()> {
+    async fn add_orphans(
+        &mut self,
+        scanner: &Scanner,
+        estate: &Estate<'_>,
+        previous: &Previous<'_>,
+        at: Timestamp,
+        deadline: Option<Instant>,
+    ) -> Result<()> {
         let mut by_version = BTreeMap::<(&Location, &str), Vec<&Departure>>::new();
         for (state, departure) in estate.unowned_departures() {
             let id = estate.orphaned(state, departure, "").id;
@@ -94,7 +113,8 @@ impl Audit {
                 _ => by_version.entry((state, &departure.version)).or_default().push(departure),
             }
         }
-        let reads = by_version.iter().map(|((state, version), all)| orphans::read(scanner, state, version, all, deadline));
+        let reads =
+            by_version.iter().map(|((state, version), all)| orphans::read(scanner, state, version, all, deadline));
         let answers = first_error(join_limited(8, reads).await)?;
         let mut unread = BTreeMap::<_, (String, Vec<String>)>::new();
         for (((state, _), departures), answers) in by_version.iter().zip(answers) {
@@ -111,15 +131,20 @@ impl Audit {
                         self.fates.insert(key, None);
                         continue;
                     }
-                    Existence::Unchecked(cause, why) => {
-                        unread.entry((*state, cause)).or_insert((why, Vec::new())).1.push(departure.resource.address.clone())
-                    }
+                    Existence::Unchecked(cause, why) => unread
+                        .entry((*state, cause))
+                        .or_insert((why, Vec::new()))
+                        .1
+                        .push(departure.resource.address.clone()),
                 }
                 self.unseen.insert(estate.orphaned(state, departure, "").id);
             }
         }
         for ((state, cause), (why, addresses)) in unread {
-            let message = format!("{} left this state, and could not be looked for in the cloud. {why}", counted(addresses.len(), "object"));
+            let message = format!(
+                "{} left this state, and could not be looked for in the cloud. {why}",
+                counted(addresses.len(), "object")
+            );
             let finding = Finding::unchecked(state, "orphaned", cause, message).with_steps([cause.advice()]);
             self.unchecked.push(Finding { addresses, ..finding });
         }
@@ -127,7 +152,13 @@ impl Audit {
     }
 
     /// Adds what the apply behind a stale lock has made. False if that could not be found out.
-    pub async fn add_unrecorded(&mut self, scanner: &Scanner, store: Option<&Store>, (state, lock): (&Location, &LockFacts), deadline: Option<Instant>) -> Result<bool> {
+    pub async fn add_unrecorded(
+        &mut self,
+        scanner: &Scanner,
+        store: Option<&Store>,
+        (state, lock): (&Location, &LockFacts),
+        deadline: Option<Instant>,
+    ) -> Result<bool> {
         let at = scanner.env.now();
         let Some(findings) = unrecorded::search(scanner, store, state, lock, deadline).await? else {
             let message = "An apply's lock is stale, and nothing could be listed to see what that apply has made.";
@@ -148,7 +179,8 @@ async fn when_replaced(env: &Env, source: &Location, stale: &[Stale<'_>]) -> Res
         for pair in versions.windows(2).filter(|pair| !pair[1].deleted) {
             let outputs = earlier_state(env, source, &pair[1].id).await?.map(|state| state.outputs).unwrap_or_default();
             for (one, time) in stale.iter().zip(&mut times).filter(|(_, time)| time.is_none()) {
-                let is_held = outputs.get(one.name).is_some_and(|output| hash_of(&output.value(), &env.hasher) == one.held.hash);
+                let is_held =
+                    outputs.get(one.name).is_some_and(|output| hash_of(&output.value(), &env.hasher) == one.held.hash);
                 *time = is_held.then_some(pair[0].modified);
             }
             if times.iter().all(Option::is_some) {
@@ -164,7 +196,12 @@ async fn when_replaced(env: &Env, source: &Location, stale: &[Stale<'_>]) -> Res
 }
 
 /// `audit`: what has left a state since `since` is looked for in the cloud.
-pub async fn audit_here(scanner: &Scanner, deployed: Option<&Deployed>, scopes: &[Location], since: Timestamp) -> Result<Report> {
+pub async fn audit_here(
+    scanner: &Scanner,
+    deployed: Option<&Deployed>,
+    scopes: &[Location],
+    since: Timestamp,
+) -> Result<Report> {
     let (env, at) = (&scanner.env, scanner.env.now());
     let stale_locks = async {
         let (known, mut findings) = (KnownLocks::default(), Vec::new());
@@ -189,7 +226,9 @@ pub async fn audit_here(scanner: &Scanner, deployed: Option<&Deployed>, scopes: 
     let estate = gathered.estate(env);
     let mut audit = Audit::of(scanner, &estate, &Previous::default(), at, None).await?;
     for Finding { state, lock, .. } in stale_locks.iter().filter(|finding| finding.kind == Kind::LockStale) {
-        let (Ok(state), Some(lock)) = (state.parse(), lock.as_ref().filter(|lock| is_of_an_apply(lock))) else { continue };
+        let (Ok(state), Some(lock)) = (state.parse(), lock.as_ref().filter(|lock| is_of_an_apply(lock))) else {
+            continue;
+        };
         audit.add_unrecorded(scanner, deployed.map(|deployed| &deployed.store), (&state, lock), None).await?;
     }
     findings.extend(gathered.without_history.iter().cloned().chain(audit.unchecked));

@@ -33,7 +33,9 @@ struct Seen {
 
 pub async fn blame(env: &Env, store: Option<&Store>, state: &Location, address: &str, limit: usize) -> Result<Blame> {
     let parsed: Address = address.trim().parse().map_err(|_| {
-        Error::Invalid(format!("{address} is no resource address; write it as terraform state list does, in single quotes"))
+        Error::Invalid(format!(
+            "{address} is no resource address; write it as terraform state list does, in single quotes"
+        ))
     })?;
     let (states, address) = (env.backend(state).await?.states, parsed.to_string());
     let versions = states.versions(&state.key, &[], limit.saturating_add(1)).await?;
@@ -43,7 +45,9 @@ pub async fn blame(env: &Env, store: Option<&Store>, state: &Location, address: 
     let mut blame = Blame { versions: versions.len(), ..Blame::default() };
     let seen = walk(env, &*states, (state, &address), &versions, &mut blame.unread).await?;
     if seen.iter().all(|one| one.snapshot.is_none()) && blame.unread.is_empty() {
-        return Err(Error::NotFound(format!("no version of {state} that was looked at has {address}; tfwarden inspect lists its addresses")));
+        return Err(Error::NotFound(format!(
+            "no version of {state} that was looked at has {address}; tfwarden inspect lists its addresses"
+        )));
     }
     for (age, one) in seen.iter().enumerate() {
         let before = seen.get(age + 1).and_then(|before| before.snapshot.as_ref());
@@ -72,7 +76,13 @@ pub async fn blame(env: &Env, store: Option<&Store>, state: &Location, address: 
     Ok(blame)
 }
 
-async fn walk(env: &Env, states: &dyn States, (state, address): (&Location, &str), versions: &[Version], unread: &mut Vec<Finding>) -> Result<Vec<Seen>> {
+async fn walk(
+    env: &Env,
+    states: &dyn States,
+    (state, address): (&Location, &str),
+    versions: &[Version],
+    unread: &mut Vec<Finding>,
+) -> Result<Vec<Seen>> {
     let fetch = async |version: &Version| match version.deleted {
         true => Ok(None),
         false => states.read(&state.key, Some(&version.id)).await,
@@ -83,7 +93,11 @@ async fn walk(env: &Env, states: &dyn States, (state, address): (&Location, &str
         let document = match body {
             Err(error) if error.is_transient() => return Err(error),
             Err(error) => Err(error.to_string()),
-            Ok(body) => tfstate::parse(&body.unwrap_or_default().bytes).map_err(|error| error.to_string()),
+            Ok(body) => match tfstate::parse(&body.unwrap_or_default().bytes) {
+                // Terraform can't have worked from it, so it hides no change.
+                Err(error) if !error.is_our_limit() => continue,
+                parsed => parsed.map_err(|error| error.to_string()),
+            },
         };
         let (serial, snapshot) = match document {
             Ok(Document::Empty) => (None, None),
@@ -92,7 +106,11 @@ async fn walk(env: &Env, states: &dyn States, (state, address): (&Location, &str
                 (Some(parsed.serial), Snapshot::find(&parsed, address, newer.as_ref(), &env.hasher))
             }
             other => {
-                let message = format!("Version {} was passed over: {}.", version.id, other.err().unwrap_or("it is encrypted".into()));
+                let message = format!(
+                    "Version {} was passed over: {}.",
+                    version.id,
+                    other.err().unwrap_or("it is encrypted".into())
+                );
                 unread.push(Finding::version_unchecked(state, &version.id, rules::Cause::Unreadable, message));
                 continue;
             }
@@ -109,7 +127,11 @@ async fn name_lock_holders(states: &dyn States, state: &Location, changes: &mut 
     let holder = async |at: jiff::Timestamp| {
         // Times have whole seconds, so several locks may cover one write. It is rarely made in its lock's first.
         let is_released_after = |age: usize| age == 0 || versions[age - 1].modified >= at;
-        let held = versions.iter().enumerate().rev().filter(|(age, one)| !one.deleted && one.modified <= at && is_released_after(*age));
+        let held = versions
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|(age, one)| !one.deleted && one.modified <= at && is_released_after(*age));
         for (_, version) in held.collect::<Vec<_>>() {
             let body = states.read(&key, Some(&version.id)).await?;
             let lock = body.and_then(|body| LockRecord::parse(&String::from_utf8_lossy(&body.bytes)));

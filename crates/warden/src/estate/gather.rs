@@ -29,7 +29,8 @@ pub struct Reach {
 }
 
 impl Reach {
-    pub const NOW: Reach = Reach { history_since: None, written_since: Timestamp::MIN, megabytes: 160, with_names: false };
+    pub const NOW: Reach =
+        Reach { history_since: None, written_since: Timestamp::MIN, megabytes: 160, with_names: false };
     pub const USUAL_HISTORY: Span = Span::hours(30 * 24);
 
     pub fn back_to(time: Timestamp) -> Self {
@@ -60,7 +61,8 @@ impl Gathered {
         if let Some((_, error)) = self.unlisted.first().filter(|_| self.scopes.is_empty()) {
             return Err(error.clone());
         }
-        let unlisted = |(scope, error): &(Location, Error)| Finding::listing(scope, format!("It was left out: {error}."));
+        let unlisted =
+            |(scope, error): &(Location, Error)| Finding::listing(scope, format!("It was left out: {error}."));
         Ok(self.unlisted.iter().map(unlisted).chain(self.estate(env).unreadable()).collect())
     }
 
@@ -88,7 +90,12 @@ async fn list(env: &Env, scope: &Location, with_history: bool) -> Result<Listed>
     Ok(newest.into_iter().map(|(key, version)| (key, vec![version], false)).collect())
 }
 
-pub(super) async fn gather(env: &Env, scopes: &[Location], mut known: BTreeMap<Location, StateFacts>, reach: Reach) -> Result<Gathered> {
+pub(super) async fn gather(
+    env: &Env,
+    scopes: &[Location],
+    mut known: BTreeMap<Location, StateFacts>,
+    reach: Reach,
+) -> Result<Gathered> {
     let (mut gathered, mut listed) = (Gathered::default(), BTreeMap::new());
     for scope in scopes {
         // With nothing known, one listing of all versions is quicker than one for each state.
@@ -101,7 +108,8 @@ pub(super) async fn gather(env: &Env, scopes: &[Location], mut known: BTreeMap<L
         }
         match listing {
             Ok(listing) => {
-                let found = listing.into_iter().map(|(key, versions, is_whole)| (scope.with_key(&key), (versions, is_whole)));
+                let found =
+                    listing.into_iter().map(|(key, versions, is_whole)| (scope.with_key(&key), (versions, is_whole)));
                 listed.extend(found.filter(|(state, _)| scope.covers(state) && env.config.may_be_state(state)));
                 gathered.scopes.push(scope.clone());
             }

@@ -68,7 +68,11 @@ impl Subject<'_> {
             may_have_lost && is_recent && !earlier.deleted && self.fits(earlier)
         });
         let pairs: Vec<_> = pairs.map(|(_, pair)| pair).take(MOST_READ).collect();
-        for pair in pairs.into_iter().filter(|_| facts.presence == Presence::State || facts.presence == Presence::Gone).collect::<Vec<_>>() {
+        for pair in pairs
+            .into_iter()
+            .filter(|_| facts.presence == Presence::State || facts.presence == Presence::Gone)
+            .collect::<Vec<_>>()
+        {
             match earlier_state(env, self.state, &pair[1].id).await {
                 Ok(Some(earlier)) => facts.recall(&earlier, &pair[1].id, &write(&pair[0]), settings, &env.hasher),
                 Err(error) if error.is_transient() => return Err(error),
@@ -119,10 +123,12 @@ impl Subject<'_> {
         let all = match self.reach.history_since {
             None => Vec::new(),
             Some(_) if is_whole && listed.iter().any(is_it) => listed.to_vec(),
-            Some(_) => match self.env.backend(self.state).await?.states.versions(&self.state.key, &[], VERSIONS_LISTED).await {
-                Err(error) if error.is_transient() => return Err(error),
-                listed => listed.unwrap_or_default(),
-            },
+            Some(_) => {
+                match self.env.backend(self.state).await?.states.versions(&self.state.key, &[], VERSIONS_LISTED).await {
+                    Err(error) if error.is_transient() => return Err(error),
+                    listed => listed.unwrap_or_default(),
+                }
+            }
         };
         let from_newest: Vec<_> = all.into_iter().skip_while(|version| !is_it(version)).collect();
         Ok(if from_newest.is_empty() { vec![newest] } else { from_newest })

@@ -11,7 +11,10 @@ use crate::store::{ESTATE_NAME, NAMES_NAME, Names, load, save};
 use crate::{Env, Error, Result};
 
 /// With no index, or one that this role may not read, every state is read.
-pub(super) async fn saved<T: Default + serde::de::DeserializeOwned>(blobs: Option<&dyn Blobs>, name: &str) -> Result<T> {
+pub(super) async fn saved<T: Default + serde::de::DeserializeOwned>(
+    blobs: Option<&dyn Blobs>,
+    name: &str,
+) -> Result<T> {
     let Some(blobs) = blobs else { return Ok(T::default()) };
     match load(blobs, name).await {
         Err(error @ (Error::Denied(_) | Error::Invalid(_))) => {
@@ -29,8 +32,11 @@ pub async fn current(env: &Env, blobs: Option<&dyn Blobs>, scopes: &[Location], 
 }
 
 pub(crate) async fn save_index(blobs: &dyn Blobs, states: &BTreeMap<Location, StateFacts>) -> Result<()> {
-    let readable = states.iter().filter(|(_, facts)| !matches!(facts.presence, rules::estate::Presence::Unreadable(..)));
-    let names = |(state, facts): (&Location, &StateFacts)| (state.clone(), (facts.etag.clone(), facts.names.clone().unwrap_or_default()));
+    let readable =
+        states.iter().filter(|(_, facts)| !matches!(facts.presence, rules::estate::Presence::Unreadable(..)));
+    let names = |(state, facts): (&Location, &StateFacts)| {
+        (state.clone(), (facts.etag.clone(), facts.names.clone().unwrap_or_default()))
+    };
     let names = Names(readable.map(names).collect());
     futures::try_join!(save(blobs, ESTATE_NAME, states), save(blobs, NAMES_NAME, &names)).map(drop)
 }

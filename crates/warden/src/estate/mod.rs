@@ -8,6 +8,7 @@ mod index;
 mod moves;
 mod orphans;
 mod owner;
+mod period;
 mod unrecorded;
 
 pub use audit::audit_here;
@@ -18,4 +19,5 @@ pub use index::current;
 pub(crate) use index::{save_index, scopes_around};
 pub(crate) use moves::{Elsewhere, follow_findings};
 pub use owner::{Owners, owner};
+pub use period::findings_within;
 pub(crate) use unrecorded::{is_of_an_apply, made_key};

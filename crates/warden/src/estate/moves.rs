@@ -32,12 +32,30 @@ impl<'a> Elsewhere<'a> {
     }
 
     /// Where those of `lost`, which the version `before` had, are now. A failure only means that none is found.
-    pub async fn find(&mut self, env: &Env, state: &Location, before: &str, lost: &[String], write: &Version) -> Vec<Related> {
+    pub async fn find(
+        &mut self,
+        env: &Env,
+        state: &Location,
+        before: &str,
+        lost: &[String],
+        write: &Version,
+    ) -> Vec<Related> {
         let search = tokio::time::timeout(LONGEST_SEARCH, self.search(env, state, before, lost, write.modified));
-        search.await.ok().and_then(|found| found.inspect_err(|error| tracing::warn!("{error}")).ok()).unwrap_or_default()
+        search
+            .await
+            .ok()
+            .and_then(|found| found.inspect_err(|error| tracing::warn!("{error}")).ok())
+            .unwrap_or_default()
     }
 
-    async fn search(&mut self, env: &Env, state: &Location, before: &str, lost: &[String], at: Timestamp) -> Result<Vec<Related>> {
+    async fn search(
+        &mut self,
+        env: &Env,
+        state: &Location,
+        before: &str,
+        lost: &[String],
+        at: Timestamp,
+    ) -> Result<Vec<Related>> {
         let gathered = match &mut self.gathered {
             Some(gathered) => gathered,
             none => {
@@ -49,7 +67,9 @@ impl<'a> Elsewhere<'a> {
             return Ok(Vec::new());
         }
         let _room = crate::memory::room_for_a_state().await;
-        let Some(body) = env.backend(state).await?.states.read(&state.key, Some(before)).await? else { return Ok(Vec::new()) };
+        let Some(body) = env.backend(state).await?.states.read(&state.key, Some(before)).await? else {
+            return Ok(Vec::new());
+        };
         let (estate, lost, mut moves) = (gathered.estate(env), lost.iter().collect::<HashSet<_>>(), Vec::new());
         _ = tfstate::parse_each(&body.bytes, |object| {
             let from = object.address.to_string();
@@ -62,7 +82,13 @@ impl<'a> Elsewhere<'a> {
 }
 
 /// Drift goes on in its resource's new state, and a removal ends once all that it lost has turned up.
-pub(crate) async fn follow_findings(env: &Env, findings: &Findings, estate: &Estate<'_>, records: &[FindingRecord], batch: &Batch) -> Result<()> {
+pub(crate) async fn follow_findings(
+    env: &Env,
+    findings: &Findings,
+    estate: &Estate<'_>,
+    records: &[FindingRecord],
+    batch: &Batch,
+) -> Result<()> {
     for record in records.iter().filter(|record| record.is_open() || record.left_its_state()) {
         let (Ok(state), at) = (record.finding.state.parse(), env.now()) else { continue };
         let followed = estate.follow(record, at).filter(|_| record.finding.is_drift());

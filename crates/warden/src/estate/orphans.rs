@@ -21,17 +21,30 @@ pub(super) enum Existence {
 }
 
 /// `departures` were all last in `version`. The answers are in their order.
-pub(super) async fn read(scanner: &Scanner, state: &Location, version: &str, departures: &[&Departure], deadline: Option<Instant>) -> Result<Vec<Existence>> {
+pub(super) async fn read(
+    scanner: &Scanner,
+    state: &Location,
+    version: &str,
+    departures: &[&Departure],
+    deadline: Option<Instant>,
+) -> Result<Vec<Existence>> {
     let env = &scanner.env;
     let earlier = match earlier_state(env, state, version).await {
         Ok(Some(earlier)) => earlier,
         Ok(None) => return Ok(departures.iter().map(|_| Existence::Unknowable).collect()),
-        Err(error) => return Ok(departures.iter().map(|_| Existence::Unchecked(Cause::Unreadable, error.to_string())).collect()),
+        Err(error) => {
+            return Ok(departures.iter().map(|_| Existence::Unchecked(Cause::Unreadable, error.to_string())).collect());
+        }
     };
     let mut scan = Scan::new(env, Loaded { location: state.clone(), version: None, state: earlier }, |_| false);
-    let by_address: std::collections::HashMap<_, _> = scan.managed().map(|(index, object)| (object.address.to_string(), index)).collect();
+    let by_address: std::collections::HashMap<_, _> =
+        scan.managed().map(|(index, object)| (object.address.to_string(), index)).collect();
     let index_of = |one: &Departure| by_address.get(&one.resource.address).copied().filter(|_| !one.resource.deposed);
-    scan.chosen = departures.iter().filter_map(|one| index_of(one)).filter(|index| !scan.context(env).ignores(scan.object(*index))).collect();
+    scan.chosen = departures
+        .iter()
+        .filter_map(|one| index_of(one))
+        .filter(|index| !scan.context(env).ignores(scan.object(*index)))
+        .collect();
     scan.chosen.sort_unstable();
     scanner.first_pass(&mut scan, deadline).await;
     let secrets = std::cell::LazyCell::new(|| scan.secrets());
@@ -41,7 +54,10 @@ pub(super) async fn read(scanner: &Scanner, state: &Location, version: &str, dep
         }
         Outcome::OutOfTime => Existence::Unchecked(Cause::TimedOut, "The audit ran out of time.".into()),
         // Here a read that finds nothing is what is expected.
-        Outcome::Failed(failure) if ![Cause::GoneUnconfirmed, Cause::PlaceGuessed, Cause::NoId, Cause::ProviderNotAllowed].contains(&failure.cause) => {
+        Outcome::Failed(failure)
+            if ![Cause::GoneUnconfirmed, Cause::PlaceGuessed, Cause::NoId, Cause::ProviderNotAllowed]
+                .contains(&failure.cause) =>
+        {
             Existence::Unchecked(failure.cause, secrets.hide_in_error(&failure.text))
         }
         _ => Existence::Gone,

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::index::saved;
 use crate::ports::{Blobs, Version};
-use crate::states::{Opened, candidates, open_candidate};
+use crate::states::{Opened, candidates, missing, open_candidate};
 use crate::store::{NAMES_NAME, Names};
 use crate::{Env, Error, Result, first_error, join_limited};
 
@@ -33,15 +33,22 @@ pub async fn owner(env: &Env, blobs: Option<&dyn Blobs>, scopes: &[Location], te
     let listings = futures::future::try_join_all(scopes.iter().map(|scope| candidates(env, scope)));
     let (listed, Names(indexed)) = futures::try_join!(listings, saved(blobs, NAMES_NAME))?;
     let listed: BTreeMap<_, _> = listed.into_iter().flatten().collect();
-    let is_current = |(state, (etag, _)): &(Location, (String, _))| listed.get(state).is_some_and(|version| version.etag == *etag);
-    let mut filters: BTreeMap<_, _> = indexed.into_iter().filter(is_current).map(|(state, (_, names))| (state, names)).collect();
+    if let Some(scope) = scopes.first().filter(|_| listed.is_empty()) {
+        return Err(Error::NotFound(format!("{}, or give a prefix that holds states", missing(scope))));
+    }
+    let is_current =
+        |(state, (etag, _)): &(Location, (String, _))| listed.get(state).is_some_and(|version| version.etag == *etag);
+    let mut filters: BTreeMap<_, _> =
+        indexed.into_iter().filter(is_current).map(|(state, (_, names))| (state, names)).collect();
     let having = |filters: &BTreeMap<Location, NameFilter>, names: &BTreeSet<String>| -> Vec<(&Location, &Version)> {
         let keys: Vec<_> = names.iter().map(|name| NameFilter::key(name, &env.hasher)).collect();
-        let may_have = |state: &Location| filters.get(state).is_none_or(|filter| keys.iter().any(|key| filter.may_have(key)));
+        let may_have =
+            |state: &Location| filters.get(state).is_none_or(|filter| keys.iter().any(|key| filter.may_have(key)));
         listed.iter().filter(|(state, _)| !state.is_named_as_backup() && may_have(state)).collect()
     };
 
-    let (mut answer, mut names) = (Owners { states: listed.len(), ..Owners::default() }, BTreeSet::from([wanted.clone()]));
+    let (mut answer, mut names) =
+        (Owners { states: listed.len(), ..Owners::default() }, BTreeSet::from([wanted.clone()]));
     let first = having(&filters, &names);
     let look = first.iter().map(|(state, version)| async {
         Ok(match open_candidate(env, state, version).await? {
@@ -71,6 +78,10 @@ pub async fn owner(env: &Env, blobs: Option<&dyn Blobs>, scopes: &[Location], te
     answer.references = first_error(join_limited(STATES_AT_ONCE, look).await)?.into_iter().flatten().collect();
     let owning: BTreeSet<_> = answer.owners.iter().map(|owner| (owner.state.clone(), owner.address.clone())).collect();
     answer.references.retain(|one| !owning.contains(&(one.state.clone(), one.address.clone())));
-    answer.owners.iter_mut().chain(&mut answer.references).for_each(|one| one.owner = env.config.settings(&one.state).owner);
+    answer
+        .owners
+        .iter_mut()
+        .chain(&mut answer.references)
+        .for_each(|one| one.owner = env.config.settings(&one.state).owner);
     Ok(answer)
 }

@@ -22,7 +22,13 @@ pub(crate) fn made_key(name_hash: &str) -> String {
 }
 
 /// `None` if nothing could be listed. `store` has what CloudTrail told of Terraform's calls.
-pub(super) async fn search(scanner: &Scanner, store: Option<&Store>, state: &Location, lock: &LockFacts, deadline: Option<Instant>) -> Result<Option<Vec<Finding>>> {
+pub(super) async fn search(
+    scanner: &Scanner,
+    store: Option<&Store>,
+    state: &Location,
+    lock: &LockFacts,
+    deadline: Option<Instant>,
+) -> Result<Option<Vec<Finding>>> {
     let (env, mut search, locked) = (&scanner.env, Search::new(scanner), lock.created.unwrap_or_default());
     let prepared = async {
         match open(env, state).await {

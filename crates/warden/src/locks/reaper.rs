@@ -12,13 +12,13 @@ use rules::{Finding, Location, Span};
 use super::release::{Release, release, survey};
 use super::review::Judge;
 use crate::concurrent::PARALLEL_CALLS;
+use crate::estate::is_of_an_apply;
 use crate::findings::Findings;
 use crate::outages::list_buckets;
 use crate::outbox::Batch;
 use crate::ports::Queue;
 use crate::store::{Lister, SeenLock, Store, Stored, unchanged};
 use crate::worker::{Job, ask_for_audit};
-use crate::estate::is_of_an_apply;
 use crate::{Env, Result, first_error, join_limited, silences};
 
 /// An intent this old belongs to a reaper that has stopped. It is longer than the function's timeout.

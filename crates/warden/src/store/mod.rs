@@ -10,8 +10,8 @@ mod typed;
 pub use blobs::{CachedReads, Listing, Names, load, save};
 pub use format::FORMAT;
 pub use keys::{
-    AUDITED_KEY, AUDITING_KEY, ESTATE_NAME, NAMES_NAME, LISTING_NAME, busy_key, code_name, finding_key, first_scan_key, index_name, plan_cache_name, shard_key, state_key,
-    state_prefix,
+    AUDITED_KEY, AUDITING_KEY, ESTATE_NAME, LISTING_NAME, NAMES_NAME, busy_key, code_name, finding_key, first_scan_key,
+    index_name, plan_cache_name, shard_key, state_key, state_prefix,
 };
 pub use records::{
     Ack, Attached, Counter, Cursor, Delay, Delivery, Done, FeedHealth, LastCall, LastRun, Lister, Mute, Outage,

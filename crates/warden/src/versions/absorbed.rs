@@ -12,8 +12,8 @@ use rules::finding::Found;
 use rules::index::stored_sibling_items;
 use rules::{Location, Scheme, Span};
 
-use crate::memory::room_for_a_state;
 use crate::estate::scopes_around;
+use crate::memory::room_for_a_state;
 use crate::ports::Version;
 use crate::states::{Opened, candidates, open_candidate, starts_like_a_state};
 use crate::{Env, Error, Result, first_error, join_limited};

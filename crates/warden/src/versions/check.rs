@@ -155,7 +155,8 @@ pub async fn sweep_states(env: &Env, store: &Store, findings: &Findings, blobs: 
     let listings = list_buckets(env, store, findings, Lister::Versions, list).await?;
     let mut changed: BTreeSet<_> =
         listings.iter().flat_map(|(_, listing)| listing).flatten().flatten().cloned().collect();
-    let checks = join_limited(4, changed.iter().map(|state| check_state(env, store, findings, blobs, state, &[]))).await;
+    let checks =
+        join_limited(4, changed.iter().map(|state| check_state(env, store, findings, blobs, state, &[]))).await;
     // The first sight of an old state is no reason to download it twice; `doctor` covers old digests.
     changed.retain(|state| cursors.contains_key(state));
     let open = findings.review_silences(&reminders()).await?;

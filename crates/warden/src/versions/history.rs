@@ -45,7 +45,8 @@ pub async fn history(env: &Env, state: &Location, limit: usize) -> Result<Vec<Ro
     let mut walk = Walk::new(env, &*backend.states, state, VersionHistory::default(), None);
     let mut rows = Vec::new();
     for version in versions.into_iter().rev() {
-        let (Advance { mut findings, undone, movement, absorbed, moved_out, .. }, facts) = walk.step(&version, false).await?;
+        let (Advance { mut findings, undone, movement, absorbed, moved_out, .. }, facts) =
+            walk.step(&version, false).await?;
         findings.extend(absorbed.into_iter().map(|found| found.finding).chain(moved_out));
         let verdict = match (&findings[..], &facts) {
             _ if !undone.is_empty() => "restored".into(),
@@ -126,7 +127,8 @@ pub async fn check_pair(
             at(new, &new_name).unreadable(&after).into_iter().collect()
         }
         (Content::Readable(facts, outline), _) => {
-            let judgement = rules::version::judge(&facts, outline.as_ref(), &after, &Default::default(), &env.config.checks);
+            let judgement =
+                rules::version::judge(&facts, outline.as_ref(), &after, &Default::default(), &env.config.checks);
             let mut findings = at(new, &new_name).findings(&Known { version: old_name.clone(), facts }, &judgement);
             let is_an_apply = findings.iter().all(Finding::may_come_from_an_apply);
             if let (Some(old_outline), Some(new_outline), true) = (outline, after.outline(), is_an_apply) {

@@ -8,8 +8,8 @@ use rules::{Cause, Finding, Kind, Location, Scheme, Severity};
 use tfstate::ParseError;
 
 use super::absorbed::{Suspicion, absorbed, unless_it_may_pass};
-use crate::memory::room_for_a_state;
 use crate::estate::Elsewhere;
+use crate::memory::room_for_a_state;
 use crate::ports::{Blobs, States, Version};
 use crate::states::{missing, starts_like_a_state};
 use crate::{Env, Error, Result};
@@ -27,7 +27,13 @@ pub(super) struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(env: &'a Env, states: &'a dyn States, state: &'a Location, history: VersionHistory, blobs: Option<&'a dyn Blobs>) -> Self {
+    pub fn new(
+        env: &'a Env,
+        states: &'a dyn States,
+        state: &'a Location,
+        history: VersionHistory,
+        blobs: Option<&'a dyn Blobs>,
+    ) -> Self {
         Walk { env, states, state, history, last_outline: None, passed_over: None, elsewhere: Elsewhere::new(blobs) }
     }
 
@@ -121,16 +127,22 @@ impl<'a> Walk<'a> {
         };
         let previous = self.history.last.clone();
         let advance_from = |mut history: VersionHistory, elsewhere: &BTreeSet<String>| {
-            let advance = history.advance(&context, self.last_outline.as_ref(), &content, restored.as_deref(), elsewhere);
+            let advance =
+                history.advance(&context, self.last_outline.as_ref(), &content, restored.as_deref(), elsewhere);
             (history, advance)
         };
         let (mut history, mut advance) = advance_from(self.history.clone(), &BTreeSet::new());
-        let is_loss = |finding: &Finding| matches!(finding.kind, Kind::MassRemoval | Kind::StateDeleted) && finding.severity > Severity::Info;
-        let may_have_moved = !uncovered && self.state.scheme != Scheme::File && advance.findings.first().is_some_and(is_loss);
+        let is_loss = |finding: &Finding| {
+            matches!(finding.kind, Kind::MassRemoval | Kind::StateDeleted) && finding.severity > Severity::Info
+        };
+        let may_have_moved =
+            !uncovered && self.state.scheme != Scheme::File && advance.findings.first().is_some_and(is_loss);
         if let Some(before) = previous.as_ref().filter(|_| may_have_moved && !advance.movement.removed.is_empty()) {
-            let moves = self.elsewhere.find(self.env, self.state, &before.version, &advance.movement.removed, version).await;
+            let moves =
+                self.elsewhere.find(self.env, self.state, &before.version, &advance.movement.removed, version).await;
             if !moves.is_empty() {
-                (history, advance) = advance_from(self.history.clone(), &moves.iter().filter_map(|one| one.from.clone()).collect());
+                (history, advance) =
+                    advance_from(self.history.clone(), &moves.iter().filter_map(|one| one.from.clone()).collect());
                 advance.moved_out = Some(moved_out(self.state, &version.id, moves));
             }
         }

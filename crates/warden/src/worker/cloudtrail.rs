@@ -121,14 +121,19 @@ async fn note_unmatched(worker: &Worker, calls: &[(&ApiCall, &String)]) -> Resul
 /// Should the apply never finish, this tells what it made.
 async fn note_creations(worker: &Worker, index: &Index, calls: &[ApiCall]) -> Result<()> {
     const NAMES_NOTED: usize = 50;
-    let creates = |name: &String| ["Create", "Run", "Allocate", "Put", "Register", "Request"].iter().any(|verb| name.rsplit(':').next().is_some_and(|name| name.starts_with(verb)));
+    let creates = |name: &String| {
+        ["Create", "Run", "Allocate", "Put", "Register", "Request"]
+            .iter()
+            .any(|verb| name.rsplit(':').next().is_some_and(|name| name.starts_with(verb)))
+    };
     let is_new = |hash: &&String| !index.states.values().any(|entry| entry.has_name(hash));
     let mut made = BTreeMap::new();
     for call in calls.iter().filter(|call| call.by_terraform && call.actor.call.as_ref().is_some_and(creates)) {
         let at = call.actor.when.unwrap_or(worker.env.now());
         made.extend(call.name_hashes.iter().filter(is_new).take(NAMES_NOTED).map(|hash| (made_key(hash), at)));
     }
-    first_error(join_limited(PARALLEL_CALLS, made.iter().map(|(key, at)| worker.store.set(key, LastCall(*at)))).await).map(drop)
+    first_error(join_limited(PARALLEL_CALLS, made.iter().map(|(key, at)| worker.store.set(key, LastCall(*at)))).await)
+        .map(drop)
 }
 
 async fn note_feed(worker: &Worker, account: &str, region: &str) -> Result<()> {

@@ -25,4 +25,3 @@ pub(super) async fn follow_moves(worker: &Worker, batch: &Batch) -> Result<()> {
     }
     follow_findings(env, findings, &gathered(worker).await?.estate(env), &records, batch).await
 }
-

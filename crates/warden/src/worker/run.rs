@@ -7,8 +7,8 @@ use rules::steps::NextStep;
 use rules::{Cause, Finding, Location, Report, Span, Summary};
 
 use super::context::Worker;
-use super::moves::follow_moves;
 use super::job::{AuditJob, Job, ShardJob};
+use super::moves::follow_moves;
 use super::tidy::end_abandoned_findings;
 use crate::Result;
 use crate::outbox::Batch;

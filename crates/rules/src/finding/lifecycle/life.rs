@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 
 use super::transition::{Reason, Transition};
-use crate::{Span, short_hash, steps};
 use crate::finding::model::{Actor, Finding, Kind, Severity, Status};
 use crate::finding::observation::{Ending, Found, Inherited, Nature};
 use crate::finding::record::{Alerts, Evidence, FindingRecord, LEFT_STATE, Stage};
 use crate::finding::silence::{Silence, Silences};
+use crate::{Span, short_hash, steps};
 
 /// A call that was made this long after a change was found did not make it.
 const CLOCK_MARGIN: Span = Span::minutes(5);
@@ -146,12 +146,18 @@ impl Life<'_> {
             }
             Ending::InCode => (Stage::Resolved, Status::Resolved, "The code now asks for this."),
             Ending::LeftState => (Stage::Absorbed, Status::Absorbed, LEFT_STATE),
-            Ending::Settled => (Stage::Resolved, Status::Resolved, match open.finding.kind {
-                Kind::OwnedTwice => "It is no longer managed twice.",
-                Kind::StaleReference => "This state no longer holds the old value of that output.",
-                _ => "A state manages it again, or it has been deleted.",
-            }),
-            Ending::Moved => (Stage::Resolved, Status::Resolved, "What left this state is now in another. Nothing was lost."),
+            Ending::Settled => (
+                Stage::Resolved,
+                Status::Resolved,
+                match open.finding.kind {
+                    Kind::OwnedTwice => "It is no longer managed twice.",
+                    Kind::StaleReference => "This state no longer holds the old value of that output.",
+                    _ => "A state manages it again, or it has been deleted.",
+                },
+            ),
+            Ending::Moved => {
+                (Stage::Resolved, Status::Resolved, "What left this state is now in another. Nothing was lost.")
+            }
         };
         let advice =
             (status == Status::Absorbed).then_some("Check that the code asks for this; no later scan will report it.");
@@ -173,17 +179,28 @@ impl Life<'_> {
     }
 
     /// The finding goes on in its resource's new state, as alerted and acknowledged as it was. The next scan words it anew.
-    pub fn inherit(&self, known: &[&FindingRecord], Inherited { record: old, state, address }: &Inherited) -> Option<Transition> {
+    pub fn inherit(
+        &self,
+        known: &[&FindingRecord],
+        Inherited { record: old, state, address }: &Inherited,
+    ) -> Option<Transition> {
         let id = short_hash([&old.episode_key(), &state.to_string()]);
         let is_known = |record: &&FindingRecord| {
-            record.finding.id == id || (record.object == old.object && (record.is_open() || record.last_read() >= old.opened))
+            record.finding.id == id
+                || (record.object == old.object && (record.is_open() || record.last_read() >= old.opened))
         };
         if known.iter().any(is_known) {
             return None;
         }
         let ended_with = old.moments().pop().and_then(|moment| moment.acknowledged).filter(|_| !old.is_open());
         let acknowledgement = self.silences.acknowledgements.get(&old.episode_key()).cloned().or(ended_with);
-        let mut finding = Finding { id: id.clone(), state: state.to_string(), address: Some(address.clone()), code: None, ..old.finding.clone() };
+        let mut finding = Finding {
+            id: id.clone(),
+            state: state.to_string(),
+            address: Some(address.clone()),
+            code: None,
+            ..old.finding.clone()
+        };
         finding.next_steps.retain(|step| steps::split(step).1.is_none_or(|command| command.starts_with("aws ")));
         if !old.is_open() {
             (finding.message, finding.alerted_as) = ("It was changed outside Terraform.".into(), None);

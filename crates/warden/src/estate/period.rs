@@ -1,0 +1,13 @@
+//! The findings of a period, for an auditor.
+
+use jiff::Timestamp;
+use rules::estate::inventory::{Episode, episodes};
+use rules::finding::FindingRecord;
+
+use crate::store::Store;
+use crate::{Env, Result, silences};
+
+pub async fn findings_within(env: &Env, store: &Store, period: [Timestamp; 2]) -> Result<Vec<Episode>> {
+    let (records, silences) = futures::try_join!(store.values::<FindingRecord>(""), silences::load(store))?;
+    Ok(episodes(&records, &silences, period, env.now()))
+}
