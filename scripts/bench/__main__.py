@@ -6,7 +6,7 @@ from harness import build
 from harness.cloud import Cloud
 from harness.progress import step
 
-from . import cli, deployed
+from . import cli, deployed, estate
 from .rig import Rig
 
 BENCHES = {
@@ -18,6 +18,8 @@ BENCHES = {
     "cost": deployed.cost,
     "queue": deployed.queue,
     "locks": cli.locks,
+    "audit": estate.audit,
+    "owner": estate.owner,
 }
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The report in a real browser, opened from a file."""
 
+import json
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from support import lock_record, state
 
 HOSTILE = "<img src=x onerror=alert(1)>"
+BUILT_IN = 'provider["terraform.io/builtin/terraform"]'
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
@@ -57,3 +59,35 @@ def test_the_report_shows_and_filters_findings_and_loads_and_runs_nothing_else(t
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert happenings == [("request", (tmp_path / "report.html").as_uri())]
+
+
+def reader_of(team, number, source):
+    config = {"bucket": team.deployment.bucket, "key": source}
+    document = json.loads(state(1, count=0))
+    document["resources"] = [
+        {"mode": mode, "type": kind, "name": "x", "provider": provider, "instances": [{"attributes": attributes}]}
+        for mode, kind, provider, attributes in (
+            ("data", "terraform_remote_state", BUILT_IN, {"backend": "s3", "config": config}),
+            ("managed", "aws_vpc", "provider.aws", {"id": f"vpc-{number:08x}"}),
+        )
+    ]
+    return json.dumps(document)
+
+
+def test_the_report_draws_who_reads_whom_finds_an_id_and_shows_a_states_history(team, page, tmp_path):
+    s3, keys = team.cloud.client("s3"), ["graph/base", "graph/</script>", "graph/app"]
+    for number, (source, key) in enumerate(zip(["graph/gone", *keys], keys, strict=False)):
+        s3.put_object(Bucket=team.deployment.bucket, Key=key, Body=reader_of(team, number, source))
+    team.run("report", "--output", tmp_path / "report.html", code=0)
+    errors = []
+    page.on("pageerror", errors.append)
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator("#graph text")).to_have_text(["graph/gone", *keys])
+    expect(page.locator("#graph > path")).to_have_count(3)
+    page.get_by_label("Filter").fill("VPC-00000001")
+    expect(page.locator("#found li")).to_contain_text(["graph/</script>"])
+    page.locator("#found button").click()
+    expect(page.locator("#history li").last).to_contain_text("Written: serial 1, 1 resource")
+    assert errors == []
+    for key in keys:
+        s3.put_object(Bucket=team.deployment.bucket, Key=key, Body=state(2, count=0))

@@ -40,8 +40,12 @@ impl<'a> Estate<'a> {
     /// The other state that has taken in what left `from` at that time.
     pub fn destination(&self, from: &Location, identity: &Identity, left: Timestamp) -> Option<Held<'a>> {
         let written = |held: &Held| self.states.get(held.state).map(|facts| facts.written());
-        let others = self.holders(identity).into_iter().filter(|held| held.state != from);
-        others.filter(|held| written(held) >= Some(OLDEST_ARRIVAL.before(left))).max_by_key(written)
+        let others: Vec<_> = self.holders(identity).into_iter().filter(|held| held.state != from).collect();
+        // What several states have, under names that need not be unique, is a look-alike.
+        if !identity.is_unique && others.iter().any(|held| held.state != others[0].state) {
+            return None;
+        }
+        others.into_iter().filter(|held| written(held) >= Some(OLDEST_ARRIVAL.before(left))).max_by_key(written)
     }
 
     fn went_to(&self, from: &Location, departure: &Departure) -> Option<Held<'a>> {

@@ -11,6 +11,7 @@ mod services;
 mod world;
 
 mod coverage;
+mod estate;
 mod lifecycle;
 mod outages;
 mod reaper;

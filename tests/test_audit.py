@@ -1,0 +1,170 @@
+"""`audit` and the questions, on states that Terraform wrote, with no deployment."""
+
+import csv
+import io
+import json
+
+import pytest
+
+from harness.deployment import tfwarden
+from harness.stack import PROVIDER, Stack
+from support import Bucket, kinds, report, state_of, with_provider
+
+NETWORK = """
+variable "port" { default = 8443 }
+variable "logs" { default = 8 }
+resource "aws_vpc" "main" {
+  cidr_block = "10.9.0.0/16"
+  tags       = { Name = "core", Port = var.port }
+}
+resource "aws_security_group" "inline" {
+  vpc_id = aws_vpc.main.id
+  ingress {
+    protocol    = "tcp"
+    from_port   = 443
+    to_port     = 443
+    cidr_blocks = ["10.0.0.0/8"]
+  }
+}
+resource "aws_security_group" "plain" { vpc_id = aws_vpc.main.id }
+resource "aws_s3_bucket" "b" { bucket = "audited" }
+resource "aws_s3_bucket_versioning" "b" {
+  bucket = aws_s3_bucket.b.id
+  versioning_configuration { status = "Enabled" }
+}
+resource "aws_cloudwatch_log_group" "l" {
+  count = var.logs
+  name  = "/audited/${count.index}"
+}
+output "groups" { value = { inline = aws_security_group.inline.id, plain = aws_security_group.plain.id } }
+output "vpc" { value = aws_vpc.main.id }
+output "port" { value = var.port }
+output "unused" { value = "spare-${var.port}" }
+"""
+APP = """
+variable "group" { default = "plain" }
+data "terraform_remote_state" "network" {
+  backend = "s3"
+  config  = { bucket = "audit", key = "network", region = "us-east-1", use_path_style = true }
+}
+locals { network = data.terraform_remote_state.network.outputs }
+data "aws_vpc" "main" { id = local.network.vpc }
+provider "aws" {
+  alias  = "west"
+  region = "us-west-2"
+}
+resource "aws_cloudwatch_log_group" "same_name" {
+  provider = aws.west
+  name     = "/audited/0"
+}
+resource "aws_s3_bucket_public_access_block" "b" { bucket = "audited" }
+resource "aws_vpc_security_group_ingress_rule" "app" {
+  security_group_id = local.network.groups[var.group]
+  ip_protocol       = "tcp"
+  from_port         = local.network.port
+  to_port           = local.network.port
+  cidr_ipv4         = "10.1.0.0/16"
+}
+"""
+SECRET_AND_COPY = """
+resource "aws_ssm_parameter" "token" {
+  name  = "/audited/token"
+  type  = "SecureString"
+  value = "canary-token"
+}
+resource "aws_cloudwatch_log_group" "copy" { name = "/audited/1" }
+import {
+  to = aws_cloudwatch_log_group.copy
+  id = "/audited/1"
+}
+"""
+
+
+def of_kind(found, kind):
+    return [one for one in found["findings"] if one["kind"] == kind]
+
+
+@pytest.fixture(scope="module")
+def teams(cloud, tmp_path_factory):
+    bucket, stacks = Bucket(cloud, "audit"), []
+    for key, code in (("network", NETWORK), ("app", APP)):
+        stack = Stack(cloud, tmp_path_factory.mktemp(key)).write(PROVIDER + code)
+        stacks.append(stack.init(**bucket.backend(key)).apply())
+    return bucket, *stacks
+
+
+def test_a_sound_estate_has_no_finding_and_answers_questions(cloud, teams):
+    bucket, network, _ = teams
+    assert with_provider(cloud.env, "audit", bucket.url(), code=0)["findings"] == []
+    vpc = network.outputs()["vpc"]
+    for name in (vpc, f" {vpc.upper()} ", "core"):
+        answer = report(cloud.env, "owner", name, bucket.url(), code=0)
+        assert [(one["state"], one["address"]) for one in answer["owners"]] == [(bucket.url("network"), "aws_vpc.main")]
+        assert {"data.aws_vpc.main", "aws_security_group.plain"} <= {one["address"] for one in answer["references"]}
+    owners = report(cloud.env, "owner", "audited", bucket.url(), code=0)["owners"]
+    assert [one["address"] for one in owners] == ["aws_s3_bucket.b"]
+    assert "No state manages" in tfwarden(cloud.env, "owner", "vpc-0000", bucket.url()).stdout
+
+    inventory = report(cloud.env, "inventory", bucket.url(), code=0)
+    places = {one["address"]: (one["account"], one["region"]) for one in inventory["resources"]}
+    assert len(places) == 16 and places["aws_cloudwatch_log_group.same_name"] == ("000000000000", "us-west-2")
+    assert all(one["terraform_version"] and one["size"] and one["last_write"] for one in inventory["states"])
+    rows = list(csv.DictReader(io.StringIO(tfwarden(cloud.env, "inventory", bucket.url(), "--format", "CSV").stdout)))
+    assert [row["address"] for row in rows] == list(places)
+
+
+def test_what_lies_between_states_is_found_and_ends_when_mended(cloud, teams):
+    bucket, network, app = teams
+    network.run("plan", "-var=port=9443", "-var=logs=7", "-out=plan")
+    broken = of_kind(with_provider(cloud.env, "review", network.folder / "plan", code=2), "plan_breaks_reader")
+    assert [(one["output"], one["severity"]) for one in broken] == [("port", "warning"), ("unused", "info")]
+    assert bucket.url("app") in broken[0]["message"]
+
+    app.write(PROVIDER + APP + SECRET_AND_COPY).apply("-var=group=inline")
+    network.run("apply", "plan")
+    network.run("state", "rm", "aws_cloudwatch_log_group.l[6]")
+    found = with_provider(cloud.env, "audit", bucket.url(), code=2)
+    assert "canary" not in json.dumps(found) and "unchecked" not in kinds(found)
+    assert sorted((one["address"], one["related"][0]["address"]) for one in of_kind(found, "owned_twice")) == [
+        ("aws_cloudwatch_log_group.copy", "aws_cloudwatch_log_group.l[1]"),
+        ("aws_security_group.inline", "aws_vpc_security_group_ingress_rule.app"),
+    ]
+    stale = of_kind(found, "stale_reference")
+    assert [(one["output"], one["severity"]) for one in stale] == [("port", "warning"), ("unused", "info")]
+    assert stale[0]["state"] == bucket.url("app") and stale[0]["stale_since"]
+    [secrets] = of_kind(found, "secret_in_state")
+    assert secrets["secrets"] == [{"address": "aws_ssm_parameter.token", "path": "value", "instead": "value_wo"}]
+    [orphan] = of_kind(found, "orphaned")
+    assert orphan["address"] == "aws_cloudwatch_log_group.l[6]"
+
+    unmanaged = with_provider(cloud.env, "drift", bucket.url("app"), "--unmanaged")
+    offered = " ".join(one.get("import_block", "") for one in unmanaged["findings"])
+    assert "/audited/6" in offered and "/audited/5" not in offered
+
+    network.write(PROVIDER + NETWORK + orphan["import_block"]).apply("-var=port=9443", "-var=logs=7")
+    app.run("state", "rm", "aws_cloudwatch_log_group.copy")
+    app.write(PROVIDER + APP).apply()
+    assert set(kinds(with_provider(cloud.env, "audit", bucket.url(), code=0))) <= {"resources_moved"}
+
+
+def test_blame_follows_a_resource_through_a_rename_and_names_the_lock_holder(cloud, bucket, stack):
+    code = 'resource "terraform_data" "%s" { input = "canary-%s" }\nresource "terraform_data" "other" { input = %d }\n'
+    stack.write(code % ("a", "one", 1)).init(**bucket.backend("k")).apply()
+    stack.write(code % ("a", "one", 2)).apply().write(code % ("a", "two", 2)).apply()
+    stack.write(code % ("b", "two", 2) + "moved {\nfrom = terraform_data.a\nto = terraform_data.b\n}").apply()
+    bucket.put("k", "{")
+    changes = report(cloud.env, "blame", bucket.url("k"), "terraform_data.b", code=0)["changes"]
+    steps = [(one["action"], one["paths"]) for one in changes]
+    assert steps == [("moved", []), ("updated", ["input", "output"]), ("created", [])]
+    assert all("@" in one["who"] for one in changes) and "canary" not in json.dumps(changes)
+    unknown = tfwarden(cloud.env, "blame", bucket.url("k"), "terraform_data.c")
+    assert unknown.returncode == 1 and "no version" in unknown.stderr
+
+
+def test_a_state_that_cannot_be_read_is_never_exit_0(cloud, bucket):
+    assert tfwarden(cloud.env, "audit", bucket.url()).returncode == 1
+    bucket.put("fine.tfstate", state_of("aws_sqs_queue", id="=cmd|x"))
+    bucket.put("cut.tfstate", '{"version": 4, "resou')
+    for command in (["audit"], ["inventory"], ["owner", "nothing"]):
+        assert kinds(report(cloud.env, *command, bucket.url(), code=3)) == ["unchecked"]
+    assert ",'=cmd|x," in tfwarden(cloud.env, "inventory", bucket.url(), "--format", "csv").stdout

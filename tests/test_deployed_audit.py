@@ -1,0 +1,63 @@
+"""The audit that a deployment makes after writes, and the questions from its index."""
+
+import json
+import time
+
+from harness.cloud import wait_for
+from harness.stack import PROVIDER, Stack
+from support import deliver, lock_record, report, scan, state_of
+from harness.trail import record
+
+LOGS = """
+resource "aws_cloudwatch_log_group" "%s" {
+  for_each          = toset([for n in range(%d, %d) : tostring(n)])
+  name              = "/split/${each.key}"
+  retention_in_days = 7
+}
+"""
+
+
+def test_a_split_is_one_notice_and_an_acknowledgement_follows_the_resource(deployment, tmp_path):
+    cloud, s3 = deployment.cloud, deployment.cloud.client("s3")
+    old = Stack(cloud, tmp_path).write(PROVIDER + LOGS % ("l", 0, 8)).init(**deployment.backend("split/old")).apply()
+    cloud.client("logs").put_retention_policy(logGroupName="/split/7", retentionInDays=1)
+    [drifted] = scan(deployment, "split/old", code=2)["findings"]
+    report(deployment.env, "ack", drifted["id"], "--reason", "Incident 9")
+
+    moved = json.loads(old.run("state", "pull")) | {"lineage": "another"}
+    moved["resources"][0] |= {"name": "new", "instances": moved["resources"][0]["instances"][1:]}
+    s3.put_object(Bucket=deployment.bucket, Key="split/new", Body=json.dumps(moved))
+    old.run("state", "rm", *(f'aws_cloudwatch_log_group.l["{n}"]' for n in range(1, 8)))
+    notice = deployment.await_finding("split/old", lambda one: one["kind"] == "resources_moved")
+    assert notice["severity"] == "info" and len(notice["related"]) == 7
+
+    scan(deployment, "split")
+    history = report(deployment.env, "inventory", deployment.url("split"), "--findings", "--since", "1h")["history"]
+    [still_open] = [one for one in history if not one["closed"]]
+    assert (still_open["state"], still_open["acknowledged_reason"]) == (deployment.url("split/new"), "Incident 9")
+    assert [one["kind"] for one in deployment.findings("split/old")] == ["drift_changed", "resources_moved"]
+    assert deployment.findings("split/new") == []
+
+    [owner] = report(deployment.env, "owner", "/split/7", code=0)["owners"]
+    assert (owner["state"], owner["address"]) == (deployment.url("split/new"), 'aws_cloudwatch_log_group.new["7"]')
+    changes = report(deployment.env, "blame", deployment.url("split/old"), drifted["address"], code=0)["changes"]
+    assert [one["action"] for one in changes] == ["removed", "drifted", "created"]
+
+
+def test_a_stale_apply_has_what_it_made_and_never_recorded_named(deployment):
+    logs, s3 = deployment.cloud.client("logs", region="eu-north-1"), deployment.cloud.client("s3")
+    for name in ("/half/recorded", "/half/unrecorded"):
+        logs.create_log_group(logGroupName=name)
+    state = state_of("aws_cloudwatch_log_group", id="/half/recorded", name="/half/recorded", region="eu-north-1")
+    s3.put_object(Bucket=deployment.bucket, Key="kept/half", Body=state)
+    s3.put_object(Bucket=deployment.bucket, Key="kept/half.tflock", Body=lock_record(hours_old=0))
+    time.sleep(1)
+    made = record("logs", "CreateLogGroup", {"logGroupName": "/half/unrecorded"}, awsRegion="eu-north-1", userAgent="APN/1.0 HashiCorp/1.0 Terraform/1.14.0")
+    deliver(deployment, made)
+    deployment.invoke("lock-reaper", {})
+
+    def orphans():
+        return [one for one in deployment.findings("kept/half") if one["kind"] == "orphaned" and "import_block" in one]
+
+    found = " ".join(one["import_block"] for one in wait_for("the orphan", orphans, 180))
+    assert "/half/unrecorded" in found and "/half/recorded" not in found
