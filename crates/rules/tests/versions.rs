@@ -23,7 +23,7 @@ fn envelope(serial: u64, lineage: &str, length: usize) -> String {
 
 fn kinds(old: &str, new: &str) -> Vec<Kind> {
     let [old, new] = [old, new].map(|text| Content::of(text.as_bytes(), &KeyedHasher::new(&[0; 32])));
-    judge(old.facts().unwrap(), old.outline(), &new, &Default::default())
+    judge(old.facts().unwrap(), old.outline(), &new, &Default::default(), &Default::default())
         .faults
         .iter()
         .map(|fault| fault.kind())
@@ -107,7 +107,7 @@ fn one_database_among_many_resources_is_named_unless_it_moved() {
     assert_eq!(kinds(&old, &with(6, "renamed", "db-1")), []);
     for new in [with(6, "main", "db-2"), state(6, (1..30).map(|n| (n, n))).to_string()] {
         let [old, new] = [&old, &new].map(|text| Content::of(text.as_bytes(), &KeyedHasher::new(&[0; 32])));
-        let judgement = judge(old.facts().unwrap(), old.outline(), &new, &Default::default());
+        let judgement = judge(old.facts().unwrap(), old.outline(), &new, &Default::default(), &Default::default());
         assert_eq!((judgement.faults.len(), judgement.movement.lost()), (1, vec!["aws_db_instance.main".into()]));
     }
 }

@@ -50,7 +50,8 @@ impl Audit {
     ) -> Result<Self> {
         let (env, mut audit) = (&scanner.env, Audit::default());
         let checks = &env.config.checks;
-        for finding in checks.makes(AuditCheck::OwnedTwice).then(|| estate.owned_twice()).unwrap_or_default() {
+        let shared = if checks.makes(AuditCheck::OwnedTwice) { estate.owned_twice() } else { Vec::new() };
+        for finding in shared {
             let states = finding.related.iter().map(|one| &one.state).chain([&finding.state]);
             let written = states.filter_map(|state| Some(estate.states.get(&state.parse().ok()?)?.written())).max();
             audit.add(finding, written, at);

@@ -3,8 +3,8 @@
 use rules::digest::{self, StateObject};
 use rules::{Finding, Location};
 
-use super::memory::room_for_a_state;
 use crate::Result;
+use crate::memory::room_for_a_state;
 use crate::ports::{Backend, Version};
 
 #[derive(PartialEq)]

@@ -34,7 +34,8 @@ impl World {
     pub async fn settled(&self) -> Vec<(String, Kind, Status)> {
         self.wait(Span::minutes(1));
         self.work_once(&self.worker("")).await;
-        let told = self.alerted().into_iter().map(|one| (one.state.replace("s3://b/", ""), one.kind, one.status)).collect();
+        let told =
+            self.alerted().into_iter().map(|one| (one.state.replace("s3://b/", ""), one.kind, one.status)).collect();
         self.get().alerts.clear();
         told
     }
@@ -66,7 +67,10 @@ async fn a_removal_is_alerted_at_once_and_ends_when_all_of_it_has_turned_up() {
     world.write_queues("new", 2..10).await;
     let mut alerted = world.settled().await;
     alerted.sort_by_key(|(_, kind, _)| *kind);
-    assert_eq!(alerted, [told("old", Kind::MassRemoval, Status::Resolved), told("old", Kind::ResourcesMoved, Status::New)]);
+    assert_eq!(
+        alerted,
+        [told("old", Kind::MassRemoval, Status::Resolved), told("old", Kind::ResourcesMoved, Status::New)]
+    );
     assert_eq!(world.deployed("").open_findings().await.len(), 0);
 }
 
