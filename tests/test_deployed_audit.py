@@ -5,8 +5,8 @@ import time
 
 from harness.cloud import wait_for
 from harness.stack import PROVIDER, Stack
-from support import deliver, lock_record, report, scan, state_of
 from harness.trail import record
+from support import deliver, lock_record, report, scan, state_of
 
 LOGS = """
 resource "aws_cloudwatch_log_group" "%s" {
@@ -52,7 +52,13 @@ def test_a_stale_apply_has_what_it_made_and_never_recorded_named(deployment):
     s3.put_object(Bucket=deployment.bucket, Key="kept/half", Body=state)
     s3.put_object(Bucket=deployment.bucket, Key="kept/half.tflock", Body=lock_record(hours_old=0))
     time.sleep(1)
-    made = record("logs", "CreateLogGroup", {"logGroupName": "/half/unrecorded"}, awsRegion="eu-north-1", userAgent="APN/1.0 HashiCorp/1.0 Terraform/1.14.0")
+    made = record(
+        "logs",
+        "CreateLogGroup",
+        {"logGroupName": "/half/unrecorded"},
+        awsRegion="eu-north-1",
+        userAgent="APN/1.0 HashiCorp/1.0 Terraform/1.14.0",
+    )
     deliver(deployment, made)
     deployment.invoke("lock-reaper", {})
 

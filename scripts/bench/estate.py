@@ -40,7 +40,9 @@ def audit(rig: Rig) -> None:
     if "Nothing found. 1000 checked." not in large.output:
         raise RuntimeError(large.output[:2000])
     rig.row("Audit 1,000 states of 100", f"{large.seconds:.1f} s, {large.megabytes:.0f} MB", "10 s, 500 MB")
-    rig.row("The same, beside 100 states", f"{large.seconds / small.seconds:.1f} times {small.seconds:.1f} s", "12 times")
+    rig.row(
+        "The same, beside 100 states", f"{large.seconds / small.seconds:.1f} times {small.seconds:.1f} s", "12 times"
+    )
 
 
 def owner(rig: Rig) -> None:

@@ -48,6 +48,7 @@ fn example(kind: &str) -> Value {
         "limit" => json!("never"),
         "level" => json!("info"),
         "account" => json!("111111111111"),
+        "audits" => json!(["orphaned"]),
         "object" => json!({}),
         "texts" => json!({"a": "b"}),
         "counts" => json!({"a": 1}),

@@ -97,9 +97,9 @@ pub fn never_recorded(state: &Location, lock: &LockFacts, unmanaged: Vec<(Findin
     let suspects: Vec<_> = unmanaged.iter().filter(|(_, origin)| *origin == Origin::Unknown).collect();
     let are_few = suspects.len() <= SUSPECTS_NAMED;
     let orphan = |(unmanaged, origin): &(Finding, Origin)| {
-        let how = match origin {
-            Origin::ThisApply => "was made during",
-            Origin::Unknown if are_few => "may have been made by",
+        let (severity, how) = match origin {
+            Origin::ThisApply => (Severity::Warning, "was made during"),
+            Origin::Unknown if are_few => (Severity::Info, "may have been made by"),
             _ => return None,
         };
         let message = format!(
@@ -111,7 +111,7 @@ pub fn never_recorded(state: &Location, lock: &LockFacts, unmanaged: Vec<(Findin
             import_block: unmanaged.import_block.clone(),
             next_steps: unmanaged.next_steps.clone(),
             lock: Some(lock.clone()),
-            ..Finding::estate(Kind::Orphaned, Severity::Warning, state, &[&unmanaged.id], message)
+            ..Finding::estate(Kind::Orphaned, severity, state, &[&unmanaged.id], message)
         })
     };
     let mut findings: Vec<_> = unmanaged.iter().filter_map(orphan).collect();

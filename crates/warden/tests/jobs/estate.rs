@@ -14,10 +14,22 @@ fn queue(n: usize) -> Value {
 }
 
 impl World {
-    pub async fn write_queues(&self, key: &str, numbers: Range<usize>) {
+    pub fn put_queues(&self, key: &str, numbers: Range<usize>) {
         let addresses: Vec<_> = numbers.clone().map(|n| format!("aws_sqs_queue.{key}{n}")).collect();
         self.apply_all(key, &addresses.iter().map(String::as_str).zip(numbers.map(queue)).collect::<Vec<_>>());
+    }
+
+    pub async fn write_queues(&self, key: &str, numbers: Range<usize>) {
+        self.put_queues(key, numbers);
         self.written(key).await;
+    }
+
+    /// `q0` is destroyed, `q1` is let go, and `q8` is in both.
+    pub async fn write_audited_states(&self) {
+        self.write_queues("a", 0..9).await;
+        self.change("q0", Value::Null);
+        self.write_queues("a", 2..9).await;
+        self.write_queues("b", 8..9).await;
     }
 
     /// What follows a write: the check, and the audit that it asks for.
@@ -122,10 +134,7 @@ async fn acknowledged_drift_follows_its_resource_in_either_order() {
 #[tokio::test(start_paused = true)]
 async fn an_orphan_and_a_shared_object_are_told_once_and_end_when_mended() {
     let world = World::new(0);
-    world.write_queues("a", 0..9).await;
-    world.change("q0", Value::Null);
-    world.write_queues("a", 2..9).await;
-    world.write_queues("b", 8..9).await;
+    world.write_audited_states().await;
     let mut alerted = world.settled().await;
     alerted.sort_by_key(|(_, kind, _)| *kind);
     assert_eq!(alerted, [told("a", Kind::OwnedTwice, Status::New), told("a", Kind::Orphaned, Status::New)]);

@@ -1,6 +1,8 @@
 use rules::{Kind, Severity, Span};
 use warden::locks::{Judge, KnownLocks, review};
 
+use warden::worker::Job;
+
 use crate::deployment::Deployment;
 use crate::world::{Fault, World, at, state};
 
@@ -37,7 +39,10 @@ async fn an_old_lock_is_warned_about_once_then_released_and_its_state_is_scanned
     }
     assert_eq!(reap_after(&world, &deployed, Span::minutes(1)).await, 1);
     assert_eq!((kinds(&world), world.alerted()[1].confirmed), (vec![Kind::LockStale, Kind::LockReaped], Some(true)));
-    assert!(world.get().locks.is_empty() && world.get().jobs.len() == 1);
+    assert!(
+        world.get().locks.is_empty()
+            && world.get().jobs.iter().filter(|job| matches!(job, Job::Run { .. })).count() == 1
+    );
     assert!(deployed.open_findings().await.is_empty());
 }
 

@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 use crate::world::World;
 
+const NO_AUDIT: &str = "checks.skip = ['owned_twice', 'stale_reference', 'secret_in_state', 'orphaned']";
+
 pub fn long_tags(value: &str) -> Value {
     (0..20).map(|n| (format!("tag{n}"), value.repeat(1000 / value.len()))).collect()
 }
@@ -69,7 +71,7 @@ async fn the_buckets_are_listed_once_for_a_run_and_again_only_for_a_new_differen
     let listings = || std::mem::take(&mut world.get().listings);
     for (policies, expected) in [(&["managed"][..], 1), (&["managed", "extra"], 2), (&["managed", "extra"], 1)] {
         world.change("app", role(policies));
-        world.scheduled_scan("").await;
+        world.scheduled_scan(NO_AUDIT).await;
         assert_eq!(listings(), expected, "{policies:?}");
     }
     world.take_alerted();

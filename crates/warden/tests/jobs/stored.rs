@@ -9,9 +9,12 @@ use warden::notify::Destination;
 use warden::ports::Item;
 use warden::worker::{Job, plan_cache, progress};
 
-use crate::every_kind::{CONFIG, table};
+use crate::every_kind::table;
 use crate::reverts::{RULE, database};
 use crate::world::{World, at, state};
+
+/// That of `every_kind`. The first release did not look for what a stale apply had made, so that would be news.
+const CONFIG: &str = "drift.unmanaged = true\nchecks.skip = ['orphaned']\nstates = [{match = 'prod/*', owner = 'sre', directory = 'live/{folder}'}]";
 
 fn world_with(records: Vec<(String, String, Value)>) -> World {
     let world = World::new(0);
@@ -248,4 +251,16 @@ async fn stored_reverts_still_count_and_recorded_code_still_hides_what_it_ignore
     assert!(open(&world).await.iter().all(|(state, ..)| state == "s3://b/k"));
     let code = warden::code::recorded(&world, &at("queue")).await.unwrap().unwrap();
     assert_eq!(code.checkout.var_files, ["prod.tfvars"]);
+}
+
+/// In the sample `q1` has left `a` and still exists, `a` and `b` both manage `q8`, and an audit is queued.
+#[tokio::test(start_paused = true)]
+async fn a_stored_audit_is_not_repeated_and_its_findings_end() {
+    let world = world_from(include_str!("format-1-audit.json")).0;
+    for (key, numbers) in [("a", 0..9), ("a", 2..9), ("b", 8..9)] {
+        world.put_queues(key, numbers);
+    }
+    assert_eq!((world.settled().await, open(&world).await.len()), (vec![], 2));
+    world.write_queues("a", 1..9).await;
+    assert_eq!(world.settled().await, [("a".into(), Kind::Orphaned, Status::Resolved)]);
 }
