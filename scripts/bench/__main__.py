@@ -1,18 +1,23 @@
+import functools
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from harness import build
 from harness.cloud import Cloud
 from harness.progress import step
 
-from . import cli, deployed, estate
+from . import changed, cli, deployed, estate
 from .rig import Rig
 
-BENCHES = {
+BENCHES: dict[str, Callable[[Rig], None]] = {
     "states": cli.states,
     "drift": cli.drift,
     "plan": deployed.plan,
+    "changed": changed.changed,
+    "changed-large": functools.partial(changed.changed, teams=500),
+    "mixes": changed.mixes,
     "latency": deployed.latency,
     "revert": deployed.revert,
     "cost": deployed.cost,

@@ -169,6 +169,10 @@ impl App {
         })
     }
 
+    pub async fn accounts(&self) -> Arc<aws::Sts> {
+        Arc::new(aws::Sts::new(self.connection.aws().await.clone(), None))
+    }
+
     pub async fn scanner(&self, plugins: &Plugins, deployed: Option<&Deployed>) -> Result<Scanner> {
         Ok(self.scanner_and_pool(plugins, deployed).await?.0)
     }
@@ -180,7 +184,7 @@ impl App {
 
     async fn scanner_and_pool(&self, plugins: &Plugins, deployed: Option<&Deployed>) -> Result<(Scanner, Arc<Pool>)> {
         let env = self.env_of(deployed)?;
-        let accounts = Arc::new(aws::Sts::new(self.connection.aws().await.clone(), None));
+        let accounts = self.accounts().await;
         let secrets = Arc::new(self.connection.clone());
         let pool = Arc::new(Pool::new(env.config.clone(), self.installer(plugins)?, accounts.clone(), secrets));
         Ok((Scanner { reader: Reader::new(env.clone(), pool.clone(), accounts), env, progress: None }, pool))

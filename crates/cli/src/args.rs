@@ -98,6 +98,9 @@ pub enum Command {
     Drift(Drift),
     /// After an apply: tell the deployment about the code in this directory
     Record {
+        /// Run tofu to check that the code is applied, whatever the dependency lock file suggests
+        #[arg(long)]
+        tofu: bool,
         /// The apply's -var and -var-file arguments
         #[arg(last = true)]
         arguments: Vec<String>,
@@ -157,12 +160,7 @@ pub enum Command {
     /// Run a plan that skips the reads which a recent scan has made
     Plan(Plan),
     /// Print -target arguments for what drifted and what depends on it
-    Targets {
-        /// By default, the state of the initialised backend
-        state: Option<Location>,
-        #[command(flatten)]
-        plugins: Plugins,
-    },
+    Targets(Targets),
     /// Print a completion script for a shell
     Completions {
         #[arg(ignore_case = true)]
@@ -344,13 +342,38 @@ pub struct Ack {
 }
 
 #[derive(Args)]
-pub struct Plan {
+pub struct Targets {
+    /// By default, the state of the initialised backend
+    pub state: Option<Location>,
+    #[command(flatten)]
+    pub plugins: Plugins,
+    /// Print what plan --changed would target. No output means a full plan
+    #[arg(long, conflicts_with = "state")]
+    pub changed: bool,
+    #[command(flatten)]
+    pub freshness: Freshness,
+    /// The plan's -var and -var-file arguments
+    #[arg(last = true, requires = "changed")]
+    pub arguments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Freshness {
     /// How old a scan's read may be
     #[arg(long, default_value = "10m", value_name = "TIME")]
     pub max_age: Span,
     /// Allow one scan interval, where the CloudTrail feed has been alive throughout
     #[arg(long)]
     pub trust_feed: bool,
+}
+
+#[derive(Args)]
+pub struct Plan {
+    /// Plan only what has changed since tfwarden record, in the code or in the cloud
+    #[arg(long)]
+    pub changed: bool,
+    #[command(flatten)]
+    pub freshness: Freshness,
     /// Run tofu, whatever the dependency lock file suggests
     #[arg(long)]
     pub tofu: bool,

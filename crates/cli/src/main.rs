@@ -9,6 +9,7 @@ mod log;
 mod output;
 mod period;
 mod project;
+mod terraform;
 
 use std::process::ExitCode;
 
@@ -77,6 +78,9 @@ async fn run(cli: Cli) -> anyhow::Result<u8> {
     let mut app = App::new(&cli);
     let output = match cli.command {
         Command::Plan(arguments) => return plan::run(app, &arguments).await,
+        Command::Targets(targets) if targets.changed => {
+            plan::targets(app, &targets.freshness, &targets.arguments).await?
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tfwarden", &mut script);
@@ -110,7 +114,7 @@ async fn dispatch(mut app: App, command: Command, format: Format) -> anyhow::Res
             buckets::reap(app.with_table(&bucket, table.lock_table), &bucket, older_than, apply).await
         }
         Command::Drift(drift) => drift::drift(app, &drift).await,
-        Command::Record { arguments } => record::record(&app, &arguments).await,
+        Command::Record { tofu, arguments } => record::record(&app, tofu, &arguments).await,
         Command::Review(review) => review::review(&app, &review, format).await,
         Command::Revert(revert) => revert::revert(app, &revert).await,
         Command::Accept(accept) => accept::accept(app, &accept).await,
@@ -118,7 +122,7 @@ async fn dispatch(mut app: App, command: Command, format: Format) -> anyhow::Res
         Command::Owner { text, buckets } => estate::owner(&app, &text, &buckets).await,
         Command::Blame { state, address, limit } => estate::blame(&app, &state, &address, limit.into()).await,
         Command::Inventory(arguments) => inventory::inventory(&app, &arguments, format).await,
-        Command::Targets { state, plugins } => drift::targets(app, state, &plugins).await,
+        Command::Targets(targets) => drift::targets(app, targets.state, &targets.plugins).await,
         Command::Scan { state, wait, timeout } => scan::scan(&app, state, wait.then_some(timeout)).await,
         Command::Status => deployment::status(&app).await,
         Command::Report { output } => deployment::report(&app, &output).await,

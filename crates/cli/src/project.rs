@@ -72,7 +72,15 @@ impl Project {
 
 /// Each provider's full source and version, from the dependency lock file.
 pub fn locked_providers() -> Vec<(String, String)> {
-    providers_in(&read(".terraform.lock.hcl").unwrap_or_default())
+    locked_providers_in(Path::new("."))
+}
+
+pub fn locked_providers_in(directory: &Path) -> Vec<(String, String)> {
+    providers_in(&read(directory.join(".terraform.lock.hcl")).unwrap_or_default())
+}
+
+pub fn locked_aws_provider() -> Option<(String, String)> {
+    locked_providers().into_iter().find(|(source, _)| source.ends_with("/hashicorp/aws"))
 }
 
 /// A file that can't be parsed locks nothing, and Terraform itself will say what is wrong with it.

@@ -1,5 +1,7 @@
 //! What is known of the code behind a state, and where that code is kept.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tfcode::{Facts, joined};
@@ -14,6 +16,8 @@ use crate::finding::CodePlace;
 pub struct KnownCode {
     pub facts: Facts,
     pub checkout: Checkout,
+    /// The keyed hash of each block that a plan showed to be applied. `None` if no plan could show that.
+    pub applied: Option<BTreeMap<String, String>>,
     /// Of the state version that the facts hold for.
     pub etag: String,
     pub serial: u64,

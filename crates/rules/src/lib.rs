@@ -2,6 +2,7 @@
 
 pub mod alert;
 pub mod arn;
+pub mod changed;
 pub mod cloudtrail;
 pub mod code;
 pub mod config;

@@ -3,7 +3,7 @@
 use std::mem::discriminant;
 
 use hcl_edit::expr::{BinaryOperator, Expression, ForExpr, FuncArgs, TraversalOperator, UnaryOperator};
-use hcl_edit::structure::{Block, Structure};
+use hcl_edit::structure::{Block, Body, Structure};
 use hcl_edit::template::Element;
 use hcl_edit::visit::{self, Visit};
 use hcl_edit::{Decorated, Formatted, Ident, Number, Spanned};
@@ -11,6 +11,12 @@ use hcl_edit::{Decorated, Formatted, Ident, Number, Spanned};
 pub fn words(block: &Block) -> Vec<String> {
     let mut words = Words(Vec::new());
     words.visit_block(block);
+    words.0
+}
+
+pub fn words_of(expression: &Expression) -> Vec<String> {
+    let mut words = Words(Vec::new());
+    words.visit_expr(expression);
     words.0
 }
 
@@ -25,6 +31,13 @@ impl Words {
 }
 
 impl Visit for Words {
+    /// The order of blocks can matter, and that of attributes can't.
+    fn visit_body(&mut self, node: &Body) {
+        let mut parts: Vec<_> = node.iter().collect();
+        parts.sort_by_key(|part| part.as_attribute().map(|attribute| attribute.key.as_str()));
+        parts.into_iter().for_each(|part| self.visit_structure(part));
+    }
+
     fn visit_structure(&mut self, node: &Structure) {
         self.within(format!("block {}", node.is_block()), |words| visit::visit_structure(words, node));
     }
@@ -65,7 +78,8 @@ impl Visit for Words {
     }
 
     fn visit_literal(&mut self, node: &Spanned<String>) {
-        self.0.push(format!("string {}", node.replace("\r\n", "\n")));
+        // A heredoc's line ends are part of its value.
+        self.0.push(format!("string {}", node.as_str()));
     }
 
     fn visit_bool(&mut self, node: &Decorated<bool>) {

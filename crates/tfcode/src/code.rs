@@ -89,6 +89,17 @@ impl Code {
         Ok(Code { calls })
     }
 
+    pub fn declares_variable(&self, name: &str) -> bool {
+        self.find(&format!("var.{name}")).is_some()
+    }
+
+    /// Whether there are blocks for this provider, and each has that setting.
+    pub fn every_provider_sets(&self, provider: &str, setting: &str) -> bool {
+        let blocks = self.calls.values().flat_map(|call| call.module.of_kind("provider"));
+        let mut blocks = blocks.filter(|(name, _)| name.split('.').nth(1) == Some(provider)).peekable();
+        blocks.peek().is_some() && blocks.all(|(_, layers)| layers.setting(setting).is_some())
+    }
+
     /// The key of the call that holds a block, and the block. The address has no instance keys.
     pub(crate) fn find(&self, address: &str) -> Option<(&String, &Call, &Layers)> {
         let (mut names, mut rest) = (Vec::new(), address);

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tfstate::{Object, Path, Segment, State};
 
-use crate::canonical::words;
 use crate::code::{Code, prefix};
 use crate::file::Line;
 use crate::module::Layers;
@@ -23,8 +22,6 @@ pub struct Facts {
     pub resources: BTreeMap<String, ResourceFacts>,
     /// By provider block: `provider.aws.eu`, or `module.a.provider.aws`.
     pub ignore_tags: BTreeMap<String, IgnoreTags>,
-    /// Each block's keyed hash.
-    pub hashes: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -91,7 +88,7 @@ impl ResourceFacts {
 
 impl Code {
     /// `state` is the one that this code was applied to.
-    pub fn facts(&self, variables: &Variables, state: &State, hash: impl Fn(&[String]) -> String) -> Facts {
+    pub fn facts(&self, variables: &Variables, state: &State) -> Facts {
         let (mut facts, mut instances) = (Facts::default(), BTreeMap::<String, Vec<Value>>::new());
         for object in state.managed() {
             instances.entry(object.address.resource.config_address()).or_default().push(object.attributes.value());
@@ -100,8 +97,6 @@ impl Code {
             let value = |expression: &Expression| self.value(key, expression, variables);
             for (name, layers) in &call.module.blocks {
                 let address = prefix(key) + name;
-                let all: Vec<_> = layers.0.iter().flat_map(|one| words(&one.block)).collect();
-                facts.hashes.insert(address.clone(), hash(&all));
                 match layers.first().block.ident.as_str() {
                     "resource" => {
                         let stored = instances.get(&address).map_or(&[][..], Vec::as_slice);

@@ -5,6 +5,7 @@ mod code;
 pub mod edit;
 mod facts;
 mod file;
+pub mod graph;
 mod json;
 mod module;
 mod syntax;

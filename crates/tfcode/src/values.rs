@@ -8,6 +8,7 @@ use hcl_edit::expr::{Expression, ObjectKey, TraversalOperator};
 use hcl_edit::template::Element;
 use serde_json::{Map, Value};
 
+use crate::canonical::words_of;
 use crate::code::Code;
 use crate::file::{CodeError, File, Line};
 use crate::{json, syntax};
@@ -15,21 +16,35 @@ use crate::{json, syntax};
 /// References followed for one value. It ends cycles, and locals that double at each step.
 const MAX_REFERENCES: u32 = 200;
 
-/// The root module's variables, each with the line that sets it. A later value replaces an earlier one.
+/// The root module's variables. A later value replaces an earlier one.
 #[derive(Default)]
-pub struct Variables(pub(crate) BTreeMap<String, (Option<Value>, Option<Line>)>);
+pub struct Variables(pub(crate) BTreeMap<String, Given>);
+
+pub(crate) struct Given {
+    pub value: Option<Value>,
+    pub line: Option<Line>,
+    /// They differ wherever two values may.
+    pub words: Vec<String>,
+}
 
 impl Variables {
     pub fn add_file(&mut self, file: &File) -> Result<(), CodeError> {
         if file.is_json() {
             let values = json::value(file)?;
+            let given = |value: &Value| Given {
+                value: Some(value.clone()),
+                line: Some(file.line_at(0)),
+                words: vec![value.to_string()],
+            };
             let each = values.as_object().into_iter().flatten();
-            self.0.extend(each.map(|(name, value)| (name.clone(), (Some(value.clone()), Some(file.line_at(0))))));
+            self.0.extend(each.map(|(name, value)| (name.clone(), given(value))));
             return Ok(());
         }
         for one in syntax::body(file)?.attributes() {
             let line = file.line_at(one.span().map_or(0, |span| span.start));
-            self.0.insert(one.key.as_str().into(), (literal(&one.value), Some(line)));
+            let value = literal(&one.value);
+            let words = value.as_ref().map_or_else(|| words_of(&one.value), |value| vec![value.to_string()]);
+            self.0.insert(one.key.as_str().into(), Given { value, line: Some(line), words });
         }
         Ok(())
     }
@@ -38,7 +53,8 @@ impl Variables {
     pub fn add_text(&mut self, name: &str, text: &str) {
         let structure = Some(text).filter(|text| text.starts_with(['[', '{']) && text.matches(['[', '{']).count() < 50);
         let value = structure.and_then(|text| literal(&text.parse().ok()?)).unwrap_or(text.into());
-        self.0.insert(name.into(), (Some(value), None));
+        self.0
+            .insert(name.into(), Given { value: Some(value), line: None, words: vec![Value::from(text).to_string()] });
     }
 }
 
@@ -138,7 +154,9 @@ impl Code {
             match (kind, given, variables.0.get(name).filter(|_| key.is_empty())) {
                 ("local", ..) => self.follow(key, &module.local(name)?.1.value, variables, left),
                 ("var", Some((parent, argument)), _) => self.follow(parent, &argument.value, variables, left),
-                ("var", _, Some((value, _))) => value.clone(),
+                ("var", _, Some(given)) => given.value.clone(),
+                ("path", ..) if name == "module" => Some(self.calls.get(key)?.directory.as_str().into()),
+                ("path", ..) if name == "root" || name == "cwd" => Some(".".into()),
                 ("var", ..) => literal(&module.blocks.get(&format!("var.{name}"))?.attribute("default")?.1.value),
                 _ => None,
             }

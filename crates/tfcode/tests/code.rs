@@ -15,7 +15,7 @@ fn load(files: &[(&str, &str)]) -> Result<Code, CodeError> {
 }
 
 fn facts_with(files: &[(&str, &str)], state: &State) -> Facts {
-    load(files).unwrap().facts(&Variables::default(), state, |words| words.join("|"))
+    load(files).unwrap().facts(&Variables::default(), state)
 }
 
 fn facts(files: &[(&str, &str)]) -> Facts {
@@ -246,7 +246,16 @@ fn ignored_tags_go_by_provider_and_code_accounts_only_for_what_the_state_agrees_
 
 #[test]
 fn a_hash_changes_with_the_code_and_not_with_its_layout() {
-    let hash = |body: &str| facts(&[("a.tf", &resource(body))]).hashes["t.x"].clone();
+    let around = tfcode::graph::Surroundings {
+        variables: &Variables::default(),
+        settings: Vec::new(),
+        directory: "/",
+        read_file: &|_| None,
+        hash: &|parts| format!("{parts:?}"),
+    };
+    let hash = |body: &str| load(&[("a.tf", &resource(body))]).unwrap().graph(&around).0["t.x"].hash.clone();
+    assert_eq!(hash("\na = 1\nb = 2\n"), hash("\nb = 2\na = 1\n"));
+    assert_ne!(hash("\nn = <<E\nx\nE\n"), hash("\nn = <<E\r\nx\r\nE\r\n"));
     assert_eq!(hash(" n = [1, f(a.b)] "), hash("\r\n  # Why.\r\n  n   = [\r\n 1, /* one */\r\n f( a.b ),\r\n]\r\n"));
     let all = [
         "1",

@@ -24,7 +24,7 @@ pub async fn recorded(blobs: &dyn Blobs, state: &Location) -> Result<Option<Know
 pub async fn record(
     Deployed { env, findings, blobs, queue, .. }: &Deployed,
     state: &Location,
-    describe: impl FnOnce(&Loaded) -> KnownCode,
+    describe: impl AsyncFnOnce(&Loaded) -> KnownCode,
 ) -> Result<KnownCode> {
     if !env.config.watches(state) {
         return Err(Error::Invalid(format!("the deployment does not watch {state}")));
@@ -32,7 +32,7 @@ pub async fn record(
     let Opened::State(loaded) = open(env, state).await? else {
         return Err(Error::Invalid(format!("{state} can't be scanned, so there is nothing to record for it")));
     };
-    let code = describe(&loaded);
+    let code = describe(&loaded).await;
     save(&**blobs, &code_name(state), &code).await.map_err(|error| match error {
         Error::Denied(_) => error.with("; recording needs the module's recorder policy"),
         other => other,

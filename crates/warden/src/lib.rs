@@ -1,6 +1,7 @@
 //! The jobs. Each gathers facts through the traits in [`ports`], decides in `rules`, and acts with conditional writes.
 
 pub mod auto_revert;
+pub mod changed;
 pub mod code;
 mod concurrent;
 mod deployed;

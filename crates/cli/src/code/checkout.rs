@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use rules::KeyedHasher;
 use rules::code::{self, KnownCode, Repository};
 use tfcode::{Code, CodeError, files_to_load, joined};
 use warden::states::Loaded;
@@ -23,7 +22,7 @@ pub struct Checkout {
     pub source: Option<PathBuf>,
     /// Where commands are run.
     directory: PathBuf,
-    command: Option<&'static str>,
+    pub(super) command: Option<&'static str>,
 }
 
 fn text(path: &Path) -> String {
@@ -33,6 +32,10 @@ fn text(path: &Path) -> String {
 impl Checkout {
     /// `arguments` are an apply's.
     pub fn open(directory: &Path, arguments: &[String]) -> Result<Self> {
+        Checkout::open_for("apply", directory, arguments)
+    }
+
+    pub fn open_for(subcommand: &str, directory: &Path, arguments: &[String]) -> Result<Self> {
         let unit = terragrunt::unit(directory)?;
         let working = unit.as_ref().map_or(directory, |unit| &unit.working).to_path_buf();
         let lock_file = read(working.join(".terraform.lock.hcl")).unwrap_or_default();
@@ -60,7 +63,7 @@ impl Checkout {
                 }
                 other => other,
             })?;
-        let inputs = Inputs::of(&working, arguments)?;
+        let inputs = Inputs::of(&working, subcommand, arguments)?;
         Ok(match unit {
             Some(terragrunt::Unit { directory, source, .. }) => {
                 Checkout { code, inputs, working, source, directory, command: Some("terragrunt") }
@@ -77,24 +80,19 @@ impl Checkout {
     }
 
     /// With its paths as the user gave them.
-    pub fn describe(&self, loaded: &Loaded, hasher: &KeyedHasher) -> KnownCode {
-        self.described(loaded, hasher, |_, path| text(path))
+    pub fn describe(&self, loaded: &Loaded) -> KnownCode {
+        self.described(loaded, |_, path| text(path))
     }
 
     /// For other machines: paths start at the root of the repository, if there is one.
-    pub fn describe_for_record(&self, loaded: &Loaded, hasher: &KeyedHasher) -> KnownCode {
-        self.described(loaded, hasher, |tree, path| {
+    pub fn describe_for_record(&self, loaded: &Loaded) -> KnownCode {
+        self.described(loaded, |tree, path| {
             let whole = || text(&path.canonicalize().unwrap_or(path.into()));
             tree.and_then(|tree| tree.path_of(path)).unwrap_or_else(whole)
         })
     }
 
-    fn described(
-        &self,
-        loaded: &Loaded,
-        hasher: &KeyedHasher,
-        name: impl Fn(Option<&WorkTree>, &Path) -> String,
-    ) -> KnownCode {
+    fn described(&self, loaded: &Loaded, name: impl Fn(Option<&WorkTree>, &Path) -> String) -> KnownCode {
         let tree = WorkTree::around(&self.directory);
         let repository = tree.as_ref().map(|tree| Repository {
             url: tree.url.clone(),
@@ -111,7 +109,14 @@ impl Checkout {
             variables: self.inputs.names.clone(),
             repository,
         };
-        let facts = self.code.facts(&self.inputs.variables, &loaded.state, |words| hasher.hash(words));
-        KnownCode { facts, checkout, etag: loaded.etag().into(), serial: loaded.state.serial, at: Timestamp::now() }
+        let facts = self.code.facts(&self.inputs.variables, &loaded.state);
+        KnownCode {
+            facts,
+            checkout,
+            applied: None,
+            etag: loaded.etag().into(),
+            serial: loaded.state.serial,
+            at: Timestamp::now(),
+        }
     }
 }

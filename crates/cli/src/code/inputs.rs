@@ -12,6 +12,8 @@ pub struct Inputs {
     pub var_files: Vec<String>,
     /// Of those given with `-var`.
     pub names: Vec<String>,
+    /// Every `-var` and `-var-file`, in order.
+    pub arguments: Vec<String>,
 }
 
 pub fn read_file(directory: &Path, path: &str) -> Result<File> {
@@ -32,9 +34,20 @@ pub fn file_names(directory: &Path) -> Result<Vec<String>> {
     Ok(names)
 }
 
+/// The arguments as Terraform will have them.
+pub fn with_environment(command: &str, arguments: &[String]) -> Vec<String> {
+    let names = [format!("TF_CLI_ARGS_{command}"), "TF_CLI_ARGS".into()];
+    names
+        .iter()
+        .filter_map(|name| shlex::split(&std::env::var(name).ok()?))
+        .flatten()
+        .chain(arguments.iter().cloned())
+        .collect()
+}
+
 impl Inputs {
-    /// Other flags of an apply say nothing about the code, and are passed over.
-    pub fn of(directory: &Path, arguments: &[String]) -> Result<Self> {
+    /// `command` is `apply` or `plan`. Its other flags say nothing about the code, and are passed over.
+    pub fn of(directory: &Path, command: &str, arguments: &[String]) -> Result<Self> {
         let mut inputs = Inputs::default();
         for (name, value) in std::env::vars_os() {
             if let Some((name, value)) = name.to_str().and_then(|name| name.strip_prefix("TF_VAR_")).zip(value.to_str())
@@ -47,9 +60,8 @@ impl Inputs {
         for name in usual.chain(names.iter().filter(|name| name.trim_end_matches(".json").ends_with(".auto.tfvars"))) {
             inputs.variables.add_file(&read_file(directory, name)?)?;
         }
-        let from_environment =
-            ["TF_CLI_ARGS", "TF_CLI_ARGS_apply"].map(|name| shlex::split(&std::env::var(name).ok()?));
-        let mut words = from_environment.iter().flatten().flatten().chain(arguments).map(String::as_str);
+        let all = with_environment(command, arguments);
+        let mut words = all.iter().map(String::as_str);
         while let Some(word) = words.next() {
             let (flag, value) = word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value)));
             let mut value = || value.or_else(|| words.next()).with_context(|| format!("{flag} needs a value"));
@@ -57,11 +69,13 @@ impl Inputs {
                 Some("var-file") => {
                     let path = value()?;
                     inputs.variables.add_file(&read_file(directory, path)?)?;
+                    inputs.arguments.push(format!("-var-file={path}"));
                     inputs.var_files.push(path.into());
                 }
                 Some("var") => {
                     let Some((name, text)) = value()?.split_once('=') else { bail!("give -var as NAME=VALUE") };
                     inputs.variables.add_text(name, text);
+                    inputs.arguments.push(format!("-var={name}={text}"));
                     inputs.names.push(name.into());
                 }
                 _ => {}

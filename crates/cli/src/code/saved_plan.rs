@@ -53,7 +53,7 @@ impl SavedPlan {
         let manifest = String::from_utf8(archive.read("tfconfig/modules.json")?)?;
         let unreadable = |error: anyhow::Error| CodeError::Unreadable(format!("{error:#}"));
         let code = Code::load(&manifest, |key, directory| archive.module(key, directory).map_err(unreadable))?;
-        let facts = code.facts(&Variables::default(), &State::default(), |_| String::new());
+        let facts = code.facts(&Variables::default(), &State::default());
         Ok(SavedPlan { plan: from_saved(&changes, before, refreshed)?, facts })
     }
 }

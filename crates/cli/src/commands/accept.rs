@@ -32,7 +32,7 @@ pub async fn accept(
     app.working = Some(checkout.working.clone());
     let deployed = app.deployed_if_any().await;
     let scanner = app.scanner(plugins, deployed.as_ref()).await?;
-    let describe = |loaded: &_| checkout.describe(loaded, &scanner.env.hasher);
+    let describe = |loaded: &_| checkout.describe(loaded);
     let selection =
         Selection { state, addresses, knowledge: Knowledge { code: Some(&describe), deployed: deployed.as_ref() } };
     let mut editor = Editor::new(&checkout.code, &checkout.inputs.variables);

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use rules::{Location, Outcome, Severity, counted, steps};
+use rules::{Finding, Location, Outcome, Severity, counted, steps};
 use serde_json::json;
 use tfstate::Document;
+use warden::changed::{Applied, applied};
 use warden::drift::{Knowledge, LocalScan, Progress, scan_here};
 
 use crate::app::{App, is_stdin, stdin};
@@ -54,7 +55,7 @@ async fn scan(
     let deployed = futures::future::OptionFuture::from(deployed).await.transpose()?;
     let mut scanner = app.scanner(plugins, None).await?;
     scanner.progress = Some(Arc::new(Bar::new("reads")?));
-    let describe = checkout.map(|checkout| |loaded: &_| checkout.describe(loaded, &scanner.env.hasher));
+    let describe = checkout.map(|checkout| |loaded: &_| checkout.describe(loaded));
     let knowledge = Knowledge { code: describe.as_ref().map(|describe| describe as _), deployed: deployed.as_ref() };
     Ok(scan_here(&scanner, &inputs, knowledge, unmanaged).await?)
 }
@@ -78,7 +79,13 @@ pub async fn drift(
             None => (states.clone(), None),
         };
     states.iter().for_each(|state| _ = app.with_table(state, table.lock_table.clone().or(own_table.clone())));
-    let findings = scan(&app, &states, checkout.as_ref(), plugins, *unmanaged).await?;
+    let mut findings = scan(&app, &states, checkout.as_ref(), plugins, *unmanaged).await?;
+    if let (Some(checkout), [state], Some(_)) = (&checkout, &states[..], &app.config.deployment) {
+        match unapplied(&app, checkout, state).await {
+            Ok(found) => findings.report.findings.extend(found),
+            Err(error) => tracing::info!("code that is not applied was not looked for: {error:#}"),
+        }
+    }
     let mut text = findings_and_summary(&findings.report);
     if let Some(listing) = &findings.listing {
         let joined = |names: Vec<&str>| names.join(", ");
@@ -90,6 +97,19 @@ pub async fn drift(
         text += &format!("Could not list {}; --format json names them.\n", counted(listing.failed.len(), "type"));
     }
     Output::new(&findings.report, &findings, text)
+}
+
+async fn unapplied(app: &App, checkout: &Checkout, state: &Location) -> Result<Vec<Finding>> {
+    let deployed = app.deployed_with_key().await?;
+    let Applied { loaded, hashes, inputs } = applied(&deployed, state).await?;
+    let has_inputs = inputs[0] == checkout.inputs.var_files
+        && inputs[1] == checkout.inputs.names
+        && checkout.insist_on_known_inputs().is_ok();
+    let (mut settings, code) = (app.config.settings(state), checkout.describe(&loaded));
+    let (graph, directory) = (checkout.graph("", &deployed.env.hasher), code.checkout.module_directory.clone());
+    settings.learn(code, loaded.etag());
+    let found = rules::changed::unapplied(&graph, (&hashes, has_inputs), (state, &loaded.state), &settings, &directory);
+    Ok(found.into_iter().map(|finding| Finding { owner: settings.owner.clone(), ..finding }).collect())
 }
 
 pub async fn targets(mut app: App, state: Option<Location>, plugins: &Plugins) -> Result<Output> {

@@ -31,8 +31,7 @@ pub async fn revert(mut app: App, given: &Revert) -> Result<Output> {
     let is_watched = app.config.deployment.is_some() && app.config.watches(state);
     let deployed = if is_watched { Some(app.deployed_with_key().await?) } else { None };
     let reverter = app.reverter(plugins, deployed.as_ref()).await?;
-    let describe =
-        checkout.as_ref().map(|checkout| |loaded: &_| checkout.describe(loaded, &reverter.scanner.env.hasher));
+    let describe = checkout.as_ref().map(|checkout| |loaded: &_| checkout.describe(loaded));
     let knowledge = Knowledge { code: describe.as_ref().map(|describe| describe as _), deployed: deployed.as_ref() };
     let (writer, who) = (if *apply { Some(app.writer(state).await?) } else { None }, who());
     let revert = drift::Revert {

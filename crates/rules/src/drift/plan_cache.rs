@@ -56,6 +56,8 @@ pub fn tags_fit(provider: &Value, stored: &Value) -> bool {
 /// One object that a scan read and found as stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CleanRead {
+    /// The first release stored none.
+    pub address: Option<String>,
     pub began: Timestamp,
     pub account: String,
     pub region: String,
@@ -142,6 +144,7 @@ mod tests {
     fn any_doubt_means_a_read() {
         let at = |minutes| Span::minutes(minutes).after(Timestamp::UNIX_EPOCH);
         let clean_read = CleanRead {
+            address: None,
             began: at(100),
             account: "1".into(),
             region: "r".into(),

@@ -33,6 +33,7 @@ pub enum Kind {
     DriftUndone,
     /// `drift-revert` undid a change.
     DriftReverted,
+    CodeUnapplied,
     PlanUndoesDrift,
     PlanAbsorbsDrift,
     PlanDestroysData,
@@ -243,7 +244,7 @@ pub enum Check {
     Estate,
     /// What `drift-revert` did, or would not do.
     Revert,
-    /// `review`. Its findings are never stored.
+    /// `review`, and code that is not applied. Its findings are never stored.
     Plan,
     /// `doctor`, alarms and test alerts.
     Setup,
@@ -297,7 +298,7 @@ impl Finding {
         match self.kind {
             _ if self.revert.is_some() => Check::Revert,
             DriftReverted => Check::Revert,
-            PlanUndoesDrift | PlanAbsorbsDrift | PlanDestroysData | PlanBreaksReader => Check::Plan,
+            PlanUndoesDrift | PlanAbsorbsDrift | PlanDestroysData | PlanBreaksReader | CodeUnapplied => Check::Plan,
             ResourcesMoved if self.version.is_some() => Check::Version,
             OwnedTwice | StaleReference | SecretInState | Orphaned | ResourcesMoved => Check::Estate,
             StateCorrupt | StateEmptied | StateDeleted | SerialRegressed | SerialReused | LineageChanged

@@ -176,7 +176,8 @@ impl<'a> Editor<'a> {
             ("local", _) => (key, module.local(name)?),
             (_, Some(argument)) => argument,
             _ => {
-                let in_file = self.variables.0.get(name).filter(|_| key.is_empty()).and_then(|(_, line)| line.clone());
+                let in_file =
+                    self.variables.0.get(name).filter(|_| key.is_empty()).and_then(|given| given.line.clone());
                 return in_file.or_else(|| Some(module.blocks.get(&format!("var.{name}"))?.first().line()));
             }
         };

@@ -18,6 +18,8 @@ pub struct PlanCache {
     /// By the fingerprint of the stored object.
     pub objects: HashMap<String, CleanRead>,
     pub feed: Feed,
+    /// Of the version that was scanned.
+    pub etag: String,
 }
 
 /// With `continued`, an earlier job has saved its part of the shard.
@@ -33,6 +35,7 @@ pub(super) async fn save_clean_reads(
         let (type_name, stored) = (object.type_name(), &read.reading.stored);
         let clean_read = CleanRead {
             empty_values: matched(&read.schema, &read.reading)?,
+            address: Some(object.address.to_string()),
             began: read.began,
             account: read.account.clone(),
             region: read.region.clone(),
@@ -80,5 +83,6 @@ pub async fn plan_cache(env: &Env, store: &Store, blobs: &dyn Blobs, state: &Loc
         unmatched: unmatched.into_iter().map(|calls| ((calls.account, calls.service), calls.last)).collect(),
         alive: alive.into_iter().map(|alive| ((alive.account, alive.region), (alive.from, alive.last))).collect(),
     };
-    Ok(PlanCache { objects: current.into_iter().flat_map(|shard| shard.reads).collect(), feed })
+    let etag = head.map(|head| head.etag).unwrap_or_default();
+    Ok(PlanCache { etag, objects: current.into_iter().flat_map(|shard| shard.reads).collect(), feed })
 }

@@ -1,0 +1,120 @@
+//! Works out the targets for `plan --changed` and `targets --changed`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rules::changed::{Scope, WhyFull};
+use rules::{Location, Outcome, counted, steps};
+use serde_json::json;
+use warden::Deployed;
+use warden::changed::{applied, has_moved_on};
+use warden::worker::PlanCache;
+
+use super::flags;
+use super::reads::{Index, PATIENCE, connect, shared};
+use crate::app::App;
+use crate::args::Freshness;
+use crate::code::{Checkout, caller_account, with_environment};
+use crate::commands::drift::NO_TARGET;
+use crate::output::Output;
+use crate::project::locked_aws_provider;
+
+pub struct Changes {
+    pub scope: Scope,
+    /// The deployment, and the state with the ETag for which the scope holds.
+    basis: Option<(Deployed, Location, String)>,
+}
+
+async fn work_out(
+    app: &App,
+    arguments: &[String],
+    index: &Index,
+    deployment: impl Future<Output = Result<(Deployed, Location), String>>,
+) -> Result<Changes> {
+    if let Some(flag) = flags::that_changes_the_plan(&with_environment("plan", arguments)) {
+        bail!("-{flag} bears on what is planned");
+    }
+    let recorded = async {
+        let (deployed, state) = deployment.await.map_err(|error| anyhow!(error))?;
+        let applied = applied(&deployed, &state).await?;
+        anyhow::Ok((deployed, applied))
+    };
+    let arguments = arguments.to_vec();
+    let parsing =
+        async { tokio::task::spawn_blocking(move || Checkout::open_for("plan", Path::new("."), &arguments)).await? };
+    let ((deployed, applied), account, checkout) = futures::try_join!(recorded, caller_account(app), parsing)?;
+    checkout.insist_on_known_inputs()?;
+    if let Some(name) = checkout.inputs.names.iter().find(|name| !checkout.code.declares_variable(name)) {
+        bail!("no variable is called {name}");
+    }
+    let (env, state, etag) = (&deployed.env, applied.loaded.location.clone(), applied.loaded.etag().to_string());
+    ensure!(!has_moved_on(env, &state, &etag).await?, "an apply is at work on the state");
+    let (graph, version) = (checkout.graph(&account, &env.hasher), locked_aws_provider().unwrap_or_default().1);
+    let scope = match index.evidence.wait().await {
+        Ok(evidence) => applied.scope(env, &graph, &evidence.cache, (index.max_age, evidence.fed_age), &version),
+        Err(_) => applied.scope(env, &graph, &PlanCache::default(), (index.max_age, None), &version),
+    };
+    Ok(Changes { scope, basis: Some((deployed, state, etag)) })
+}
+
+impl Changes {
+    /// Whatever goes wrong means a full plan.
+    pub async fn find(
+        app: &App,
+        arguments: &[String],
+        index: &Index,
+        deployment: impl Future<Output = Result<(Deployed, Location), String>>,
+    ) -> Self {
+        let found = tokio::time::timeout(2 * PATIENCE, work_out(app, arguments, index, deployment)).await;
+        let full = |error| Changes { scope: Scope::Full(WhyFull::Unknown(format!("{error:#}"))), basis: None };
+        found.context("the deployment did not answer").flatten().unwrap_or_else(full)
+    }
+
+    /// None means a full plan.
+    pub fn arguments(&self) -> Vec<String> {
+        match &self.scope {
+            Scope::Full(_) => Vec::new(),
+            Scope::Targets(targets) if !targets.is_empty() => {
+                targets.iter().map(|one| format!("-target={one}")).collect()
+            }
+            Scope::Targets(_) | Scope::Nothing => vec![NO_TARGET.into()],
+        }
+    }
+
+    pub fn in_words(&self) -> String {
+        match &self.scope {
+            Scope::Nothing => "nothing has changed since the last apply.".into(),
+            Scope::Targets(targets) if targets.is_empty() => "what was edited bears on no resource.".into(),
+            Scope::Targets(targets) => {
+                format!("what changed, drifted or must be read again takes {}.", counted(targets.len(), "target"))
+            }
+            Scope::Full(why) => format!("a full plan is needed: {why}."),
+        }
+    }
+
+    /// Whether an apply came between these targets and the plan that had them.
+    pub async fn are_outdated(&self) -> bool {
+        match self.basis.as_ref().filter(|_| !matches!(self.scope, Scope::Full(_))) {
+            Some((deployed, state, etag)) => has_moved_on(&deployed.env, state, etag).await.unwrap_or(true),
+            None => false,
+        }
+    }
+}
+
+pub async fn targets(app: App, freshness: &Freshness, arguments: &[String]) -> Result<Output> {
+    let (index, deployment) = (Index::new(freshness), shared(connect(app.clone())));
+    let ((), changes) =
+        tokio::join!(index.fetch(deployment.clone()), Changes::find(&app, arguments, &index, deployment));
+    crate::log::say(&changes.in_words());
+    let (targets, why_full, outcome) = match &changes.scope {
+        Scope::Nothing => (Default::default(), None, Outcome::Clean),
+        Scope::Targets(targets) => {
+            (targets.clone(), None, if targets.is_empty() { Outcome::Clean } else { Outcome::Findings })
+        }
+        Scope::Full(WhyFull::Unknown(why)) => (Default::default(), Some(why.clone()), Outcome::Unchecked),
+        Scope::Full(why) => (Default::default(), Some(why.to_string()), Outcome::Findings),
+    };
+    let text = changes.arguments().iter().map(|argument| steps::quoted(argument) + "\n").collect();
+    Ok(Output::plain(json!({"targets": targets, "full_plan": why_full.is_some(), "reason": why_full}), text)?
+        .exiting(outcome))
+}

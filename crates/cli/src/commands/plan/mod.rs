@@ -1,0 +1,61 @@
+//! `plan`: the user's own Terraform, with fewer reads and, with `--changed`, fewer resources.
+
+mod changed;
+mod flags;
+mod reads;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use rules::changed::Scope;
+use serde_json::Value;
+
+use changed::Changes;
+pub use changed::targets;
+use reads::{Index, REATTACH, connect, shared, start_proxy};
+
+use crate::app::App;
+use crate::args::Plan;
+use crate::code::with_environment;
+use crate::{log, output, terraform};
+
+/// Exits as Terraform does. Whatever goes wrong on our side only means that more is read and planned.
+pub async fn run(app: App, plan: &Plan) -> Result<u8> {
+    let (index, deployment) = (Arc::new(Index::new(&plan.freshness)), shared(connect(app.clone())));
+    let planning = async {
+        let find = plan.changed.then(|| Changes::find(&app, &plan.arguments, &index, deployment.clone()));
+        let mut starting =
+            std::pin::pin!(futures::future::maybe_done(start_proxy(&app, &plan.arguments, index.clone())));
+        // The provider starts meanwhile, and is waited for only if Terraform is to run.
+        let changes = tokio::select! {
+            changes = futures::future::OptionFuture::from(find) => changes,
+            never = async { starting.as_mut().await; std::future::pending().await } => never,
+        };
+        changes.iter().for_each(|changes| log::say(&changes.in_words()));
+        let is_unchanged = changes.as_ref().is_some_and(|changes| changes.scope == Scope::Nothing);
+        if is_unchanged && !flags::need_terraform(&with_environment("plan", &plan.arguments)) {
+            return output::write(b"No changes. Your infrastructure matches the configuration.\n").map(|()| (0, None));
+        }
+        starting.as_mut().await;
+        let proxy = starting.take_output().unwrap_or_else(|| Err(anyhow::anyhow!("the proxy did not start")));
+        let run_with = async |targets: Vec<String>| {
+            let mut command = tokio::process::Command::new(terraform::program(plan.tofu));
+            if let Ok((source, proxy)) = &proxy {
+                command.env(REATTACH, Value::from_iter([(source.clone(), proxy.reattach.clone())]).to_string());
+            }
+            terraform::run(command.arg("plan").args(targets).args(&plan.arguments)).await
+        };
+        let mut code = run_with(changes.iter().flat_map(Changes::arguments).collect()).await?;
+        if let Some(changes) = changes.filter(|_| [0, 2].contains(&code))
+            && changes.are_outdated().await
+        {
+            log::say("the state may have been written meanwhile, so a full plan follows.");
+            code = run_with(Vec::new()).await?;
+        }
+        Ok((code, Some(proxy.err())))
+    };
+    let ((), planned) = tokio::join!(index.fetch(deployment.clone()), planning);
+    let (code, no_proxy) = planned?;
+    no_proxy.iter().for_each(|no_proxy| log::say(&index.outcome(no_proxy.as_ref())));
+    Ok(code)
+}
