@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import re
 import socket
 import statistics
 import subprocess
@@ -143,21 +144,41 @@ def revert(rig: Rig) -> None:
     rig.cloud.client("s3").delete_object(Bucket=deployment.bucket, Key="guarded")
 
 
+def billed_seconds(rig: Rig) -> float:
+    pages = (
+        rig.cloud.client("logs")
+        .get_paginator("filter_log_events")
+        .paginate(logGroupName="/aws/lambda/tfwarden-drift-scan")
+    )
+    text = "\n".join(event["message"] for page in pages for event in page["events"])
+    return sum(map(float, re.findall(r"REPORT RequestId: \S+\s+Duration: ([\d.]+) ms", text))) / 1000
+
+
 def cost(rig: Rig) -> None:
     deployment, states = rig.deployment, 10
     for n in range(states):
         put(rig, f"cost/{n}", rig.part_of_fleet(n * 15, [25] * 4))
     scan(rig, "cost/0")
+    # The audits that follow those writes are counted apart.
+    time.sleep(45)
     with rig.distant():
+        before = billed_seconds(rig)
         scanning = rig.run(rig.cli, "scan", deployment.url("cost"), "--wait", env=deployment.env)
+        time.sleep(1)
+        billed = billed_seconds(rig) - before
         started = time.monotonic()
         deployment.invoke("lock-reaper", {})
         deployment.invoke("state-check", {"job": "sweep"})
         chores = time.monotonic() - started
     calls, logs = {name: count / states for name, count in scanning.by_name.items()}, deployment.logs()
-    lines = prices.monthly(scanning.seconds / states, calls, chores, len(logs) / logs.count("START RequestId"))
+    lines = prices.monthly(billed / states, calls, chores, len(logs) / logs.count("START RequestId"))
     parts = ", ".join(f"{name} ${dollars:.2f}" for name, dollars in lines.items())
-    rig.row("A month of 100 states of 100 resources", f"${sum(lines.values()):.2f}: {parts}", "$10")
+    rig.row("A month of 100 states of 100 resources", f"${sum(lines.values()):.2f}: {parts}", "$7")
+    rig.row(
+        "The same: a scan of one state",
+        f"{billed / states:.1f} s billed; one every {scanning.seconds / states:.1f} s",
+        "",
+    )
 
 
 def queue(rig: Rig) -> None:

@@ -3,27 +3,29 @@
 GB_SECOND, DISK_GB_SECOND = 0.0000166667, 0.0000000309
 MILLION = 1e6
 STATES, RUNS, DAYS = 100, 4 * 30, 30
-SCANNERS, SCANNER_GB, EXTRA_DISK_GB = 2, 2, 4
+SCANNER_GB, EXTRA_DISK_GB = 2, 4
 # Every 5 minutes, every 15 minutes, and 100 state writes of 3 events each.
-DAILY_LOCK_RUNS, DAILY_SWEEPS, DAILY_EVENTS = 288, 96, 100 * 3
+DAILY_LOCK_RUNS, DAILY_SWEEPS, DAILY_WRITES, DAILY_EVENTS = 288, 96, 100, 100 * 3
 
 
 def monthly(
     seconds_per_state: float, calls_per_state: dict[str, float], chore_seconds: float, log_bytes: float
 ) -> dict[str, float]:
-    """`log_bytes` is for one invocation."""
+    """`seconds_per_state` is the scanners' billed time. `log_bytes` is for one invocation."""
 
     def calls(*names: str) -> float:
         return sum(count for name, count in calls_per_state.items() if name.startswith(names)) * STATES * RUNS
 
     writes, reads = calls("dynamodb:Put", "dynamodb:Update", "dynamodb:Delete"), calls("dynamodb:Get", "dynamodb:Query")
-    scan_seconds = seconds_per_state * STATES * RUNS * SCANNERS
+    scan_seconds = seconds_per_state * STATES * RUNS
     invocations = STATES * RUNS + (DAILY_LOCK_RUNS + DAILY_SWEEPS + DAILY_EVENTS) * DAYS
     return {
-        # The cap on reads sets the pace, so a second scanner adds to the bill and not to the speed.
         "scans": scan_seconds * (SCANNER_GB * GB_SECOND + EXTRA_DISK_GB * DISK_GB_SECOND),
-        # Both schedules as if they ran every five minutes at 2 GB, and 2 s for each event.
-        "other functions": (chore_seconds * DAILY_LOCK_RUNS + DAILY_EVENTS * 2) * DAYS * 2 * GB_SECOND,
+        # Both schedules as if they ran every five minutes at 2 GB, 2 s for each event, and 3 s for each audit.
+        "other functions": (chore_seconds * DAILY_LOCK_RUNS + DAILY_EVENTS * 2 + DAILY_WRITES * 3)
+        * DAYS
+        * 2
+        * GB_SECOND,
         # Each sweep reads every cursor, and Lambda polls the queue about 650,000 times a month.
         "requests": writes * 0.625 / MILLION
         + (reads + DAILY_SWEEPS * DAYS * 50) * 0.125 / MILLION

@@ -9,10 +9,10 @@ use tfstate::{Mode, State};
 use crate::KeyedHasher;
 use crate::cloudtrail::name_hashes;
 use crate::drift::{SiblingItems, is_sibling, sibling_items_of};
-use crate::resource_types::{service, tables_hash};
+use crate::resource_types::{has_remote_object, service, tables_hash};
 
 /// Raise the number when an entry gains a field or its hashes change. Edits to the tables count by themselves.
-static BUILDER: LazyLock<String> = LazyLock::new(|| format!("2-{}", tables_hash()));
+static BUILDER: LazyLock<String> = LazyLock::new(|| format!("3-{}", tables_hash()));
 const FORMER_ITEMS_KEPT: usize = 5000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +23,11 @@ pub struct Indexed {
     builder: String,
     pub is_state: bool,
     pub objects: usize,
+    /// That its role reads.
+    #[serde(default)]
+    pub account: String,
+    #[serde(default)]
+    pub reads_by_service: BTreeMap<String, u32>,
     #[serde(rename = "claims")]
     pub sibling_items: SiblingItems,
     /// The items of siblings that have left this state since we first indexed it.
@@ -80,12 +85,18 @@ impl Indexed {
         };
         if let Contents::State(state, account) = contents {
             next.objects = state.objects.len();
+            next.account = account.into();
             next.sibling_items = stored_sibling_items(state, hasher, account);
             for object in state.managed() {
                 let (type_name, attributes) = (object.type_name(), object.attributes.value());
-                let names =
-                    next.names_by_service.entry(service(type_name, attributes["arn"].as_str()).into()).or_default();
-                names.extend(name_hashes(hasher, type_name, &attributes));
+                let service = service(type_name, attributes["arn"].as_str());
+                next.names_by_service.entry(service.into()).or_default().extend(name_hashes(
+                    hasher,
+                    type_name,
+                    &attributes,
+                ));
+                *next.reads_by_service.entry(service.into()).or_default() +=
+                    u32::from(has_remote_object(&object.provider));
             }
         }
         let earlier = self.sibling_items.into_iter().chain(self.former_items);

@@ -27,6 +27,7 @@ mod secrets;
 mod show;
 mod siblings;
 mod spelling;
+pub mod stagger;
 pub mod states;
 pub mod targets;
 pub mod unmanaged;

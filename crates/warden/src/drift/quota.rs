@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use rules::Span;
+use rules::drift::stagger::WINDOW_SECONDS;
 use rules::resource_types::reads_per_second;
 
 use crate::Env;
@@ -15,7 +16,7 @@ pub struct Quota {
     reserved: tokio::sync::Mutex<HashMap<String, (i64, u32)>>,
 }
 
-const WINDOW: i64 = 5;
+const WINDOW: i64 = WINDOW_SECONDS as i64;
 
 impl Quota {
     pub fn new(store: Store) -> Self {
@@ -23,7 +24,7 @@ impl Quota {
     }
 
     pub async fn wait(&self, env: &Env, account: &str, service: &str) -> crate::Result<()> {
-        let cap = reads_per_second(service, &env.config.drift.reads_per_second).saturating_mul(WINDOW as u32);
+        let cap = reads_per_second(service, &env.config.drift.reads_per_second).saturating_mul(WINDOW_SECONDS);
         // Reserving several reads at a time keeps the counter's cost low.
         let block = (cap / 4).max(1);
         let name = format!("{account}#{service}");

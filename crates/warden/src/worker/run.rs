@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use rules::alert::grouping::FirstScan;
+use rules::drift::stagger::Stagger;
 use rules::steps::NextStep;
 use rules::{Cause, Finding, Location, Report, Span, Summary};
 
@@ -10,10 +11,10 @@ use super::context::Worker;
 use super::job::{AuditJob, Job, ShardJob};
 use super::moves::follow_moves;
 use super::tidy::end_abandoned_findings;
-use crate::Result;
 use crate::outbox::Batch;
 use crate::ports::Expect;
 use crate::store::{Counter, Done, Run, Since, Store, first_scan_key};
+use crate::{Result, first_error, join_limited};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Worked {
@@ -46,13 +47,15 @@ pub async fn progress(store: &Store, id: &str) -> Result<RunProgress> {
 pub(super) async fn start(worker: &Worker, id: &str, scope: Option<&Location>, scheduled: bool) -> Result<Worked> {
     let (Worker { env, store, .. }, index) = (worker, worker.indexer.list().await?);
     let listed = || index.states.iter().filter(|(state, _)| !index.is_unlisted(state));
-    let mut jobs = Vec::new();
+    let (mut jobs, mut stagger) = (Vec::new(), Stagger::default());
     for (state, entry) in listed().filter(|(state, _)| scope.is_none_or(|scope| scope.covers(state))) {
         let shards = u32::try_from(entry.objects.div_ceil(env.config.drift.shard_size)).unwrap_or(u32::MAX).max(1);
         let listed = index.listing.states.get(state).cloned();
         let whole =
             ShardJob { run: id.into(), state: state.clone(), shard: 0, shards, postponed: 0, listed, begun: None };
-        jobs.extend((0..shards).map(|shard| Job::Scan(ShardJob { shard, ..whole.clone() })));
+        let mut delay =
+            || stagger.next(&entry.account, &entry.reads_by_service, shards, &env.config.drift.reads_per_second);
+        jobs.extend((0..shards).map(|shard| (delay(), Job::Scan(ShardJob { shard, ..whole.clone() }))));
     }
     let wanted = |bucket: &&Location| scope.is_none_or(|scope| scope.covers(bucket) || bucket.covers(scope));
     let report = match (index.listing.unlisted.iter().filter(wanted).count(), scope) {
@@ -62,9 +65,9 @@ pub(super) async fn start(worker: &Worker, id: &str, scope: Option<&Location>, s
     let (started, mut first_scan) = (env.now(), false);
     follow_moves(worker, &Batch::of_run(id, FirstScan::No)).await?;
     if scope.is_none() {
-        jobs.extend(env.config.drift.unmanaged.then(|| Job::Unmanaged { run: id.into() }));
+        jobs.extend(env.config.drift.unmanaged.then(|| (Duration::ZERO, Job::Unmanaged { run: id.into() })));
         let audit = AuditJob { run: Some(id.into()), asked: started, thorough: true, postponed: 0 };
-        jobs.extend(env.config.checks.makes_any().then_some(Job::Audit(audit)));
+        jobs.extend(env.config.checks.makes_any().then_some((Duration::ZERO, Job::Audit(audit))));
         // A bucket that is still empty, or still closed to us, has its first scan ahead of it.
         for bucket in env.config.buckets().filter(|bucket| listed().any(|(state, _)| bucket.covers(state))) {
             first_scan |= store.first(&first_scan_key(bucket), Since(started)).await?.0 == started;
@@ -74,7 +77,8 @@ pub(super) async fn start(worker: &Worker, id: &str, scope: Option<&Location>, s
     // The listing is a job too. A run that is delivered again keeps its first record, and so stays a first scan.
     let run = Run { id: id.into(), started, jobs: jobs.len() + 1, scheduled, first_scan, scope: scope.cloned() };
     store.put(id, run.clone(), Expect::Absent).await?;
-    worker.queue.send(&jobs, Duration::ZERO).await?;
+    let sends: Vec<_> = jobs.iter().map(|(delay, job)| worker.queue.send(std::slice::from_ref(job), *delay)).collect();
+    first_error(join_limited(32, sends).await)?;
     finish(worker, &run, "listing", report).await
 }
 
