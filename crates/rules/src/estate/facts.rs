@@ -161,7 +161,8 @@ impl StateFacts {
     pub fn of(location: &Location, state: &State, settings: &StateSettings, hasher: &KeyedHasher) -> Self {
         let values = values(state);
         let resources = resources(state, &values, settings, hasher);
-        let objects = || managed(state).map(|(index, _)| &values[index]).zip(&resources);
+        let objects =
+            || managed(state).map(|(index, _)| &values[index]).zip(resources.iter().map(|one| one.type_name.as_str()));
         StateFacts {
             presence: Presence::State,
             terraform_version: state.terraform_version.clone(),

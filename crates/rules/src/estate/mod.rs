@@ -2,6 +2,7 @@
 
 pub mod blame;
 mod facts;
+mod fighting_lists;
 mod identity;
 mod inline;
 pub mod inventory;
@@ -13,6 +14,7 @@ pub mod orphans;
 mod outputs;
 mod readers;
 mod secrets;
+mod secrets_finding;
 mod twice;
 
 pub use facts::{Departure, Fate, Presence, Resource, StateFacts, Write};

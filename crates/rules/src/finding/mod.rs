@@ -8,6 +8,7 @@ mod model;
 mod observation;
 mod record;
 mod silence;
+mod silences;
 
 pub use bounds::{ADDRESS_CHARS, CHANGES_KEPT};
 pub use cause::Cause;
@@ -17,4 +18,5 @@ pub use model::{
 };
 pub use observation::{Ending, Found, Inherited, Nature, Observation, Seen};
 pub use record::{Alerts, Evidence, FindingRecord, Moment, Stage};
-pub use silence::{Silence, Silences};
+pub use silence::Silence;
+pub use silences::Silences;

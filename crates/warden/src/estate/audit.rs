@@ -9,10 +9,10 @@ use rules::finding::{FindingRecord, Found};
 use rules::{Cause, Finding, Kind, Location, LockFacts, Report, Summary, counted};
 use tokio::time::Instant;
 
-use super::gather::Reach;
 use super::history::{VERSIONS_LISTED, earlier_state};
 use super::index::current;
 use super::orphans::{self, Existence};
+use super::reach::Reach;
 use super::unrecorded::{self, is_of_an_apply};
 use crate::drift::Scanner;
 use crate::locks::{self, Judge, KnownLocks};

@@ -5,7 +5,7 @@ use rules::estate::{Presence, StateFacts, Write};
 use rules::{Cause, Location};
 use tfstate::{Document, State};
 
-use super::gather::Reach;
+use super::reach::Reach;
 use crate::ports::Version;
 use crate::states::{Opened, open_candidate};
 use crate::{Env, Error, Result};

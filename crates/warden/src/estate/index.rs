@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use rules::estate::StateFacts;
 use rules::{Location, Scheme};
 
-use super::gather::{Gathered, Reach, gather};
+use super::gather::{Gathered, gather};
+use super::reach::Reach;
 use crate::ports::Blobs;
 use crate::store::{ESTATE_NAME, NAMES_NAME, Names, load, save};
 use crate::{Env, Error, Result};

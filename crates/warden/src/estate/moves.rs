@@ -8,8 +8,9 @@ use rules::Location;
 use rules::estate::{Estate, Identity, MovedAway, OLDEST_ARRIVAL};
 use rules::finding::{FindingRecord, Inherited, Related};
 
-use super::gather::{Gathered, Reach};
+use super::gather::Gathered;
 use super::index::{current, scopes_around};
+use super::reach::Reach;
 use crate::findings::Findings;
 use crate::outbox::Batch;
 use crate::ports::{Blobs, Version};

@@ -17,24 +17,13 @@ use super::moves::gathered;
 use super::run::{self, Worked, finish};
 use crate::estate::{Audit, Gathered, Previous, Reach, follow_findings, is_of_an_apply, save_index};
 use crate::outbox::Batch;
-use crate::ports::Queue;
 use crate::store::{AUDITED_KEY, AUDITING_KEY, Since};
 use crate::{Env, Result, first_error, join_limited};
 
-/// The writes of one apply, or of one pipeline, share an audit.
-const AFTER_A_WRITE: Duration = Duration::from_secs(3);
 /// An audit that has not ended by then no longer keeps the next one waiting.
 const TURN: Span = Span::minutes(2);
 /// After its lock was released, an apply's objects are looked for this long.
 const AFTER_A_RELEASE: Span = Span::hours(1);
-
-/// `thorough` also reads the cloud again for what is known, and looks for what unfinished applies have made.
-pub async fn ask_for_audit(env: &Env, queue: &dyn Queue, thorough: bool) -> Result<()> {
-    if !env.config.checks.makes_any() {
-        return Ok(());
-    }
-    queue.send(&[Job::Audit(AuditJob { run: None, asked: env.now(), thorough, postponed: 0 })], AFTER_A_WRITE).await
-}
 
 pub(super) async fn work(worker: &Worker, job: &AuditJob, deadline: Option<Instant>) -> Result<Worked> {
     let (Worker { env, store, .. }, at) = (worker, worker.env.now());

@@ -1,6 +1,7 @@
 //! The deployed scanner: the jobs on its queue, and the CloudTrail records that it follows.
 
 mod applies;
+mod ask_for_audit;
 mod audit;
 mod checkup;
 mod cloudtrail;
@@ -17,7 +18,7 @@ mod unmanaged;
 
 use tokio::time::Instant;
 
-pub use audit::ask_for_audit;
+pub use ask_for_audit::ask_for_audit;
 pub use cloudtrail::follow;
 pub use context::Worker;
 pub(crate) use context::postpone;

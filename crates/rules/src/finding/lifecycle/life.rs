@@ -6,7 +6,8 @@ use super::transition::{Reason, Transition};
 use crate::finding::model::{Actor, Finding, Kind, Severity, Status};
 use crate::finding::observation::{Ending, Found, Inherited, Nature};
 use crate::finding::record::{Alerts, Evidence, FindingRecord, LEFT_STATE, Stage};
-use crate::finding::silence::{Silence, Silences};
+use crate::finding::silence::Silence;
+use crate::finding::silences::Silences;
 use crate::{Span, short_hash, steps};
 
 /// A call that was made this long after a change was found did not make it.

@@ -9,7 +9,7 @@ use super::transition::{Reason, Transition};
 use crate::finding::model::{Kind, Severity};
 use crate::finding::observation::{Ending, Found, Nature, Observation};
 use crate::finding::record::FindingRecord;
-use crate::finding::silence::Silences;
+use crate::finding::silences::Silences;
 
 /// What follows from an observation, given every record of its state. Deciding again afterwards gives nothing more.
 pub fn reconcile(
