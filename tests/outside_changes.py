@@ -50,7 +50,6 @@ def change_access(of):
     do("iam.delete_role_permissions_boundary", RoleName="this")
     do("iam.update_role", RoleName="this", MaxSessionDuration=7200)
     do("iam.tag_role", RoleName="this", Tags=TAGS)
-    do("iam.detach_role_policy", RoleName="inline", PolicyArn=of("iam_policy"))
     do("iam.delete_user_permissions_boundary", UserName="this")
     do("iam.tag_user", UserName="this", Tags=TAGS)
     do("iam.create_policy_version", PolicyArn=of("iam_policy"), PolicyDocument=everything, SetAsDefault=True)

@@ -13,7 +13,7 @@ import outside_changes
 from harness import tools
 from harness.cloud import Cloud
 from harness.stack import PROVIDER, Stack
-from support import drift, with_provider
+from support import allowing, drift, with_provider
 
 TABLES = tools.ROOT / "crates/rules/src/resource_types"
 CHILDREN = tomllib.loads((TABLES / "child_resources.toml").read_text())["child"]
@@ -76,6 +76,9 @@ def test_every_row_is_put_back_the_critical_ones_by_the_functions_role(stack, tm
         Stack(stack.cloud, tmp_path).write(PROVIDER + ROLE).init().apply().outputs()["role"],
         state.read_bytes(),
     )
+    # The emulator takes every write to a function's URL for this one.
+    also = allowing("lambda:CreateFunctionUrlConfig", None)
+    of.do("iam.put_role_policy", RoleName=role.split("/")[-1], PolicyName="emulator", PolicyDocument=also)
     outside_changes.change_the_network(of)
     outside_changes.change_access(of)
     outside_changes.change_the_services(of)
@@ -86,6 +89,8 @@ def test_every_row_is_put_back_the_critical_ones_by_the_functions_role(stack, tm
     critical = [f"--address={one['address']}" for one in found if one["severity"] == "critical"]
     reverted = undone(with_provider(env, "revert", state, *critical, "--config", config, "--role", role, "--apply"))
     assert len({type_name for type_name, _ in reverted}) >= 25
+    # The function's role can attach no policy.
+    of.do("iam.detach_role_policy", RoleName="inline", PolicyArn=of("iam_policy"))
     reverted |= undone(with_provider(env, "revert", state, "--apply"))
     assert drift(env, state, code=0)["findings"] == [] and state.read_bytes() == before
 

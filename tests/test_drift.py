@@ -143,12 +143,15 @@ def test_unmanaged_names_only_what_a_person_made(cloud, web):
     parsed = drift(cloud.env, web.state_file, "--unmanaged", code=2)
     unmanaged = [finding for finding in parsed["findings"] if finding["kind"] == "unmanaged"]
     assert any('id = "/by-hand"' in finding["import_block"] for finding in unmanaged)
-    assert not [
-        f
-        for f in unmanaged
-        if "shop" in f["message"]
-        or f["address"].startswith(("aws_vpc", "aws_subnet", "aws_route", "aws_security", "aws_internet"))
-    ]
+    # Other tests have networks of their own in this emulator.
+    ec2, own = cloud.client("ec2"), web.state_file.read_text()
+    others = {vpc["VpcId"] for vpc in ec2.describe_vpcs()["Vpcs"] if not vpc["IsDefault"] and vpc["VpcId"] not in own}
+    groups = {one["GroupId"] for one in ec2.describe_security_groups()["SecurityGroups"] if one["VpcId"] in others}
+    rules = ec2.describe_security_group_rules()["SecurityGroupRules"]
+    others |= groups | {rule["SecurityGroupRuleId"] for rule in rules if rule["GroupId"] in groups}
+    network = ("aws_vpc", "aws_subnet", "aws_route", "aws_security", "aws_internet")
+    suspects = [one for one in unmanaged if "shop" in one["message"] or one["address"].startswith(network)]
+    assert [one["message"] for one in suspects if not any(name in one["import_block"] for name in others)] == []
     assert {"aws_iam_role", "aws_vpc"} <= set(parsed["listing"]["listed"])
 
 

@@ -43,7 +43,9 @@ impl Place {
     }
 
     pub(super) fn under(&self, key: &str) -> Self {
-        let name = key.to_snake_case();
+        // A listener rule's conditions name their values one level up.
+        let is_of_a_condition = key == "values" && ["path_pattern", "host_header"].contains(&self.name.as_str());
+        let name = if is_of_a_condition { self.name.clone() } else { key.to_snake_case() };
         let within = match self.within {
             Within::Secret => Within::Secret,
             // Condition keys start with their service, which may be `secretsmanager`.
