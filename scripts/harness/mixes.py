@@ -1,5 +1,6 @@
 """Random mixes of edits, drift and deletions, each planned with `--changed` and in full."""
 
+import difflib
 import random
 import re
 import shutil
@@ -60,7 +61,8 @@ def planned_changes(output: str) -> str:
     found = re.search(
         r"(will perform the following actions|Changes to Outputs):.*?(?=\nWarning:|\n─|\nYou can|\Z)", output, re.S
     )
-    return found[0].strip() if found else ""
+    # Outputs are lined up with the unchanged ones too.
+    return re.sub(" +=", " =", found[0].strip()) if found else ""
 
 
 class Mixes:
@@ -112,10 +114,11 @@ class Mixes:
         self.run("scan", self.url, "--wait")
         flags = [VARIABLES, "-no-color", "-detailed-exitcode"]
         ours, full = self.run("plan", "--changed", "--", *flags), self.stack.attempt("plan", *flags)
-        results = [(one.returncode, planned_changes(one.stdout)) for one in (ours, full)]
-        if results[0] != results[1] or full.returncode != (2 if results[1][1] else 0):
-            raise RuntimeError(f"after {names}:\n{ours.stdout}{ours.stderr}\nA full plan:\n{full.stdout}{full.stderr}")
         self.undo(names)
+        got, expected = (planned_changes(one.stdout).splitlines() for one in (ours, full))
+        if got != expected or {ours.returncode, full.returncode} != {2 if expected else 0}:
+            difference = "\n".join(difflib.unified_diff(expected, got, "a full plan", "ours", lineterm=""))
+            raise RuntimeError(f"after {names}:\n{difference}\n{ours.stderr}{full.stderr}")
         return ours.stderr
 
     def undo(self, names: list[str]) -> None:

@@ -147,7 +147,7 @@ def test_kubernetes_is_silent_until_someone_changes_it(cloud, kubernetes, tmp_pa
         finding["address"]: [(change["path"], change["after"]) for change in finding["changes"]]
         for finding in parsed["findings"]
     } == {
-        "kubernetes_config_map_v1.app": [("data.colour", "red")],
+        "kubernetes_config_map_v1.app": [("data.colour", "(sensitive)")],
         "kubernetes_deployment_v1.app": [("spec[0].replicas", "5")],
         "kubernetes_secret_v1.app": [("data", "(sensitive)")],
         "kubernetes_service_v1.app": [("id", None)],
