@@ -155,8 +155,10 @@ def test_an_acknowledgement_survives_autoscaling_and_a_moved_block_but_not_a_fur
     report(deployment.env, "ack", "--state", key, "--reason", "handing it over")
     assert change("data", 20) == [("aws_dynamodb_table.before", True)]
     stack.write(PROVIDER + TABLE % "after" + MOVED).apply("-refresh=false")
-    assert change("data", 30) == [("aws_dynamodb_table.after", True)] and statuses(deployment, key) == ["new"]
-    assert change("another", 40) == [("aws_dynamodb_table.after", False)] and statuses(deployment, key) == ["new"] * 2
+    deployment.await_finding(key, lambda one: one["kind"] == "resources_moved")
+    assert change("data", 30) == [("aws_dynamodb_table.after", True)]
+    assert change("another", 40) == [("aws_dynamodb_table.after", False)]
+    assert [one["kind"] for one in deployment.findings(key)] == ["drift_changed", "resources_moved", "drift_changed"]
 
 
 def test_an_acknowledged_or_muted_lock_is_released_by_nobody(deployment):

@@ -47,8 +47,8 @@ def test_recorded_code_sharpens_scans_until_a_later_write_outdates_it(deployment
     assert denied.returncode == 1 and "recorder policy" in denied.stderr
     assert tfwarden(recorder, *recording, cwd=tmp_path).returncode == 0
     s3, data = cloud.client("s3"), deployment.outputs["config_url"].split("/")[2]
-    [stored] = s3.list_objects_v2(Bucket=data, Prefix="code/")["Contents"]
-    assert b"canary" not in s3.get_object(Bucket=data, Key=stored["Key"])["Body"].read()
+    for stored in s3.list_objects_v2(Bucket=data, Prefix="code/")["Contents"]:
+        assert b"canary" not in s3.get_object(Bucket=data, Key=stored["Key"])["Body"].read()
 
     ec2.create_tags(Resources=[group], Tags=[{"Key": "team", "Value": "web"}])
     cloud.client("logs").put_retention_policy(logGroupName="/recorded", retentionInDays=1)

@@ -57,7 +57,7 @@ def test_a_stale_apply_has_what_it_made_and_never_recorded_named(deployment):
         "CreateLogGroup",
         {"logGroupName": "/half/unrecorded"},
         awsRegion="eu-north-1",
-        userAgent="APN/1.0 HashiCorp/1.0 Terraform/1.14.0",
+        userAgent="APN/1.0 HashiCorp/1.0 Terraform/1.14.0 terraform-provider-aws/6.46.0",
     )
     deliver(deployment, made)
     deployment.invoke("lock-reaper", {})

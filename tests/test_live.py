@@ -60,6 +60,8 @@ def test_a_finding_is_new_then_quiet_then_resolved_or_absorbed(deployment, tmp_p
         scan(deployment, "life")
         return sorted((finding["address"], finding["status"]) for finding in deployment.findings("life")[before:])
 
+    secrets = deployment.await_finding("life", lambda one: one["kind"] == "secret_in_state")
+    assert secrets["addresses"] == ["aws_ssm_parameter.p"]
     assert alerted() == []
     logs.put_retention_policy(logGroupName="/live/life", retentionInDays=1)
     ssm.put_parameter(Name="/live/life", Value="canary-live", Type="SecureString", Overwrite=True)

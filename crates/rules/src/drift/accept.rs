@@ -105,5 +105,6 @@ pub fn new_resource(child: &Child, read: &Value, schema: &Schema, secrets: &Secr
         hint: hint.rsplit('/').next().unwrap_or_default().into(),
         arguments: arguments.into(),
         references,
+        ignore_changes: child.row.not_imported.clone(),
     })
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tfstate::{Mode, Object, State};
 
 use super::identity::{Identity, is_generated, is_setting, text};
-use super::inline::{InlineFacts, sibling_items};
+use super::inline::InlineFacts;
 use super::names::NameFilter;
 use super::outputs::{Output, Reference, references};
 use super::secrets::secrets_in;
@@ -153,6 +153,10 @@ fn values(state: &State) -> Vec<Value> {
     state.objects.iter().map(|object| object.attributes.value()).collect()
 }
 
+fn inline_facts(state: &State, values: &[Value], hasher: &KeyedHasher) -> InlineFacts {
+    InlineFacts::of(managed(state).map(|(index, object)| (&values[index], object.type_name())), hasher)
+}
+
 fn builder(settings: &StateSettings) -> String {
     short_hash([&*BUILDER, &format!("{:?} {:?} {:?}", settings.account, settings.region, settings.aliases)])
 }
@@ -161,15 +165,13 @@ impl StateFacts {
     pub fn of(location: &Location, state: &State, settings: &StateSettings, hasher: &KeyedHasher) -> Self {
         let values = values(state);
         let resources = resources(state, &values, settings, hasher);
-        let objects =
-            || managed(state).map(|(index, _)| &values[index]).zip(resources.iter().map(|one| one.type_name.as_str()));
         StateFacts {
             presence: Presence::State,
             terraform_version: state.terraform_version.clone(),
             outputs: state.outputs.iter().map(|(name, one)| (name.clone(), Output::of(&one.value(), hasher))).collect(),
             references: references(location, state, &values, hasher),
             secrets: secrets_in(state, &values, hasher),
-            inline: InlineFacts::of(objects(), hasher),
+            inline: inline_facts(state, &values, hasher),
             resources,
             ..StateFacts::default()
         }
@@ -209,9 +211,7 @@ impl StateFacts {
     ) {
         let values = values(earlier);
         let resources = resources(earlier, &values, settings, hasher);
-        for (index, object) in managed(earlier) {
-            self.inline.remember(sibling_items(object.type_name(), &values[index], hasher));
-        }
+        self.take_in_lists(&inline_facts(earlier, &values, hasher), &resources);
         if let Some(write) = self.writes.iter_mut().find(|write| write.version == version) {
             (write.serial, write.resources) = (Some(earlier.serial), Some(earlier.managed().count()));
         }
@@ -230,7 +230,7 @@ impl StateFacts {
             fate: Fate::Unknown,
         };
         self.add_departures(earlier.resources.iter().map(departure).chain(earlier.departures.iter().cloned()));
-        self.inline.remember(earlier.inline.all_items());
+        self.take_in_lists(&earlier.inline, &earlier.resources);
         let known: HashMap<_, _> = earlier.writes.iter().map(|write| (&write.version, write)).collect();
         for write in self.writes.iter_mut().filter(|write| write.serial.is_none()) {
             known.get(&write.version).into_iter().for_each(|known| write.clone_from(known));
@@ -242,6 +242,12 @@ impl StateFacts {
     pub fn finish(mut self) -> Self {
         self.writes.truncate(WRITES_KEPT);
         self
+    }
+
+    fn take_in_lists(&mut self, earlier: &InlineFacts, its_resources: &[Resource]) {
+        let ids: HashSet<_> = its_resources.iter().map(|resource| (&resource.type_name, &resource.id)).collect();
+        let had = |index: usize| self.resources.get(index).is_some_and(|one| ids.contains(&(&one.type_name, &one.id)));
+        self.inline.go_back_to(earlier, had);
     }
 
     fn add_departures(&mut self, candidates: impl Iterator<Item = Departure>) {

@@ -1,7 +1,7 @@
 //! Finds an inline list that fights another state's separate rules.
 //!
 //! A state does not say whether a list is in the code, or was only copied in by a refresh. It is taken to be in the code
-//! if it has an item that no separate resource has ever accounted for.
+//! if it has, and had from the first, an item that no separate resource has accounted for. A later one may be absorbed drift.
 
 use std::collections::{HashMap, HashSet};
 
@@ -24,13 +24,14 @@ impl Estate<'_> {
         let account = |resource: &Resource| resource.identity.as_ref()?.account.clone();
         let mut findings = Vec::new();
         for (state, facts) in self.in_use() {
-            for List { resource, attribute, any, items } in &facts.inline.lists {
+            for List { resource, attribute, any, items, first_items } in &facts.inline.lists {
                 let Some(parent) = facts.resources.get(*resource) else { continue };
                 let is_beside =
                     |(_, sibling): &&(_, &Resource)| account(sibling).zip(account(parent)).is_none_or(|(a, b)| a == b);
                 let beside = |item| siblings.get(item).into_iter().flatten().filter(is_beside);
                 let rivals: Vec<_> = beside(any).collect();
-                let is_in_code = items.iter().any(|item| beside(item).next().is_none() && !former.contains(item));
+                let is_its_own = |item| beside(item).next().is_none() && !former.contains(item);
+                let is_in_code = items.iter().any(is_its_own) && first_items.iter().any(is_its_own);
                 if rivals.is_empty() || !is_in_code || rivals.iter().any(|(other, _)| *other == state) {
                     continue;
                 }

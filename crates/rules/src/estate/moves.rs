@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::facts::{Departure, Resource};
+use super::facts::{Departure, Presence, Resource};
 use super::identity::Identity;
 use super::model::{Estate, Held};
 use crate::finding::{FindingRecord, Related};
@@ -39,13 +39,17 @@ pub fn moved_out(state: &Location, version: &str, moves: Vec<Related>) -> Findin
 impl<'a> Estate<'a> {
     /// The other state that has taken in what left `from` at that time.
     pub fn destination(&self, from: &Location, identity: &Identity, left: Timestamp) -> Option<Held<'a>> {
-        let written = |held: &Held| self.states.get(held.state).map(|facts| facts.written());
+        let is_known_now = self.states.get(from).is_some_and(|facts| facts.presence == Presence::State);
+        let is_back = is_known_now && self.holders(identity).iter().any(|held| held.state == from);
+        self.only_other_holder(from, identity, left).filter(|_| !is_back)
+    }
+
+    /// What is in several other states has been copied, and not moved.
+    fn only_other_holder(&self, from: &Location, identity: &Identity, left: Timestamp) -> Option<Held<'a>> {
         let others: Vec<_> = self.holders(identity).into_iter().filter(|held| held.state != from).collect();
-        // What several states have, under names that need not be unique, is a look-alike.
-        if !identity.is_unique && others.iter().any(|held| held.state != others[0].state) {
-            return None;
-        }
-        others.into_iter().filter(|held| written(held) >= Some(OLDEST_ARRIVAL.before(left))).max_by_key(written)
+        let first = *others.first()?;
+        let is_recent = self.states.get(first.state)?.written() >= OLDEST_ARRIVAL.before(left);
+        (is_recent && others.iter().all(|held| held.state == first.state)).then_some(first)
     }
 
     fn went_to(&self, from: &Location, departure: &Departure) -> Option<Held<'a>> {
@@ -89,7 +93,7 @@ impl<'a> Estate<'a> {
         let is_it = |resource: &&Resource| Some(&resource.address) == finding.address.as_ref();
         let still_here = facts.resources.iter().find(is_it);
         let resource = still_here.or(facts.departures.iter().map(|one| &one.resource).find(is_it))?;
-        let held = self.destination(state, resource.identity.as_ref()?, now)?;
+        let held = self.only_other_holder(state, resource.identity.as_ref()?, now)?;
         Some(Followed {
             state: held.state.clone(),
             address: held.resource.address.clone(),

@@ -84,6 +84,8 @@ pub fn origin(attributes: &Value, called: Option<Timestamp>, feed_is_alive: bool
     let is_since = |time: Timestamp| time.as_second() >= locked.as_second();
     match (called.filter(|time| is_since(*time)), created_at(attributes)) {
         (Some(_), _) => Origin::ThisApply,
+        // Its record may be late.
+        (_, Some(created)) if feed_is_alive && is_since(created) => Origin::Unknown,
         _ if feed_is_alive => Origin::Other,
         (_, Some(created)) if is_since(created) => Origin::ThisApply,
         (_, Some(_)) => Origin::Other,

@@ -33,6 +33,9 @@ pub struct ChildResource {
     /// Further arguments that its code takes from the read.
     #[serde(default)]
     pub reads: Names,
+    /// Arguments with a default that an import leaves unset. They matter only at creation, so its code ignores them.
+    #[serde(default)]
+    pub not_imported: Vec<String>,
     pub removed_by: RemovedBy,
 }
 

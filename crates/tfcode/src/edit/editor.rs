@@ -41,6 +41,7 @@ pub struct NewResource {
     pub arguments: Value,
     /// The arguments that hold an attribute of the parent, each with that attribute.
     pub references: BTreeMap<String, String>,
+    pub ignore_changes: Vec<String>,
 }
 
 pub struct Edited {
@@ -110,7 +111,11 @@ impl<'a> Editor<'a> {
         let provider = layers.attribute("provider").map(|(_, one)| one.value.to_string().trim().replace('"', ""));
         let references = new.references.iter().map(|(name, attribute)| (name.clone(), format!("{parent}.{attribute}")));
         let in_root = provider.map(|provider| ("provider".into(), provider)).into_iter().chain(references);
-        let body = print::body(in_root.filter(|_| key.is_empty()).collect(), &new.arguments, ty);
+        let mut body = print::body(in_root.filter(|_| key.is_empty()).collect(), &new.arguments, ty);
+        if !new.ignore_changes.is_empty() {
+            let ignored = format!("ignore_changes = [{}]", new.ignore_changes.join(", "));
+            body.push(format!("lifecycle {}", print::braced(&[ignored])));
+        }
         let import = print::aligned(&[("to".into(), address.clone()), ("id".into(), quote(&new.import_id))]);
         let labels = address.replace('.', "\" \"");
         let text = format!("\nresource \"{labels}\" {}\n\nimport {}\n", print::braced(&body), print::braced(&import));

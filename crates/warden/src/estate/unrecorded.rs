@@ -3,6 +3,7 @@
 use rules::cloudtrail::name_hashes;
 use rules::drift::plan_cache::HEARTBEAT_GAP;
 use rules::estate::orphans::{never_recorded, origin};
+use rules::resource_types::logged_in;
 use rules::{Finding, Kind, Location, LockFacts};
 use tokio::time::Instant;
 
@@ -52,7 +53,7 @@ pub(super) async fn search(
         Some(store) => store.values::<FeedHealth>("").await?,
         None => Vec::new(),
     };
-    let is_alive = feeds.iter().any(|feed| feed.from <= locked && HEARTBEAT_GAP.after(feed.last) >= env.now());
+    let is_alive = |feed: &FeedHealth| feed.from <= locked && HEARTBEAT_GAP.after(feed.last) >= env.now();
     let with_origin = async |finding: Finding| {
         let ((type_name, attributes), mut called) = (&listing.objects[&finding.id], None);
         if let Some(store) = store.filter(|_| !feeds.is_empty()) {
@@ -60,7 +61,9 @@ pub(super) async fn search(
                 called = called.max(store.value::<LastCall>(&made_key(&hash)).await?.map(|call| call.0));
             }
         }
-        Ok((finding, origin(attributes, called, is_alive, locked)))
+        let region = logged_in(type_name).or(attributes["region"].as_str());
+        let would_have_heard = feeds.iter().any(|feed| Some(feed.region.as_str()) == region && is_alive(feed));
+        Ok((finding, origin(attributes, called, would_have_heard, locked)))
     };
     let unmanaged = first_error(join_limited(PARALLEL_CALLS, unmanaged.into_iter().map(&with_origin)).await)?;
     Ok(Some(never_recorded(state, lock, unmanaged)))
