@@ -62,6 +62,8 @@ WRITES: dict[str, list[str | None]] = {
     "digest_mismatch": [state(5)],
     "unchecked": [ENCRYPTED],
 }
+# The first release did not look for these, so after an upgrade they are news.
+LATER_KINDS = {"owned_twice", "stale_reference", "secret_in_state", "orphaned", "resources_moved"}
 OTHER_KINDS = {
     "lock_stale",
     "lock_unreadable",
@@ -141,13 +143,14 @@ class Upgrade:
         self.run("scan", "--wait", "--timeout", "5m")
 
     def alerted(self) -> list[Json]:
-        return [finding for alert in self.deployment.all_alerts() for finding in alert["findings"]]
+        return [one for alert in self.deployment.all_alerts() for one in alert["findings"] if one["kind"] not in LATER_KINDS]
 
     def open_findings(self) -> list[str]:
         status = self.run("status")
         lines = [
             f"{f['state']} {f['kind']} {f['address']} since {f['since']} {(f['acknowledged'] or {}).get('reason')}"
             for f in status["findings"]
+            if f["kind"] not in LATER_KINDS
         ]
         return sorted(lines + [f"muted {mute['subject']} until {mute['until']}" for mute in status["mutes"]])
 

@@ -57,7 +57,7 @@ def changed(rig: Rig, teams: int = 100) -> None:
     rig.row(
         "The same, with nothing changed", f"{idle.seconds:.2f} s: {full.seconds / idle.seconds:.0f}x", SIZES[teams][1]
     )
-    rig.cloud.client("s3").delete_object(Bucket=deployment.bucket, Key=key)
+    rig.forget(key)
 
 
 def mixes(rig: Rig) -> None:
@@ -65,4 +65,4 @@ def mixes(rig: Rig) -> None:
     full = sum("full plan" in estate.compare(mix(seed)) for seed in range(MIXES))
     measured = f"All as in a full plan, which {full} of them needed"
     rig.row(f"{MIXES} mixes of edits, drift and deletions", measured, "All")
-    rig.cloud.client("s3").delete_object(Bucket=rig.deployment.bucket, Key="edited")
+    rig.forget("edited")

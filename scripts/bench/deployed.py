@@ -60,7 +60,7 @@ def plan(rig: Rig) -> None:
     )
     for n in range(240, 250):
         logs.put_retention_policy(logGroupName=f"bench-{n:04}", retentionInDays=14)
-    rig.cloud.client("s3").delete_object(Bucket=deployment.bucket, Key="fleet")
+    rig.forget("fleet")
 
 
 def start_time(rig: Rig) -> float:
@@ -141,7 +141,7 @@ def revert(rig: Rig) -> None:
         cold, *warm = (time_to_close(port) for port in (22, 23, 3389, 5432))
     measured = f"{statistics.median(warm):.1f} s; {cold:.1f} s from a cold start"
     rig.row("An open port is closed, from its CloudTrail record", measured, "10 s")
-    rig.cloud.client("s3").delete_object(Bucket=deployment.bucket, Key="guarded")
+    rig.forget("guarded")
 
 
 def billed_seconds(rig: Rig) -> float:
@@ -156,6 +156,13 @@ def billed_seconds(rig: Rig) -> float:
 
 def cost(rig: Rig) -> None:
     deployment, states = rig.deployment, 10
+
+    def run_schedules() -> float:
+        started = time.monotonic()
+        deployment.invoke("lock-reaper", {})
+        deployment.invoke("state-check", {"job": "sweep"})
+        return time.monotonic() - started
+
     for n in range(states):
         put(rig, f"cost/{n}", rig.part_of_fleet(n * 15, [25] * 4))
     scan(rig, "cost/0")
@@ -166,10 +173,7 @@ def cost(rig: Rig) -> None:
         scanning = rig.run(rig.cli, "scan", deployment.url("cost"), "--wait", env=deployment.env)
         time.sleep(1)
         billed = billed_seconds(rig) - before
-        started = time.monotonic()
-        deployment.invoke("lock-reaper", {})
-        deployment.invoke("state-check", {"job": "sweep"})
-        chores = time.monotonic() - started
+        chores = statistics.median(run_schedules() for _ in range(3))
     calls, logs = {name: count / states for name, count in scanning.by_name.items()}, deployment.logs()
     lines = prices.monthly(billed / states, calls, chores, len(logs) / logs.count("START RequestId"))
     parts = ", ".join(f"{name} ${dollars:.2f}" for name, dollars in lines.items())

@@ -80,6 +80,12 @@ class Rig:
         ]
         return json.dumps(self.fleet_state | {"resources": resources}, indent=2)
 
+    def forget(self, key: str) -> None:
+        """Deletes a state with its digest, which later sweeps would otherwise wait on."""
+        bucket, table = self.deployment.bucket, self.deployment.outputs["lock_table"]
+        self.cloud.client("dynamodb").delete_item(TableName=table, Key={"LockID": {"S": f"{bucket}/{key}-md5"}})
+        self.cloud.client("s3").delete_object(Bucket=bucket, Key=key)
+
     @contextlib.contextmanager
     def distant(self) -> Iterator[None]:
         self.cloud.relay(delay=CALL_SECONDS)

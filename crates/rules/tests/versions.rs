@@ -111,3 +111,11 @@ fn one_database_among_many_resources_is_named_unless_it_moved() {
         assert_eq!((judgement.faults.len(), judgement.movement.lost()), (1, vec!["aws_db_instance.main".into()]));
     }
 }
+
+#[test]
+fn a_large_state_is_judged_to_its_last_object() {
+    let large = plain(1, 0..6000);
+    assert!(large.len() > 1 << 20);
+    assert_eq!(kinds(&large, &plain(1, 0..5999)), [Kind::SerialReused]);
+    assert_eq!(kinds(&large, &state(1, (0..6000).map(|n| (n, n))).to_string()), []);
+}

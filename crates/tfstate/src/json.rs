@@ -164,6 +164,7 @@ impl<'a> Reader<'a> {
                 b'{' | b'[' => (depth, self.deepest) = (depth + 1, self.deepest.max(depth + 1)),
                 b'}' | b']' if depth <= 1 => return at + 1,
                 b'}' | b']' => depth -= 1,
+                b'\n' => at += indentation(&bytes[at + 1..]),
                 _ => {}
             }
             at += 1;
@@ -201,6 +202,11 @@ impl<'a> Reader<'a> {
         }
         sum.wrapping_add(kind as u64)
     }
+}
+
+/// Most of the spaces at the start. They are a third of a state's bytes.
+fn indentation(bytes: &[u8]) -> usize {
+    bytes.as_chunks::<4>().0.iter().take_while(|chunk| *chunk == b"    ").count() * 4
 }
 
 fn end_of_string(bytes: &[u8], opening: usize) -> usize {

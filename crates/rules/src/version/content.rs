@@ -1,7 +1,7 @@
 //! What one version of a state holds.
 
 use serde::{Deserialize, Serialize};
-use tfstate::{Document, ParseError};
+use tfstate::{Attributes, Document, Object, ParseError};
 
 use super::Outline;
 use crate::KeyedHasher;
@@ -44,6 +44,31 @@ pub enum Content {
 
 /// From this size, a second thread is worth starting.
 const LARGE: usize = 1 << 20;
+/// The bytes of attributes that go to the second thread at a time.
+const BATCH: usize = 256 << 10;
+
+fn outline(bytes: &[u8]) -> (Result<Document, ParseError>, Outline) {
+    let mut outline = Outline::default();
+    (tfstate::parse_each(bytes, |object| outline.add(&object)), outline)
+}
+
+fn outline_on_two_threads(bytes: &[u8]) -> (Result<Document, ParseError>, Outline) {
+    let (mut outline, (sender, batches)) = (Outline::default(), std::sync::mpsc::sync_channel::<Vec<Object>>(2));
+    let document = std::thread::scope(|scope| {
+        scope.spawn(|| batches.into_iter().flatten().for_each(|object| outline.add(&object)));
+        let (sender, mut batch, mut size) = (sender, Vec::new(), 0);
+        let document = tfstate::parse_each(bytes, |object| {
+            size += size_of::<Object>() + if let Attributes::Json(text) = &object.attributes { text.len() } else { 0 };
+            batch.push(object);
+            if size >= BATCH {
+                (_, size) = (sender.send(std::mem::take(&mut batch)), 0);
+            }
+        });
+        _ = sender.send(batch);
+        document
+    });
+    (document, outline)
+}
 
 impl Content {
     /// A state that Terraform would refuse is unreadable.
@@ -60,13 +85,12 @@ impl Content {
     }
 
     fn read(bytes: &[u8], hasher: &KeyedHasher) -> (Self, Option<ParseError>) {
-        let mut outline = Outline::default();
         // MD5 only shortens the input; it is several times faster than SHA-256 on a large state.
         let fingerprint = || hasher.hash([crate::digest::md5(bytes)]);
-        let (document, fingerprint) = std::thread::scope(|scope| {
+        let ((document, outline), fingerprint) = std::thread::scope(|scope| {
             let beside = (bytes.len() >= LARGE).then(|| scope.spawn(fingerprint));
-            let document = tfstate::parse_each(bytes, |object| outline.add(&object));
-            (document, beside.and_then(|thread| thread.join().ok()).unwrap_or_else(fingerprint))
+            let parsed = if beside.is_some() { outline_on_two_threads(bytes) } else { outline(bytes) };
+            (parsed, beside.and_then(|thread| thread.join().ok()).unwrap_or_else(fingerprint))
         });
         match document {
             Err(error) => (Content::Unreadable(error), None),
