@@ -68,5 +68,5 @@ def owner(rig: Rig) -> None:
     rig.cloud.calls()
     fill(rig, deployment.bucket, range(1000, 1001))
     wait_for("the audit", lambda: is_indexed("bench-1000-"), 120, pause=2)
-    reads = rig.cloud.calls().get("s3:GetObject", 0)
-    rig.row("One write among those states", f"{reads} objects read", "No other state")
+    reads = rig.cloud.calls().get("s3:GET", 0)
+    rig.row("One write among those states", f"{reads} reads and listings", "No other state")
