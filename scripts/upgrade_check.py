@@ -143,7 +143,9 @@ class Upgrade:
         self.run("scan", "--wait", "--timeout", "5m")
 
     def alerted(self) -> list[Json]:
-        return [one for alert in self.deployment.all_alerts() for one in alert["findings"] if one["kind"] not in LATER_KINDS]
+        return [
+            one for alert in self.deployment.all_alerts() for one in alert["findings"] if one["kind"] not in LATER_KINDS
+        ]
 
     def open_findings(self) -> list[str]:
         status = self.run("status")
