@@ -257,10 +257,21 @@ async fn stored_reverts_still_count_and_recorded_code_still_hides_what_it_ignore
 #[tokio::test(start_paused = true)]
 async fn a_stored_audit_is_not_repeated_and_its_findings_end() {
     let world = world_from(include_str!("format-1-audit.json")).0;
+    world.wait(Span::minutes(2));
     for (key, numbers) in [("a", 0..9), ("a", 2..9), ("b", 8..9)] {
         world.put_queues(key, numbers);
     }
     assert_eq!((world.settled().await, open(&world).await.len()), (vec![], 2));
     world.write_queues("a", 1..9).await;
     assert_eq!(world.settled().await, [("a".into(), Kind::Orphaned, Status::Resolved)]);
+}
+
+/// In the sample a plan showed the queue to be applied, and its output not.
+#[tokio::test]
+async fn recorded_hashes_open_and_a_record_without_them_proves_nothing() {
+    let applied =
+        async |sample| warden::code::recorded(&world_from(sample).0, &at("queue")).await.unwrap().unwrap().applied;
+    let hashes = applied(include_str!("format-1-applied.json")).await.unwrap();
+    assert_eq!((hashes["aws_sqs_queue.q"].len(), hashes["output.url"].len()), (24, 0));
+    assert_eq!(applied(include_str!("format-1-reverts.json")).await, None);
 }
