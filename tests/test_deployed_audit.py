@@ -67,3 +67,5 @@ def test_a_stale_apply_has_what_it_made_and_never_recorded_named(deployment):
 
     found = " ".join(one["import_block"] for one in wait_for("the orphan", orphans, 180))
     assert "/half/unrecorded" in found and "/half/recorded" not in found
+    s3.delete_object(Bucket=deployment.bucket, Key="kept/half.tflock")
+    deployment.invoke("lock-reaper", {})
