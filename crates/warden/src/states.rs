@@ -36,6 +36,10 @@ pub fn missing(state: &Location) -> Error {
     Error::NotFound(format!("{state} does not exist; check the {what}"))
 }
 
+pub(crate) fn none_under(scope: &Location) -> Error {
+    Error::NotFound(format!("{}, or give a prefix that holds states", missing(scope)))
+}
+
 pub fn no_state(state: &Location, error: &ParseError) -> Error {
     Error::Invalid(format!("{state} is no state that tfwarden can read: {error}"))
 }

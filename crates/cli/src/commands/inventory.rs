@@ -24,7 +24,7 @@ pub async fn inventory(app: &App, arguments: &Inventory, format: Format) -> Resu
     let deployed = app.deployed_if_any().await;
     let (env, blobs) = (app.env_of(deployed.as_ref())?, deployed.as_ref().map(|deployed| &*deployed.blobs));
     let gathered = estate::current(&env, blobs, &scopes, Reach::NOW).await?;
-    let gaps = gathered.gaps(&env)?;
+    let gaps = gathered.gaps()?;
     gathered.insist_on_a_state()?;
     let estate = gathered.estate(&env);
     let (resources, states) = (estate.resource_rows(), estate.state_rows());

@@ -19,7 +19,7 @@ mod twice;
 
 pub use facts::{Departure, Fate, Presence, Resource, StateFacts, Write};
 pub use identity::Identity;
-pub use model::Estate;
+pub use model::{Estate, unreadable};
 pub use moves::{Followed, OLDEST_ARRIVAL, moved_out};
 pub use observation::{Audited, MovedAway};
 pub use outputs::hash_of;

@@ -57,14 +57,15 @@ impl<'a> Estate<'a> {
         let same_hash = self.by_hash.get(identity.hash.as_str()).into_iter().flatten();
         same_hash.filter(|held| held.identity.may_be(identity)).copied().collect()
     }
+}
 
-    pub fn unreadable(&self) -> Vec<Finding> {
-        let finding = |(state, facts): (&Location, &StateFacts)| match &facts.presence {
-            Presence::Unreadable(cause, why) => {
-                Some(Finding::unchecked(state, "audit", *cause, format!("This state was left out. {why}")))
-            }
-            _ => None,
-        };
-        self.states.iter().filter_map(finding).collect()
-    }
+/// One for each state that the checks have to leave out.
+pub fn unreadable(states: &BTreeMap<Location, StateFacts>) -> Vec<Finding> {
+    let finding = |(state, facts): (&Location, &StateFacts)| match &facts.presence {
+        Presence::Unreadable(cause, why) => {
+            Some(Finding::unchecked(state, "audit", *cause, format!("This state was left out. {why}")))
+        }
+        _ => None,
+    };
+    states.iter().filter_map(finding).collect()
 }

@@ -47,14 +47,6 @@ impl<'a> Estate<'a> {
         stale
     }
 
-    /// For each state that is read, the states that read it.
-    pub fn readers(&self) -> BTreeMap<&'a Location, BTreeSet<&'a Location>> {
-        let mut readers = BTreeMap::<_, BTreeSet<_>>::new();
-        self.references()
-            .for_each(|(reader, reference)| _ = readers.entry(&reference.state).or_default().insert(reader));
-        readers
-    }
-
     pub fn broken_readers(
         &self,
         state: &Location,

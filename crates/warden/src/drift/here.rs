@@ -14,7 +14,7 @@ use super::knowledge::Knowledge;
 use super::scan::{Failure, Outcome, Scan, Verdicts};
 use super::scanner::Scanner;
 use super::unmanaged::{Listing, Search};
-use crate::states::{Opened, candidates, missing, open, open_bytes, open_candidate};
+use crate::states::{Opened, candidates, none_under, open, open_bytes, open_candidate};
 use crate::{Env, Error, Result, first_error, join_limited};
 
 #[derive(Default, serde::Serialize)]
@@ -105,7 +105,7 @@ async fn open_all(env: &Env, named: &Location) -> Result<Vec<(Location, Opened)>
     let opened = candidates.into_iter().zip(first_error(opened)?);
     let found: Vec<_> = opened.filter_map(|((state, _), opened)| Some((state, opened?))).collect();
     if found.is_empty() {
-        return Err(Error::NotFound(format!("{}, or give a prefix that holds states", missing(named))));
+        return Err(none_under(named));
     }
     Ok(found)
 }

@@ -76,7 +76,7 @@ async fn broken_readers(env: &Env, Review { plan, state, deployed, .. }: &Review
     }
     let gathered = current(env, deployed.map(|deployed| &*deployed.blobs), &scopes, Reach::NOW).await?;
     gathered
-        .gaps(env)?
+        .gaps()?
         .iter()
         .for_each(|gap| tracing::warn!("{} may read this state's outputs, and was left out", gap.state));
     let estate = gathered.estate(env);

@@ -217,7 +217,7 @@ pub async fn audit_here(
     let facts = current(env, deployed.map(|deployed| &*deployed.blobs), scopes, Reach::back_to(since));
     let (gathered, stale_locks) = futures::join!(facts, stale_locks);
     let mut gathered = gathered?;
-    let mut findings = gathered.gaps(env)?;
+    let mut findings = gathered.gaps()?;
     if stale_locks.is_empty() {
         gathered.insist_on_a_state()?;
     }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use rules::estate::{Estate, Presence, StateFacts};
+use rules::estate::{Estate, Presence, StateFacts, unreadable};
 use rules::{Finding, Location};
 use tokio::sync::Semaphore;
 
 use super::history::{Subject, VERSIONS_LISTED};
 use super::reach::Reach;
 use crate::ports::Version;
-use crate::states::missing;
+use crate::states::none_under;
 use crate::{Env, Error, Result, first_error, join_limited};
 
 const STATES_AT_ONCE: usize = 48;
@@ -34,19 +34,19 @@ impl Gathered {
     }
 
     /// What an answer leaves out. It is an error if that is everything.
-    pub fn gaps(&self, env: &Env) -> Result<Vec<Finding>> {
+    pub fn gaps(&self) -> Result<Vec<Finding>> {
         if let Some((_, error)) = self.unlisted.first().filter(|_| self.scopes.is_empty()) {
             return Err(error.clone());
         }
         let unlisted =
             |(scope, error): &(Location, Error)| Finding::listing(scope, format!("It was left out: {error}."));
-        Ok(self.unlisted.iter().map(unlisted).chain(self.estate(env).unreadable()).collect())
+        Ok(self.unlisted.iter().map(unlisted).chain(unreadable(&self.states)).collect())
     }
 
     pub fn insist_on_a_state(&self) -> Result<()> {
         let is_empty = self.states.values().all(|facts| facts.presence == Presence::NoState);
         match self.scopes.first().filter(|_| is_empty) {
-            Some(scope) => Err(Error::NotFound(format!("{}, or give a prefix that holds states", missing(scope)))),
+            Some(scope) => Err(none_under(scope)),
             None => Ok(()),
         }
     }

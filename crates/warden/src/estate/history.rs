@@ -67,12 +67,9 @@ impl Subject<'_> {
             let is_recent = self.reach.history_since.is_some_and(|since| successor.modified >= since);
             may_have_lost && is_recent && !earlier.deleted && self.fits(earlier)
         });
-        let pairs: Vec<_> = pairs.map(|(_, pair)| pair).take(MOST_READ).collect();
-        for pair in pairs
-            .into_iter()
-            .filter(|_| facts.presence == Presence::State || facts.presence == Presence::Gone)
-            .collect::<Vec<_>>()
-        {
+        let was_read = matches!(facts.presence, Presence::State | Presence::Gone);
+        let pairs: Vec<_> = pairs.map(|(_, pair)| pair).filter(|_| was_read).take(MOST_READ).collect();
+        for pair in pairs {
             match earlier_state(env, self.state, &pair[1].id).await {
                 Ok(Some(earlier)) => facts.recall(&earlier, &pair[1].id, &write(&pair[0]), settings, &env.hasher),
                 Err(error) if error.is_transient() => return Err(error),

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::index::saved;
 use crate::ports::{Blobs, Version};
-use crate::states::{Opened, candidates, missing, open_candidate};
+use crate::states::{Opened, candidates, none_under, open_candidate};
 use crate::store::{NAMES_NAME, Names};
 use crate::{Env, Error, Result, first_error, join_limited};
 
@@ -34,7 +34,7 @@ pub async fn owner(env: &Env, blobs: Option<&dyn Blobs>, scopes: &[Location], te
     let (listed, Names(indexed)) = futures::try_join!(listings, saved(blobs, NAMES_NAME))?;
     let listed: BTreeMap<_, _> = listed.into_iter().flatten().collect();
     if let Some(scope) = scopes.first().filter(|_| listed.is_empty()) {
-        return Err(Error::NotFound(format!("{}, or give a prefix that holds states", missing(scope))));
+        return Err(none_under(scope));
     }
     let is_current =
         |(state, (etag, _)): &(Location, (String, _))| listed.get(state).is_some_and(|version| version.etag == *etag);
