@@ -56,9 +56,8 @@ fn schema_of(session: &Session, type_name: &str) -> Result<Arc<Schema>, ReadFail
 async fn planned(session: &Session, object: &Object, update: &Update) -> Result<ApplyRequest, ReadFailure> {
     let (type_name, schema) = (object.type_name(), &schema_of(session, object.type_name())?);
     let fresh = session.refreshed(type_name, packed(&update.live, schema)?, object.private()).await?;
-    if !update.holds_for(&DynamicValue::value(&fresh.state, &schema.root).map_err(failed)?, schema) {
-        return Err(failed("It has changed again since it was read."));
-    }
+    let update = update.for_read(DynamicValue::value(&fresh.state, &schema.root).map_err(failed)?, schema);
+    let update = &update.ok_or_else(|| failed("It has changed again since it was read."))?;
     let prior = fresh.state.clone().unwrap_or_default().msgpack;
     let config = packed(&update.configuration(schema), schema)?;
     let request = wire::PlanRequest {

@@ -25,9 +25,12 @@ impl Update {
         configuration(&self.wanted(), schema)
     }
 
-    /// Whether a new read still has what this update was worked out from.
-    pub fn holds_for(&self, fresh: &Value, schema: &Schema) -> bool {
-        !fresh.is_null() && settable(schema).all(|name| same(schema, name, &self.live[name], &fresh[name]))
+    /// The same update for a newer read, or `None` if an attribute that it sets has changed again. Any other may have:
+    /// putting back a role's policy changes the role's `inline_policy`.
+    pub fn for_read(&self, fresh: Value, schema: &Schema) -> Option<Update> {
+        let is_as_before = |name: &String| same(schema, name, &self.live[name], &fresh[name]);
+        let holds = !fresh.is_null() && self.changes.keys().all(is_as_before);
+        holds.then(|| Update { live: fresh, changes: self.changes.clone() })
     }
 }
 
