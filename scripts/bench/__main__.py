@@ -14,6 +14,7 @@ from .rig import Rig
 BENCHES: dict[str, Callable[[Rig], None]] = {
     "states": cli.states,
     "drift": cli.drift,
+    "small": cli.small,
     "plan": deployed.plan,
     "changed": changed.changed,
     "changed-large": functools.partial(changed.changed, teams=500),

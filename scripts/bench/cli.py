@@ -1,6 +1,8 @@
 """The benchmarks that need no deployment."""
 
 import json
+import shlex
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import tools
@@ -59,6 +61,10 @@ def drift(rig: Rig) -> None:
             "Scan 1,000 resources", f"{ours.seconds:.1f} s against {plain:.1f} s: {plain / ours.seconds:.1f}x", "5x"
         )
         rig.row("The same, against `-parallelism=64`", f"{wide:.1f} s: {wide / ours.seconds:.1f}x", "2.5x")
+        with tempfile.TemporaryDirectory() as cache:
+            command = (rig.cli, "drift", fleet.state_file, "--plugin-dir", tools.plugin_dir())
+            cold = rig.run(*command, env=rig.cloud.env | {"XDG_CACHE_HOME": cache})
+        rig.row("The same, with a cold schema cache", f"{cold.seconds:.1f} s: {plain / cold.seconds:.1f}x", "")
         many, plans = (
             scan(folder, 1000, 3),
             sum(refresh(f"-state={path}", "-var=quarter=13") for path in folder.iterdir()),
@@ -69,6 +75,28 @@ def drift(rig: Rig) -> None:
         large = scan(rig.cloud.folder / "large", 10000, 1)
         measured = f"{large.seconds:.1f} s, {large.seconds / ours.seconds:.1f} times 1,000; {large.megabytes:.0f} MB"
         rig.row("Scan 10,000 resources", measured, "12 times, 1,500 MB")
+
+
+def small(rig: Rig) -> None:
+    """The provider's own share lasts from its launch, which a script notes, to the last answer that it gets."""
+    plugins, state, launched = (rig.cloud.folder / name for name in ("timed", "small.tfstate", "launched"))
+    [binary] = tools.plugin_dir().glob("registry.terraform.io/*/*/*/*/terraform-provider-*")
+    script = plugins / binary.relative_to(tools.plugin_dir())
+    script.parent.mkdir(parents=True)
+    script.write_text(f'#!/bin/sh\n: >{shlex.quote(str(launched))}\nexec {shlex.quote(str(binary))} "$@"\n')
+    script.chmod(0o755)
+    state.write_text(rig.part_of_fleet(0, [13, 13, 12, 12]))
+
+    def timed() -> tuple[float, float, float]:
+        whole = rig.run(rig.cli, "drift", state, "--plugin-dir", plugins).seconds
+        own = rig.cloud.relay()["last_answer"] - launched.stat().st_mtime
+        return whole / own, whole, own
+
+    with rig.distant():
+        _first, *later = [timed() for _ in range(6)]
+    ratio, whole, own = sorted(later)[2]
+    measured = f"{whole:.2f} s against {own:.2f} s: {ratio:.2f} times"
+    rig.row("A second `drift` of 50 resources, beside the provider's own start and reads", measured, "1.2 times")
 
 
 def locks(rig: Rig) -> None:

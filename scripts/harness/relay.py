@@ -9,6 +9,7 @@ import hashlib
 import json
 import re
 import sys
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -82,6 +83,7 @@ class Relay:
     faults: list[Fault] = field(default_factory=list)
     calls: Counter[str] = field(default_factory=Counter)
     slack: list[dict[str, Any]] = field(default_factory=list)
+    last_answer: float = 0
     idle: list[tuple[float, Stream]] = field(default_factory=list)
 
     def control(self, request: Message) -> Message:
@@ -89,7 +91,7 @@ class Relay:
         self.delay = changes.get("delay", self.delay)
         if "faults" in changes:
             self.faults = [Fault(**fault) for fault in changes["faults"]]
-        report = json.dumps({"calls": self.calls, "slack": self.slack})
+        report = json.dumps({"calls": self.calls, "slack": self.slack, "last_answer": self.last_answer})
         if changes.get("reset_calls"):
             self.calls.clear()
         return response(200, report, {})
@@ -131,6 +133,7 @@ class Relay:
             self.slack.append({"path": path, "message": json.loads(request.body)})
             return response(200, "ok", {})
         answer = await (self.forward(request) if self.partition == "aws" else self.forward_from_abroad(request, name))
+        self.last_answer = time.time()
         if fault and fault.kind == "hold_reply":
             self.calls["held"] += 1
             await asyncio.sleep(fault.wait)
