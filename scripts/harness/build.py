@@ -11,7 +11,7 @@ from pathlib import Path
 from .tools import ROOT, one_at_a_time
 
 ALWAYS_DEPLOYED = ("state-check", "drift-scan", "lock-reaper", "notify")
-FUNCTIONS = (*ALWAYS_DEPLOYED, "drift-revert")
+FUNCTIONS = (*ALWAYS_DEPLOYED, "drift-revert", "drill")
 HOST_ARCHITECTURE = "arm64" if platform.machine() in ("aarch64", "arm64") else "x86_64"
 TARGET_DIR = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 

@@ -154,8 +154,8 @@ class Deployment:
 
     def logs(self) -> str:
         logs = self.cloud.client("logs")
-        functions = build.FUNCTIONS if self.outputs.get("revert_function_role_arn") else build.ALWAYS_DEPLOYED
-        groups = [f"/aws/lambda/{self.name}-{function}" for function in functions]
+        existing = {group["logGroupName"] for group in logs.describe_log_groups()["logGroups"]}
+        groups = sorted(existing & {f"/aws/lambda/{self.name}-{function}" for function in build.FUNCTIONS})
         return "\n".join(
             event["message"] for group in groups for event in logs.filter_log_events(logGroupName=group)["events"]
         )

@@ -1,8 +1,18 @@
-"""CloudTrail records as EventBridge delivers them, which the emulator does not."""
+"""CloudTrail records as EventBridge delivers them, which the emulator does not.
 
+`python -m harness.trail QUEUE` keeps sending the feed's heartbeat to that queue.
+"""
+
+import json
+import sys
+import time
 import uuid
 from datetime import UTC, datetime
 from typing import Any
+
+import boto3
+
+from .environment import ACCOUNT
 
 
 def record(service: str, name: str, parameters: dict[str, Any], **extra: Any) -> dict[str, Any]:
@@ -11,6 +21,7 @@ def record(service: str, name: str, parameters: dict[str, Any], **extra: Any) ->
         "eventTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "eventSource": f"{service}.amazonaws.com",
         "eventName": name,
+        "eventCategory": "Management",
         "awsRegion": "us-east-1",
         "recipientAccountId": "000000000000",
         "sourceIPAddress": "203.0.113.9",
@@ -29,3 +40,16 @@ def record(service: str, name: str, parameters: dict[str, Any], **extra: Any) ->
         "detail-type": "AWS API Call via CloudTrail",
         "detail": detail | extra,
     }
+
+
+def heartbeat(account: str = ACCOUNT) -> dict[str, Any]:
+    return record("events", "TagResource", {}, recipientAccountId=account)
+
+
+if __name__ == "__main__":
+    sqs = boto3.client("sqs")
+    while True:
+        sqs.send_message(
+            QueueUrl=sqs.get_queue_url(QueueName=sys.argv[1])["QueueUrl"], MessageBody=json.dumps(heartbeat())
+        )
+        time.sleep(300)

@@ -96,6 +96,10 @@ impl Accounts for Sts {
         Ok(self.identity(role).await?.account)
     }
 
+    async fn try_role(&self, role: &str) -> Result<()> {
+        self.resolve(Some(role)).await.map(drop)
+    }
+
     async fn environment(&self, role: Option<&str>) -> Result<Vec<(String, SecretString)>> {
         let keys = self.identity(role).await?.credentials;
         let variables = [

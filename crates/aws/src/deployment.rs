@@ -32,7 +32,7 @@ pub async fn read_config(aws: &Aws, location: &Location) -> Result<Config> {
     config.map_err(|problem| Error::Invalid(format!("the configuration {location} can't be used: {problem}")))
 }
 
-fn deployment(config: &Config) -> Result<&Deployment> {
+pub fn deployment(config: &Config) -> Result<&Deployment> {
     let absent =
         || Error::Invalid("this needs a deployment; set TFWARDEN_CONFIG to the module's config_url output".into());
     config.deployment.as_ref().ok_or_else(absent)

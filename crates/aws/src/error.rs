@@ -12,6 +12,11 @@ pub(crate) fn status<E>(error: &SdkError<E>) -> Option<u16> {
     error.raw_response().map(|response| response.status().as_u16())
 }
 
+/// S3 names a bucket's region even when it redirects or refuses.
+pub(crate) fn bucket_region<E>(error: &SdkError<E>) -> Option<&str> {
+    error.raw_response()?.headers().get("x-amz-bucket-region")
+}
+
 fn causes<'a>(
     error: &'a (dyn std::error::Error + 'static),
 ) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
@@ -59,6 +64,11 @@ pub(crate) fn failure<E: ProvideErrorMetadata + std::error::Error + 'static>(
             Error::Unavailable(text)
         };
     };
+    if let Some(region) = bucket_region(error).filter(|_| status == 301) {
+        return Error::Invalid(format!(
+            "could not {doing}: the bucket is in {region}; set that as its region in the module's attach, or in [[backends]]"
+        ));
+    }
     let code = error.code().map_or_else(|| format!("HTTP {status}"), String::from);
     let text = format!(
         "could not {doing}: {code}{}",
@@ -70,7 +80,7 @@ pub(crate) fn failure<E: ProvideErrorMetadata + std::error::Error + 'static>(
             Error::Unavailable(text)
         }
         _ if code == "NoSuchBucket" => Error::Invalid(format!("{text}; check the bucket's name")),
-        _ if code == "ResourceNotFoundException" => {
+        _ if code == "ResourceNotFoundException" && status == 400 => {
             Error::Invalid(format!("{text}; check the table's name and region"))
         }
         _ if code == "InvalidObjectState" => Error::Invalid(format!("could not {doing}: it is archived")),

@@ -3,6 +3,7 @@
 mod accounts;
 mod connection;
 mod deployment;
+mod drill;
 mod error;
 mod messaging;
 mod s3;
@@ -10,7 +11,8 @@ mod secrets;
 mod table;
 
 pub use accounts::Sts;
-pub use connection::{Aws, http_client, http_client_without_redirects};
-pub use deployment::{deployed, read_config, store};
-pub use s3::{S3Backends, form_decoded};
+pub use connection::{Aws, check_ca_bundle, http_client, http_client_that_waits, http_client_without_redirects};
+pub use deployment::{deployed, deployment, read_config, store};
+pub use drill::Drilling;
+pub use s3::{S3Backends, form_decoded, surroundings};
 pub use secrets::Secrets;

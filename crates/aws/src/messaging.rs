@@ -48,7 +48,9 @@ impl Topics {
 impl Topic for Topics {
     async fn publish(&self, alert: &Alert) -> Result<()> {
         self.send(&self.deployment.topic_arn, serde_json::to_string(alert).map_err(invalid)?, alert).await?;
-        let Some(topic) = &self.deployment.text_topic_arn else { return Ok(()) };
+        let Some(topic) = self.deployment.text_topic_arn.as_ref().filter(|_| alert.is_for_people()) else {
+            return Ok(());
+        };
         let text = match self.deployment.text_format {
             TextFormat::Email => render::email(alert),
             TextFormat::AmazonQ => render::amazon_q(alert).to_string(),

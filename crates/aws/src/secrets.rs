@@ -23,9 +23,13 @@ impl SecretSource for Secrets {
             }
             ["arn", _, "ssm", region, rest] => {
                 let path = rest.split_once(":parameter/").map_or(rest, |(_, path)| path);
-                let name = if path.contains('/') { format!("/{path}") } else { path.into() };
                 let ssm = aws_sdk_ssm::Client::new(&self.0.in_region(region));
-                let found = ssm.get_parameter().name(name).with_decryption(true).send().await;
+                let get = |name: &str| ssm.get_parameter().name(name).with_decryption(true).send();
+                // The names `a` and `/a` have the same ARN.
+                let found = match get(&format!("/{path}")).await {
+                    Err(error) if error.code() == Some("ParameterNotFound") && !path.contains('/') => get(path).await,
+                    found => found,
+                };
                 found.map_err(|error| not_fetched(reference, &error))?.parameter.and_then(|parameter| parameter.value)
             }
             ["arn", _, "secretsmanager", region, _] => {

@@ -84,6 +84,8 @@ impl App {
                 managed: false,
                 include: none(),
                 exclude: none(),
+                events: false,
+                kms_key: None,
             };
             self.config.backends.push(backend);
         }
@@ -93,6 +95,10 @@ impl App {
             .filter(|backend| bucket.covers(&backend.url))
             .for_each(|backend| backend.lock_table = Some(table.clone()));
         self
+    }
+
+    pub async fn aws(&self) -> &aws::Aws {
+        self.connection.aws().await
     }
 
     pub fn env(&self) -> Result<Env> {

@@ -49,6 +49,18 @@ pub enum Format {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Look at an existing bucket, and print the module block that watches it
+    Init {
+        bucket: Location,
+        #[command(flatten)]
+        table: LockTable,
+    },
+    /// Prove the deployment: stage a bad write, a stale lock and a drift, and try every route, role and feed
+    Drill {
+        /// How long to wait for each alert
+        #[arg(long, default_value = "90s", value_name = "TIME")]
+        timeout: Span,
+    },
     /// Say what a state file is, and list its addresses
     Inspect { state: Location },
     /// Judge a version against the one before: OLD and NEW, or the latest of one STATE

@@ -64,7 +64,7 @@ pub struct Adapters {
 
 impl Adapters {
     pub fn new(connection: &Connection, config: Arc<Config>) -> Self {
-        let clouds = Arc::new(Clouds::new(config.clone(), Arc::new(connection.clone()), aws::http_client));
+        let clouds = Arc::new(Clouds::new(config.clone(), Arc::new(connection.clone()), aws::http_client_that_waits));
         Adapters { s3: Arc::new(LazyS3 { connection: connection.clone(), config, connected: OnceCell::new() }), clouds }
     }
 

@@ -19,7 +19,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use app::App;
 use args::{Cli, Command, Format};
 use commands::{
-    accept, buckets, deployment, drift, estate, inventory, plan, record, restore, revert, review, scan, states,
+    accept, buckets, deployment, drift, drill, estate, init, inventory, plan, record, restore, revert, review, scan,
+    states,
 };
 use output::Output;
 
@@ -54,12 +55,12 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
 
 async fn until_interrupted(cli: Cli) -> anyhow::Result<u8> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    // These hold a lock, or run a Terraform that does, and must get as far as letting it go.
+    // These hold a lock, run a Terraform that does, or have staged something, and must get as far as cleaning up.
     let finishes_anyway = match &cli.command {
         Command::Restore(restore) => restore.apply,
         Command::Doctor(doctor) => doctor.apply,
         Command::Revert(revert) => revert.apply,
-        command => matches!(command, Command::Plan(_)),
+        command => matches!(command, Command::Plan(_) | Command::Drill { .. }),
     };
     tokio::select! {
         code = run(cli) => code,
@@ -75,9 +76,15 @@ async fn run(cli: Cli) -> anyhow::Result<u8> {
     if cli.format == Format::Csv && !matches!(cli.command, Command::Inventory(_)) {
         anyhow::bail!("--format csv is for inventory only");
     }
+    aws::check_ca_bundle()?;
     let mut app = App::new(&cli);
     let output = match cli.command {
         Command::Plan(arguments) => return plan::run(app, &arguments).await,
+        Command::Drill { timeout } => {
+            app.load_config().await?;
+            return drill::drill(&app, timeout, cli.format).await;
+        }
+        Command::Init { bucket, table } => init::init(&app, &bucket, table.lock_table).await?,
         Command::Targets(targets) if targets.changed => {
             plan::targets(app, &targets.freshness, &targets.arguments).await?
         }
@@ -128,6 +135,8 @@ async fn dispatch(mut app: App, command: Command, format: Format) -> anyhow::Res
         Command::Report { output } => deployment::report(&app, &output).await,
         Command::Ack(ack) => deployment::ack(&app, &ack).await,
         Command::Mute { glob, length, reason } => deployment::mute(&app, glob, length, reason).await,
-        Command::Plan(_) | Command::Completions { .. } => anyhow::bail!("this command prints its own output"),
+        Command::Plan(_) | Command::Drill { .. } | Command::Init { .. } | Command::Completions { .. } => {
+            anyhow::bail!("this command starts by itself")
+        }
     }
 }

@@ -10,22 +10,22 @@ use tokio::sync::Mutex;
 use warden::Result;
 use warden::ports::{Backend, Backends, Locks, SecretSource, StateWriter, States};
 
+use crate::rest::{Http, NewClient};
 use crate::{azure, gcs};
 
-type Http = fn() -> Result<reqwest::Client>;
 type Opened = (Backend, Arc<dyn StateWriter>);
 
 pub struct Clouds {
     config: Arc<Config>,
     secrets: Arc<dyn SecretSource>,
-    http: Http,
+    http: NewClient,
     opened: Mutex<HashMap<Location, Opened>>,
 }
 
 impl Clouds {
     pub const SCHEMES: [Scheme; 2] = [Scheme::Azure, Scheme::Gcs];
 
-    pub fn new(config: Arc<Config>, secrets: Arc<dyn SecretSource>, http: Http) -> Self {
+    pub fn new(config: Arc<Config>, secrets: Arc<dyn SecretSource>, http: NewClient) -> Self {
         Clouds { config, secrets, http, opened: Mutex::default() }
     }
 
@@ -43,8 +43,8 @@ impl Clouds {
             None => None,
         };
         let opened = match location.scheme {
-            Scheme::Azure => ports(azure::Container::new((self.http)()?, root.clone(), secret)?),
-            _ => ports(gcs::Bucket::new((self.http)()?, root.clone(), secret)?),
+            Scheme::Azure => ports(azure::Container::new(Http::new(self.http)?, root.clone(), secret)?),
+            _ => ports(gcs::Bucket::new(Http::new(self.http)?, root.clone(), secret)?),
         };
         all.insert(root, opened.clone());
         Ok(opened)

@@ -13,11 +13,11 @@ use tfstate::LockRecord;
 use warden::ports::{Body, Locks, StateWriter, States, Survey, Version};
 use warden::{Error, Result, join_limited};
 
-use crate::rest::{Answer, encoded, query, send, variable};
+use crate::rest::{Answer, Http, encoded, query, send, variable};
 use crate::versions::{Listed, newest, versions_of};
 
 pub struct Bucket {
-    http: reqwest::Client,
+    http: Http,
     root: Location,
     endpoint: String,
     /// An emulator takes none.
@@ -65,7 +65,7 @@ fn parsed<T: serde::de::DeserializeOwned>(answer: Answer) -> Result<Option<T>> {
 
 impl Bucket {
     /// `secret` is a service account's key. Without one, the variables that Terraform reads come before Google's defaults.
-    pub fn new(http: reqwest::Client, root: Location, secret: Option<SecretString>) -> Result<Self> {
+    pub fn new(http: Http, root: Location, secret: Option<SecretString>) -> Result<Self> {
         let mut builder = GoogleCloudStorageBuilder::from_env().with_bucket_name(&root.bucket);
         if let Some(key) =
             secret.or_else(|| variable(&["GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS"]).map(Into::into))

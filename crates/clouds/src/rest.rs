@@ -9,6 +9,24 @@ use warden::{Error, Result};
 
 const SMALL: usize = 1 << 20;
 
+/// Makes a client with that time-out for a reply.
+pub type NewClient = fn(Duration) -> Result<reqwest::Client>;
+
+pub struct Http {
+    usual: reqwest::Client,
+    new_client: NewClient,
+}
+
+impl Http {
+    pub fn new(new_client: NewClient) -> Result<Self> {
+        Ok(Http { usual: new_client(write_timeout(0))?, new_client })
+    }
+
+    fn for_body_of(&self, bytes: usize) -> Result<reqwest::Client> {
+        if bytes > SMALL { (self.new_client)(write_timeout(bytes)) } else { Ok(self.usual.clone()) }
+    }
+}
+
 pub struct Answer {
     pub status: u16,
     pub headers: http::HeaderMap,
@@ -42,7 +60,7 @@ pub fn query(parameters: &[(&str, &str)]) -> String {
 }
 
 /// Only reads are tried again: the caller of a write has to know that a reply was lost. `doing` completes "could not …".
-pub async fn send(client: &reqwest::Client, request: http::Request<Bytes>, doing: &str) -> Result<Answer> {
+pub async fn send(client: &Http, request: http::Request<Bytes>, doing: &str) -> Result<Answer> {
     let mut waits = [200, 800, 2000].iter().filter(|_| request.method().is_safe());
     loop {
         match (attempt(client, request.clone(), doing).await, waits.next()) {
@@ -52,12 +70,10 @@ pub async fn send(client: &reqwest::Client, request: http::Request<Bytes>, doing
     }
 }
 
-async fn attempt(client: &reqwest::Client, request: http::Request<Bytes>, doing: &str) -> Result<Answer> {
+async fn attempt(client: &Http, request: http::Request<Bytes>, doing: &str) -> Result<Answer> {
     // A URL can hold a signature.
     let broken = |error: reqwest::Error| Error::Unavailable(format!("could not {doing}: {}", error.without_url()));
-    // The usual client's read time-out runs from the start of an upload, and no request can change it.
-    let patient = || reqwest::Client::builder().read_timeout(write_timeout(request.body().len())).build();
-    let client = if request.body().len() > SMALL { patient().map_err(broken)? } else { client.clone() };
+    let client = client.for_body_of(request.body().len())?;
     let mut response = client.execute(request.try_into().map_err(broken)?).await.map_err(broken)?;
     let (status, headers, mut body) = (response.status(), response.headers().clone(), Vec::new());
     if response.content_length() > Some(tfstate::MAX_BYTES) {

@@ -59,7 +59,7 @@ async fn deployment(key: HashKey) -> Result<(Aws, Deployed)> {
     let location = location.map_err(|problem| Error::Invalid(format!("TFWARDEN_CONFIG: {problem}")))?;
     let aws = Aws::connect(None, None).await;
     let config = Arc::new(aws::read_config(&aws, &location).await?);
-    let clouds = Clouds::new(config.clone(), Arc::new(aws::Secrets(aws.clone())), aws::http_client);
+    let clouds = Clouds::new(config.clone(), Arc::new(aws::Secrets(aws.clone())), aws::http_client_that_waits);
     let backends = Router::default()
         .with(&[Scheme::S3], Arc::new(S3Backends::new(aws.clone(), config.clone())))
         .with(&Clouds::SCHEMES, Arc::new(clouds));

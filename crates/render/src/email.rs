@@ -3,8 +3,8 @@
 use rules::alert::Alert;
 use rules::{Finding, counted};
 
-use crate::lead::{level, what_happened, what_to_do};
-use crate::text::{Style, clean, label};
+use crate::lead::{label, level, summary_lines, what_happened, what_to_do};
+use crate::text::{Style, clean, clean_lines};
 
 /// Past this, each finding gets one line, which keeps the whole within what SNS takes.
 const BYTES_IN_FULL: usize = 50_000;
@@ -26,8 +26,9 @@ pub fn email(alert: &Alert) -> String {
         bytes <= BYTES_IN_FULL
     };
     let (in_full, rest) = alert.findings.split_at(alert.findings.iter().take_while(fits).count());
+    let summary = if alert.summary.is_some() { clean_lines(&summary_lines(alert)) + "\n\n" } else { String::new() };
     let mut text = format!(
-        "{}\n{}\n\n{}",
+        "{}\n{}\n\n{summary}{}",
         clean(&what_happened(alert)),
         clean(&what_to_do(alert)),
         Style::default().findings(in_full)

@@ -10,9 +10,21 @@ pub(crate) fn level(finding: &Finding) -> String {
     if finding.is_good_news() { "resolved".into() } else { finding.severity.to_string() }
 }
 
+pub(crate) fn label(finding: &Finding) -> String {
+    let status = if matches!(finding.status, Status::New | Status::Known | Status::Resolved) {
+        String::new()
+    } else {
+        format!(" ({})", finding.status)
+    };
+    format!("{}{status}", finding.kind)
+}
+
 pub(crate) fn what_happened(alert: &Alert) -> String {
-    let level =
-        if alert.is_good_news() { String::new() } else { format!("{}: ", alert.severity.to_string().to_uppercase()) };
+    let level = if alert.is_good_news() || alert.findings.is_empty() {
+        String::new()
+    } else {
+        format!("{}: ", alert.severity.to_string().to_uppercase())
+    };
     let resource = match &alert.findings[..] {
         [Finding { address: Some(address), .. }] => format!(": {address}"),
         all if all.len() > alert.states.len() && !alert.title.contains(&counted(all.len(), "finding")) => {
@@ -24,7 +36,14 @@ pub(crate) fn what_happened(alert: &Alert) -> String {
 }
 
 pub(crate) fn what_to_do(alert: &Alert) -> String {
-    let Some((worst, rest)) = alert.findings.split_first() else { return String::new() };
+    let Some((worst, rest)) = alert.findings.split_first() else {
+        return match &alert.summary {
+            Some(summary) if summary.open_findings > 0 || !summary.not_checked.is_empty() => {
+                "tfwarden status has the details.".into()
+            }
+            _ => "There is nothing to do.".into(),
+        };
+    };
     match rest.iter().all(|other| advice(other) == advice(worst)) {
         true => advice(worst).into(),
         false => format!("Start with {}. {}", worst.address.as_ref().unwrap_or(&worst.state), advice(worst)),
@@ -82,8 +101,48 @@ fn advice(finding: &Finding) -> &str {
 }
 
 /// Whether it is still open, and so can be acknowledged.
-pub(crate) fn is_open(finding: &Finding) -> bool {
+fn is_open(finding: &Finding) -> bool {
     let notice = matches!(finding.kind, Kind::LockReaped | Kind::TestAlert | Kind::DriftUndone | Kind::ResourcesMoved)
         || (finding.check() == Check::Version && finding.severity == Severity::Info);
     !(finding.id.is_empty() || notice || finding.is_good_news() || finding.alerted_as.is_some())
+}
+
+/// The last line about a finding. Its id ties a message to the earlier ones about it. An alarm has none.
+pub(crate) fn context(finding: &Finding) -> String {
+    let reference = match finding.id.as_str() {
+        "" => None,
+        id if is_open(finding) => Some(format!("tfwarden ack {id}")),
+        id => Some(format!("id {id}")),
+    };
+    let parts = [
+        Some(level(finding)),
+        Some(label(finding)),
+        Some(finding.state.clone()).filter(|state| !state.is_empty()),
+        finding.owner.as_ref().map(|owner| format!("owner {owner}")),
+        reference,
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}
+
+pub(crate) fn more(alert: &Alert, shown: usize) -> Option<String> {
+    let rest = alert.findings.len() - shown;
+    let hint = if alert.is_good_news() { "" } else { " Run tfwarden status to see all." };
+    (rest > 0).then(|| format!("And {}.{hint}", counted(rest, "more finding")))
+}
+
+/// What is watched, what was checked, and what was not, with the cure.
+pub(crate) fn summary_lines(alert: &Alert) -> Vec<String> {
+    let Some(summary) = &alert.summary else { return Vec::new() };
+    let others = summary.bucket_count.saturating_sub(summary.buckets.len());
+    let others = if others > 0 { format!(" and {}", counted(others, "more bucket")) } else { String::new() };
+    let resources = summary.resources;
+    let mut lines = vec![
+        format!("Watching {} in {}{others}.", counted(summary.states, "state"), summary.buckets.join(", ")),
+        format!("Checked {}; {} could not be checked.", counted(resources.checked, "resource"), resources.unchecked),
+    ];
+    for one in &summary.not_checked {
+        let states = counted(one.states, "state");
+        lines.push(format!("Not checked in {states} ({}). {} For example, {}", one.cause, one.cure, one.example));
+    }
+    lines
 }

@@ -10,8 +10,8 @@ use rules::{Finding, Severity, counted, shortened, steps};
 use serde_json::{Value, json};
 
 use crate::email::email;
-use crate::lead::{is_open, level, what_happened, what_to_do};
-use crate::text::{clean, details, label};
+use crate::lead::{context, label, more, summary_lines, what_happened, what_to_do};
+use crate::text::{clean, clean_lines, details};
 
 /// Each takes up to three of a message's 50 blocks.
 const FINDINGS_SHOWN: usize = 8;
@@ -51,15 +51,6 @@ fn rich(kind: &str, text: &str) -> Value {
     json!({"type": format!("rich_text_{kind}"), "elements": [{"type": "text", "text": text}]})
 }
 
-/// The id ties a message to the earlier ones about the same finding. An alarm has none.
-fn reference(finding: &Finding) -> Option<String> {
-    match finding.id.as_str() {
-        "" => None,
-        id if is_open(finding) => Some(format!("tfwarden ack {id}")),
-        id => Some(format!("id {id}")),
-    }
-}
-
 fn blocks(finding: &Finding) -> Vec<Value> {
     let heading = format!("{} {}", mark(finding), clean(finding.address.as_ref().unwrap_or(&finding.state)));
     let mut parts = Vec::new();
@@ -77,25 +68,11 @@ fn blocks(finding: &Finding) -> Vec<Value> {
             command.map(|command| rich("preformatted", &command.split('\n').map(clean).collect::<Vec<_>>().join("\n"))),
         );
     }
-    let context = [
-        Some(level(finding)),
-        Some(label(finding)),
-        Some(finding.state.clone()).filter(|state| !state.is_empty()),
-        finding.owner.as_ref().map(|owner| format!("owner {owner}")),
-        reference(finding),
-    ];
-    let context = clean(&context.into_iter().flatten().collect::<Vec<_>>().join(" · "));
     let mut blocks =
         vec![json!({"type": "section", "text": plain(&format!("{heading}\n{}", clean(&finding.message)), 1500)})];
     blocks.extend((!parts.is_empty()).then(|| json!({"type": "rich_text", "elements": parts})));
-    blocks.push(json!({"type": "context", "elements": [plain(&context, 1500)]}));
+    blocks.push(json!({"type": "context", "elements": [plain(&clean(&context(finding)), 1500)]}));
     blocks
-}
-
-fn more(alert: &Alert, shown: usize) -> Option<String> {
-    let rest = alert.findings.len() - shown;
-    let hint = if alert.is_good_news() { "" } else { " Run tfwarden status to see all." };
-    (rest > 0).then(|| format!("And {}.{hint}", counted(rest, "more finding")))
 }
 
 /// The states of the findings that are not shown, the worst first, so that everyone can see whether theirs is among them.
@@ -118,6 +95,8 @@ pub fn slack(alert: &Alert) -> Value {
         json!({"type": "header", "text": plain(&header, 150)}),
         json!({"type": "section", "text": plain(&clean(&what_to_do(alert)), 1500)}),
     ];
+    let summary = shortened(&clean_lines(&summary_lines(alert)), 2900);
+    all.extend((!summary.is_empty()).then(|| json!({"type": "rich_text", "elements": [rich("section", &summary)]})));
     all.extend(alert.findings[..shown].iter().flat_map(blocks));
     all.extend(more(alert, shown).map(|more| json!({"type": "section", "text": plain(&more, 3000)})));
     all.extend(other_states(&alert.findings[shown..]));
@@ -156,8 +135,13 @@ pub fn amazon_q(alert: &Alert) -> Value {
         format!("{}\n```{}```", mark(finding), inert(&lines.collect::<Vec<_>>().join("\n"), 900))
     };
     let lead = [what_happened(alert), what_to_do(alert)].map(|line| inert(&clean(&line), 250));
-    let description: Vec<_> =
-        lead.into_iter().chain(alert.findings[..shown].iter().map(paragraph)).chain(more(alert, shown)).collect();
+    let summary = alert.summary.as_ref().map(|_| format!("```{}```", inert(&clean_lines(&summary_lines(alert)), 600)));
+    let description: Vec<_> = lead
+        .into_iter()
+        .chain(summary)
+        .chain(alert.findings[..shown].iter().map(paragraph))
+        .chain(more(alert, shown))
+        .collect();
     let next = alert.findings[..shown].iter().flat_map(|finding| &finding.next_steps).filter_map(|step| q_step(step));
     json!({
         "version": "1.0",

@@ -6,13 +6,17 @@ use rules::finding::{CodePlace, Related, SecretPlace};
 use rules::{Actor, Change, Finding, Kind, Severity, Status, Summary, counted, shortened, steps};
 use serde_json::Value;
 
-use crate::lead::level;
+use crate::lead::{label, level};
 
 const LISTED: usize = 10;
 
 /// Drops whatever could move the cursor, recolour the terminal or reorder the line.
 pub fn clean(text: &str) -> String {
     text.chars().map(|c| if c == '\n' || c == '\t' { ' ' } else { c }).filter(|c| !steps::is_control(*c)).collect()
+}
+
+pub(crate) fn clean_lines(lines: &[String]) -> String {
+    lines.iter().map(|line| clean(line)).collect::<Vec<_>>().join("\n")
 }
 
 pub(crate) fn value(value: &Value) -> String {
@@ -78,15 +82,6 @@ pub(crate) fn details(finding: &Finding) -> Vec<String> {
         .chain(facts.into_iter().flatten())
         .map(|line| clean(&line))
         .collect()
-}
-
-pub(crate) fn label(finding: &Finding) -> String {
-    let status = if matches!(finding.status, Status::New | Status::Known | Status::Resolved) {
-        String::new()
-    } else {
-        format!(" ({})", finding.status)
-    };
-    format!("{}{status}", finding.kind)
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -25,3 +25,17 @@ pub fn partition(region: &str) -> &'static str {
     let prefixes = ["us-gov-", "us-iso-", "us-isob-", "us-isof-", "eu-isoe-", "cn-", "eusc-"];
     prefixes.into_iter().find(|prefix| region.starts_with(prefix)).unwrap_or_default()
 }
+
+/// As an ARN names it.
+pub fn partition_name(region: &str) -> &'static str {
+    match partition(region) {
+        "us-gov-" => "aws-us-gov",
+        "us-iso-" => "aws-iso",
+        "us-isob-" => "aws-iso-b",
+        "us-isof-" => "aws-iso-f",
+        "eu-isoe-" => "aws-iso-e",
+        "cn-" => "aws-cn",
+        "eusc-" => "aws-eusc",
+        _ => "aws",
+    }
+}

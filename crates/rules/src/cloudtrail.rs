@@ -45,11 +45,18 @@ pub enum Skip {
     Malformed,
     Failed,
     ReadOnly,
+    /// It touched an object or an item, and no setting.
+    DataEvent,
     /// The deployment's own roles made it.
     Ours,
 }
 
 const MAX_NAMES: usize = 2000;
+
+/// A trail may log data events too. Records older than version 1.07 have no category.
+pub fn is_management_event(record: &Value) -> bool {
+    record["eventCategory"].as_str().is_none_or(|category| category == "Management")
+}
 
 impl Call {
     pub fn read(record: &Value, own_roles: &[String]) -> Result<Self, Skip> {
@@ -61,6 +68,9 @@ impl Call {
         }
         if record["readOnly"] == true || record["readOnly"] == "true" {
             return Err(Skip::ReadOnly);
+        }
+        if !is_management_event(record) {
+            return Err(Skip::DataEvent);
         }
         let role = text("/userIdentity/sessionContext/sessionIssuer/arn").unwrap_or_default();
         let heartbeat = (source, name) == ("events.amazonaws.com", "TagResource") && role.ends_with("-heartbeat");
@@ -137,10 +147,12 @@ mod tests {
     }
 
     #[test]
-    fn failed_read_only_and_our_own_calls_are_skipped() {
-        for (field, value, skip) in
-            [("errorCode", json!("Denied"), Skip::Failed), ("readOnly", json!(true), Skip::ReadOnly)]
-        {
+    fn failed_read_only_data_and_our_own_calls_are_skipped() {
+        for (field, value, skip) in [
+            ("errorCode", json!("Denied"), Skip::Failed),
+            ("readOnly", json!(true), Skip::ReadOnly),
+            ("eventCategory", json!("Data"), Skip::DataEvent),
+        ] {
             let mut record = record();
             record[field] = value;
             assert_eq!(Call::read(&record, &[]), Err(skip));

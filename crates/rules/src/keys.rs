@@ -43,6 +43,16 @@ pub fn is_copy(key: &str) -> bool {
     key.rmatch_indices('.').nth(1).is_some_and(|(at, _)| is_copy_name(&key[at + 1..]))
 }
 
+/// A drill's objects lie in this folder of each watched prefix.
+pub const DRILL_FOLDER: &str = "tfwarden-drill";
+pub const DRILL_NAMES: [&str; 4] = ["bad-write.tfstate", "stale-lock.tfstate", "drift.tfstate", "message"];
+
+/// Takes a key or a URL.
+pub fn is_drill(key: &str) -> bool {
+    let mut parts = key.rsplit('/');
+    parts.next().is_some_and(|name| DRILL_NAMES.contains(&name)) && parts.next() == Some(DRILL_FOLDER)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,5 +1,6 @@
 //! Every decision that tfwarden makes. Nothing here does I/O or reads a clock: facts come in as arguments.
 
+pub mod adoption;
 pub mod alert;
 pub mod arn;
 pub mod changed;
@@ -9,6 +10,7 @@ pub mod config;
 pub mod digest;
 mod dns;
 pub mod drift;
+pub mod drill;
 pub mod estate;
 pub mod finding;
 mod glob;

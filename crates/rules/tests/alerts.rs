@@ -85,7 +85,10 @@ fn good_and_bad_news_about_one_resource_take_turns() {
 }
 
 fn reached(config: &[u8], finding: Finding) -> String {
-    deliveries(&Config::parse(config).unwrap(), &alert(vec![finding])).into_iter().map(|(webhook, _)| webhook).collect()
+    deliveries(&Config::parse(config).unwrap(), &alert(vec![finding]))
+        .into_iter()
+        .map(|(destination, _)| destination.reference())
+        .collect()
 }
 
 #[test]

@@ -41,13 +41,14 @@ fn keys_in(document: &Value) -> BTreeSet<String> {
 
 fn example(kind: &str) -> Value {
     match kind {
-        "text" | "prefix" | "patterns" | "role" | "secret" | "version" => json!("text"),
+        "text" | "prefix" | "patterns" | "role" | "secret" | "url" | "version" => json!("text"),
         "flag" => json!(true),
         "number" | "positive" | "percent" => json!(1),
         "time" => json!("1h"),
         "limit" => json!("never"),
         "level" => json!("info"),
-        "account" => json!("111111111111"),
+        "roles" => json!("arn:aws:iam::{account}:role/r"),
+        "account" | "accounts" => json!("111111111111"),
         "audits" => json!(["orphaned"]),
         "object" => json!({}),
         "texts" => json!({"a": "b"}),
@@ -77,6 +78,7 @@ fn the_module_knows_the_same_keys_and_kinds_as_the_functions() {
             document(&section, keys.iter().map(|(key, kind)| (key, example(kind.as_str().unwrap()))).collect());
         if section == "states" {
             all["slack"] = json!([{"webhook": "w", "channel": "text"}]);
+            all["drift"] = json!({"role_pattern": example("roles")});
         }
         assert_eq!(Config::parse(all.to_string().as_bytes()).err(), None, "{section}");
     }

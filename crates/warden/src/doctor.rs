@@ -145,15 +145,20 @@ async fn examine_digest(
     }))
 }
 
-/// Tries each role that the configuration names.
-pub async fn try_roles(env: &Env, accounts: &dyn Accounts) -> Report {
-    let aliased = env.config.states.iter().flat_map(|rule| rule.aliases.values().map(|alias| &alias.role));
-    let named = env.config.states.iter().map(|rule| &rule.role).chain(aliased);
-    let roles: BTreeSet<_> =
-        named.chain(env.config.deployment.iter().map(|deployment| &deployment.reader_role)).flatten().collect();
-    let tried = join_limited(8, roles.iter().map(|role| accounts.account(Some(role)))).await;
+/// Tries each role that the configuration names, and the pattern's role in each account that a rule names or that is
+/// `in_use`.
+pub async fn try_roles(env: &Env, accounts: &dyn Accounts, in_use: &[String]) -> Report {
+    let config = &env.config;
+    let aliased = config.states.iter().flat_map(|rule| rule.aliases.values().map(|alias| &alias.role));
+    let named = config.states.iter().map(|rule| &rule.role).chain(aliased);
+    let mut roles: BTreeSet<_> =
+        named.chain(config.deployment.iter().map(|deployment| &deployment.reader_role)).flatten().cloned().collect();
+    let listed = config.states.iter().flat_map(|rule| rule.accounts.iter().flatten());
+    let anywhere = config.account_roles(&["*".into()], "");
+    roles.extend(listed.chain(in_use).filter_map(|account| anywhere.role_in(account)));
+    let tried = join_limited(8, roles.iter().map(|role| accounts.try_role(role))).await;
     let failed = roles.iter().zip(tried).filter_map(|(role, result)| Some((role, result.err()?)));
-    let finding = |(role, error): (&&String, Error)| {
+    let finding = |(role, error): (&String, Error)| {
         Finding::setup(Kind::Misconfigured, role, "role", format!("The role can't be assumed: {error}"))
             .with_steps([NextStep::by_hand("Check the role's trust policy.")])
     };

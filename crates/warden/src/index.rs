@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rules::arn::account_of_arn;
+use rules::drift::account_region::role_of;
 use rules::drift::coverage::LastScan;
 use rules::index::{Contents, Indexed};
 use rules::{Cause, Location};
@@ -110,7 +111,7 @@ impl Indexer {
 
     /// The stored entry will do, even if it is newer than the listing. An empty ETag means that there is no other.
     async fn saved(&self, state: &Location, etag: &str, cached: Option<&Arc<Indexed>>) -> Result<Arc<Indexed>> {
-        let role = self.env.config.settings(state).role;
+        let role = self.env.config.settings(state).reader();
         if let Some(cached) = cached.filter(|cached| cached.is_current(etag, role.as_deref())) {
             return Ok(cached.clone());
         }
@@ -126,7 +127,7 @@ impl Indexer {
         version: &Version,
         cached: Option<&Arc<Indexed>>,
     ) -> Result<Arc<Indexed>> {
-        let role = self.env.config.settings(state).role;
+        let role = self.env.config.settings(state).reader();
         if let Some(cached) = cached.filter(|cached| cached.is_current(&version.etag, role.as_deref())) {
             return Ok(cached.clone());
         }
@@ -137,11 +138,13 @@ impl Indexer {
     }
 
     async fn build(&self, state: &Location, version: &Version, old: Indexed) -> Result<Arc<Indexed>> {
-        let (env, role) = (&self.env, self.env.config.settings(state).role);
+        let (env, settings) = (&self.env, self.env.config.settings(state));
+        let role = settings.reader();
         let next = |old: Indexed, contents: Contents| old.next(&version.etag, role.as_deref(), contents, &env.hasher);
         let entry = match open_candidate(env, state, version).await? {
             Some(Opened::State(loaded)) => {
-                next(old, Contents::State(&loaded.state, &self.account(role.as_deref()).await?))
+                let account = self.account(role_of(&loaded.state, &settings).as_deref()).await?;
+                next(old, Contents::State(&loaded.state, &account))
             }
             Some(Opened::Unscannable(unread)) if unread.cause != Cause::Encrypted => {
                 return Ok(Arc::new(old.unreadable()));

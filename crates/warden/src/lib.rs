@@ -1,5 +1,6 @@
 //! The jobs. Each gathers facts through the traits in [`ports`], decides in `rules`, and acts with conditional writes.
 
+pub mod adoption;
 pub mod auto_revert;
 pub mod changed;
 pub mod code;
@@ -7,6 +8,7 @@ mod concurrent;
 mod deployed;
 pub mod doctor;
 pub mod drift;
+pub mod drill;
 mod env;
 mod error;
 pub mod estate;

@@ -7,13 +7,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use rules::alert::Alert;
-use rules::alert::grouping::{FirstScan, Group, Waiting, due, in_turn, split};
+use rules::alert::grouping::{FirstScan, Group, MAX_FINDINGS, Waiting, due, in_turn, split};
+use rules::alert::summary::ScanSummary;
 use rules::finding::FindingRecord;
 use rules::{Finding, Span, Status, short_hash};
 
 use crate::ports::{Expect, Topic, Write};
-use crate::store::{Delay, OutboxItem, Record, Store, Stored, delete, put, unchanged};
+use crate::store::{Delay, Done, OutboxItem, Record, Store, Stored, delete, put, unchanged};
 use crate::{Env, Result, first_error, join_limited};
 
 const CLAIM: Span = Span::minutes(2);
@@ -41,6 +43,24 @@ impl Batch {
     /// For a run, whose findings wait for its last worker.
     pub fn of_run(id: &str, first_scan: FirstScan) -> Self {
         Batch { name: id.into(), wait: WAIT_FOR_RUN, first_scan }
+    }
+
+    fn row(&self, now: Timestamp) -> OutboxItem {
+        let delay = Delay {
+            batch: self.name.clone(),
+            until: self.wait.after(now),
+            first_scan: self.first_scan,
+            in_summary: false,
+        };
+        OutboxItem {
+            finding: None,
+            summary: None,
+            delay,
+            alert: None,
+            claimed_until: None,
+            sent: None,
+            order: (now, 0, 0),
+        }
     }
 }
 
@@ -75,21 +95,21 @@ impl Outbox {
         // An alert's id comes from its rows' keys, so each alert about one episode needs a key of its own.
         let suffix = if number > 1 && alert.status != Status::Resolved { format!("#{number}") } else { String::new() };
         let key = format!("{}#{}{suffix}", record.episode_key(), alert.status);
-        let delay = Delay {
-            batch: batch.name.clone(),
-            until: batch.wait.after(now),
-            first_scan: batch.first_scan,
-            in_summary: false,
-        };
-        let order = (now, record.episode, number);
-        let item =
-            OutboxItem { finding: Some(alert.clone()), delay, alert: None, claimed_until: None, sent: None, order };
+        let item = OutboxItem { finding: Some(alert.clone()), order: (now, record.episode, number), ..batch.row(now) };
         let row = put(&key, &item, Expect::Absent)?.0;
         if self.store.commit(writes.iter().cloned().chain([row]).collect()).await? {
             return Ok(true);
         }
         // The first release wrote the row first, and could stop before the record.
         Ok(self.store.get::<OutboxItem>(&key).await?.is_some() && self.store.commit(writes).await?)
+    }
+
+    /// Once for each batch, however often its last job runs.
+    pub(crate) async fn add_summary(&self, summary: ScanSummary, batch: &Batch) -> Result<()> {
+        let (now, key) = (self.env.now(), format!("summary#{}", batch.name));
+        let once = Done { at: now, summary: summary.resources, findings: Vec::new() };
+        let row = OutboxItem { summary: Some(summary), ..batch.row(now) };
+        self.store.commit(vec![put(&key, &once, Expect::Absent)?.0, put(&key, &row, Expect::Absent)?.0]).await.map(drop)
     }
 
     /// Whether an alert about the record has been published, and no other is waiting.
@@ -163,6 +183,13 @@ impl Outbox {
         for ((_, group), members) in &groups {
             drafts.extend(split(members).into_iter().map(|part| draft(part, None, *group == Group::FirstScan)));
         }
+        for row in rows.iter().filter(|row| row.value.summary.is_some()) {
+            let OutboxItem { delay, alert, claimed_until, .. } = &row.value;
+            let is_due = alert.is_some() || delay.batch == ended.name || delay.until <= now;
+            if is_due && claimed_until.is_none_or(|until| until <= now) {
+                join_summary(&mut drafts, row);
+            }
+        }
         (drafts, more)
     }
 
@@ -181,7 +208,9 @@ impl Outbox {
             return Ok(false);
         }
         let findings = rows.iter().filter_map(|row| row.value.finding.clone()).collect();
-        let published = self.topic.publish(&Alert::new(id.clone(), self.env.now(), *in_summary, findings)).await;
+        let summary = rows.iter().find_map(|row| row.value.summary.clone());
+        let alert = Alert::new(id.clone(), self.env.now(), *in_summary, findings).with_summary(summary);
+        let published = self.topic.publish(&alert).await;
         let settle = |(row, revision): (&&Row, String)| match published {
             Ok(()) => Ok(delete::<OutboxItem>(&row.key, Expect::Anything)),
             Err(_) => put(&row.key, &claimed(row, None), Expect::Revision(revision)).map(|(write, _)| write),
@@ -189,5 +218,22 @@ impl Outbox {
         self.store.commit(rows.iter().zip(revisions).map(settle).collect::<Result<_>>()?).await?;
         tracing::info!(alert = id, findings = rows.len(), published = published.is_ok(), "alert");
         published.map(|()| true)
+    }
+}
+
+/// A summary goes with the findings of its own first scan, or else alone.
+fn join_summary<'a>(drafts: &mut Vec<Draft<'a>>, summary: &'a Row) {
+    let OutboxItem { alert, delay, .. } = &summary.value;
+    let is_its_scans = |row: &&Row| row.value.alert.is_none() && row.value.delay.batch == delay.batch;
+    let takes_it = |draft: &&mut Draft| match alert {
+        Some(id) => draft.id == *id,
+        None => draft.in_summary && draft.rows.len() < MAX_FINDINGS && draft.rows.iter().all(is_its_scans),
+    };
+    match drafts.iter_mut().find(takes_it) {
+        Some(draft) => draft.rows.push(summary),
+        None => {
+            let id = alert.clone().unwrap_or_else(|| short_hash([&summary.key]));
+            drafts.push(Draft { id, in_summary: false, rows: vec![summary] });
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Gathers what the deployment knows, for `status` and `report`.
 
+use rules::finding::FindingRecord;
 use rules::overview::{Facts, JudgedState, Overview};
 
 use crate::store::{Cursor, LastRun, SeenLock, Store, Unmatched};
@@ -9,7 +10,7 @@ pub async fn overview(env: &Env, store: &Store) -> Result<Overview> {
     let (cursors, scans, findings, locks, silences, last_runs, calls, unmatched) = futures::try_join!(
         store.values::<Cursor>(""),
         store.values(""),
-        store.values(""),
+        store.values::<FindingRecord>(""),
         store.values::<SeenLock>(""),
         silences::load(store),
         store.list::<LastRun>(""),
@@ -26,7 +27,7 @@ pub async fn overview(env: &Env, store: &Store) -> Result<Overview> {
     let facts = Facts {
         judged: cursors.into_iter().map(judged).collect(),
         scans,
-        findings,
+        findings: findings.into_iter().filter(|record| !record.finding.is_drill()).collect(),
         locks: locks.iter().map(|seen| (seen.lock.state.clone(), seen.lock.facts(seen.history(), now))).collect(),
         silences,
         last_runs: last_runs.into_iter().map(|run| (run.key, run.value.at)).collect(),

@@ -1,4 +1,4 @@
-//! Compares states with the cloud. It takes the schedule, jobs from the work queue, and CloudTrail records.
+//! Compares states with the cloud. It takes the schedule, jobs from the work queue, CloudTrail records, and a drill's request.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -7,9 +7,10 @@ use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
 use function::{HashKey, emit, report_bad_event, serve};
 use lambda_runtime::LambdaEvent;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tfplugin::{Installer, Pool};
 use tokio::time::Instant;
+use warden::drill;
 use warden::schedule::send_due_alerts;
 use warden::worker::{self, Job, Worked, Worker, follow};
 
@@ -40,7 +41,14 @@ fn deadline(context: &lambda_runtime::Context) -> Option<Instant> {
     Some(Instant::now() + left.saturating_sub(WRAP_UP.min(left / 4)))
 }
 
-async fn handle(
+async fn handle(worker: &Worker, event: LambdaEvent<Value>) -> warden::Result<Value> {
+    match drill::Request::read(&event.payload) {
+        Some(request) => Ok(drill::answer_as_scanner(worker, &request).await),
+        None => Ok(json!(take_work(worker, event).await?)),
+    }
+}
+
+async fn take_work(
     worker: &Worker,
     LambdaEvent { payload, context }: LambdaEvent<Value>,
 ) -> warden::Result<SqsBatchResponse> {

@@ -1,4 +1,4 @@
-//! Turns the module's own CloudWatch alarms into alerts, for teams that read only Slack.
+//! Turns the module's own CloudWatch alarms into alerts, for teams that read no email.
 
 use rules::alert::Alert;
 use rules::{Finding, Kind, Severity, short_hash};
@@ -25,9 +25,11 @@ impl Alarm {
         let id = short_hash([&self.alarm_name, &self.state_change_time]);
         let finding =
             Finding::setup(Kind::Misconfigured, "", &self.alarm_name, self.alarm_description.unwrap_or_default());
+        // A drill pages nobody, even when it fails.
+        let is_of_drill = ["-drill-failed", "-drill-errors"].iter().any(|end| self.alarm_name.ends_with(end));
+        let severity = if is_of_drill { Severity::Warning } else { Severity::Critical };
         // It is not stored, so it has no id to acknowledge it by.
-        let finding =
-            Finding { id: String::new(), severity: Severity::Critical, address: Some(self.alarm_name), ..finding };
+        let finding = Finding { id: String::new(), severity, address: Some(self.alarm_name), ..finding };
         Some(Alert { title: "tfwarden itself needs attention".into(), ..Alert::new(id, now, false, vec![finding]) })
     }
 }

@@ -1,27 +1,36 @@
-//! Delivers alerts from the JSON topic, and alarms from the readable one, to Slack.
+//! Delivers alerts from the JSON topic, and alarms from the readable one, to each route. On its schedule it sends
+//! what a route could not take, and closes pages.
 
 mod alarm;
-mod slack;
+mod post;
+mod sender;
+mod signature;
 
 use function::{HashKey, report_bad_event, serve};
 use lambda_runtime::LambdaEvent;
 use rules::alert::Alert;
 use serde_json::Value;
-use warden::notify::notify;
+use warden::notify::{catch_up, notify};
+use warden::store::LastRun;
 use warden::{Deployed, first_error};
 
 use alarm::Alarm;
-use slack::Slack;
+use sender::Http;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_runtime::Error> {
-    serve(HashKey::Unused, async |aws, deployed| Ok((deployed, Slack::new(aws::Secrets(aws))?)), handle).await
+    serve(HashKey::Unused, async |aws, deployed| Ok((deployed, Http::new(aws::Secrets(aws))?)), handle).await
 }
 
 async fn handle(
-    (Deployed { env, store, .. }, slack): &(Deployed, Slack),
+    (Deployed { env, store, .. }, sender): &(Deployed, Http),
     LambdaEvent { payload, .. }: LambdaEvent<Value>,
 ) -> warden::Result<()> {
+    if payload["job"] == "deliver" {
+        // The run is noted even if a destination is down, since the schedule itself works.
+        let sent = catch_up(env, store, sender).await;
+        return store.set("notify", LastRun { at: env.now() }).await.and(sent.map(drop));
+    }
     let mut alerts = Vec::new();
     for record in payload["Records"].as_array().map_or(std::slice::from_ref(&payload), Vec::as_slice) {
         let message = record["Sns"]["Message"].as_str().unwrap_or_default();
@@ -33,8 +42,9 @@ async fn handle(
     }
     let mut results = Vec::new();
     for alert in alerts {
-        results
-            .push(notify(env, store, slack, &alert).await.map(|routes| tracing::info!(alert.id, routes, "delivered")));
+        results.push(
+            notify(env, store, sender, &alert).await.map(|messages| tracing::info!(alert.id, messages, "delivered")),
+        );
     }
     first_error(results).map(drop)
 }

@@ -1,4 +1,4 @@
-//! Judges each new version of a state. It takes S3 events, by any route, and the schedule of the sweep.
+//! Judges each new version of a state. It takes S3 events, by any route, the schedule of the sweep, and a drill's request.
 
 mod event;
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 use warden::schedule::send_due_alerts;
 use warden::versions::{check_digest, check_state, sweep_states};
 use warden::worker::ask_for_audit;
-use warden::{Deployed, first_error, join_limited};
+use warden::{Deployed, drill, first_error, join_limited};
 
 use event::Event;
 
@@ -17,11 +17,17 @@ async fn main() -> Result<(), lambda_runtime::Error> {
     serve(HashKey::Stored, async |_, deployed| Ok(deployed), handle).await
 }
 
-async fn handle(deployed: &Deployed, LambdaEvent { payload, .. }: LambdaEvent<Value>) -> warden::Result<()> {
-    let Deployed { env, store, findings, blobs, queue } = deployed;
+async fn handle(deployed: &Deployed, LambdaEvent { payload, .. }: LambdaEvent<Value>) -> warden::Result<Value> {
+    match drill::Request::read(&payload) {
+        Some(request) => Ok(drill::answer(&deployed.env, &deployed.findings, &request).await),
+        None => check(deployed, &payload).await.map(|()| Value::Null),
+    }
+}
+
+async fn check(Deployed { env, store, findings, blobs, queue }: &Deployed, payload: &Value) -> warden::Result<()> {
     let mut results = Vec::new();
     let mut written = Vec::new();
-    for event in event::read(&payload) {
+    for event in event::read(payload) {
         match event {
             Event::Bad(problem) => report_bad_event(env, problem),
             Event::Sweep => {
@@ -30,7 +36,11 @@ async fn handle(deployed: &Deployed, LambdaEvent { payload, .. }: LambdaEvent<Va
                 results.push(swept.map(|()| emit(env, &[("StateSweeps", 1)])));
             }
             Event::Write { states, hint } => {
-                for state in states.into_iter().filter(|state| env.config.watches(state)) {
+                for state in states {
+                    if !env.config.watches(&state) {
+                        drill::judge_event(env, findings, &state).await;
+                        continue;
+                    }
                     results
                         .push(check_state(env, store, findings, &**blobs, &state, std::slice::from_ref(&hint)).await);
                     written.push(state);

@@ -16,7 +16,7 @@ use warden::{Error, Result};
 
 use super::bucket::{Bucket, client, is_unversioned, version};
 use crate::Aws;
-use crate::error::{failure, status};
+use crate::error::{bucket_region, failure, status};
 
 type BucketAndTable = (String, Option<String>);
 
@@ -46,7 +46,7 @@ impl S3Backends {
         Ok(self.bucket(location).await?)
     }
 
-    async fn bucket(&self, location: &Location) -> Result<Arc<Bucket>> {
+    pub(crate) async fn bucket(&self, location: &Location) -> Result<Arc<Bucket>> {
         let configured = self.config.backend(location);
         let table = configured.and_then(|backend| backend.lock_table.clone()).filter(|table| !table.is_empty());
         let mut opened = self.opened.lock().await;
@@ -64,14 +64,10 @@ impl S3Backends {
     }
 }
 
-/// S3 names a bucket's region even when it redirects or refuses.
-async fn region_of(aws: &Aws, bucket: &str) -> Result<String> {
+pub(super) async fn region_of(aws: &Aws, bucket: &str) -> Result<String> {
     match client(&aws.0).head_bucket().bucket(bucket).send().await {
         Ok(found) => Ok(found.bucket_region.unwrap_or_else(|| aws.region())),
-        Err(error) => match (
-            error.raw_response().and_then(|response| response.headers().get("x-amz-bucket-region")),
-            status(&error),
-        ) {
+        Err(error) => match (bucket_region(&error), status(&error)) {
             (_, Some(404)) => Err(Error::Invalid(format!("the bucket {bucket} does not exist; check its name"))),
             (Some(region), _) => Ok(region.into()),
             (None, Some(400 | 403)) => Ok(aws.region()),

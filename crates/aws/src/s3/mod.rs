@@ -7,7 +7,10 @@ mod lock_table;
 mod locks;
 mod rows;
 mod safeguards;
+mod surroundings;
+mod throwaway;
 
 pub use backend::S3Backends;
 pub(crate) use bucket::{Bucket, client};
 pub use listing::form_decoded;
+pub use surroundings::surroundings;

@@ -1,7 +1,9 @@
 //! The commands about a bucket: `locks`, `reap` and `doctor`.
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 use render::table;
+use rules::drill::FeedHealth;
 use rules::{Cause, Finding, Location, Report, Scheme, Span};
 use serde_json::json;
 use warden::doctor::{self, Repairer};
@@ -73,6 +75,11 @@ pub async fn doctor(app: &App, Doctor { bucket, apply, test_alert, .. }: &Doctor
     let (writer, name) = (if *apply { Some(app.writer(bucket).await?) } else { None }, who());
     let repairer = writer.as_deref().map(|writer| Repairer { writer, who: &name });
     let mut checkup = doctor::doctor(&env, bucket, repairer).await?;
+    let mut feeds = match &deployed {
+        Some(deployed) => deployed.store.values::<FeedHealth>("").await?,
+        None => Vec::new(),
+    };
+    feeds.retain(|feed| !feed.is_forgotten(env.now()));
     // The roles trust the scanner and not the caller, so a deployment tries them itself.
     let roles = match deployed {
         Some(deployed) => {
@@ -95,6 +102,7 @@ pub async fn doctor(app: &App, Doctor { bucket, apply, test_alert, .. }: &Doctor
             doctor::try_roles(
                 &env,
                 &*app.scanner(&crate::args::Plugins { plugin_dir: Vec::new() }, None).await?.reader.accounts,
+                &[],
             )
             .await
         }
@@ -117,10 +125,26 @@ pub async fn doctor(app: &App, Doctor { bucket, apply, test_alert, .. }: &Doctor
         (_, false) => "Not ready to leave DynamoDB: some states have not been seen with a lock file.",
     };
     let text = format!(
-        "{}\n{}\n{readiness}\n\n{}",
+        "{}\n{}\n{readiness}\n\n{}{}",
         table(["SAFEGUARD", ""], guards),
         table(["STATE", "DYNAMODB", "LOCK FILE"], states),
+        feed_rows(&feeds, env.now()),
         findings_and_summary(&checkup.report)
     );
-    Output::new(&checkup.report, &checkup, text)
+    let mut fields = json!(checkup);
+    fields["feeds"] = json!(feeds);
+    Output::new(&checkup.report, fields, text)
+}
+
+fn feed_rows(feeds: &[FeedHealth], now: Timestamp) -> String {
+    let row = |feed: &FeedHealth| {
+        let heard =
+            format!("{} ago{}", Span::between(feed.last, now), if feed.is_alive(now) { "" } else { " (SILENT)" });
+        [feed.account.clone(), feed.region.clone(), heard]
+    };
+    if feeds.is_empty() {
+        String::new()
+    } else {
+        table(["CLOUDTRAIL FEED", "REGION", "LAST HEARD"], feeds.iter().map(row)) + "\n"
+    }
 }

@@ -21,14 +21,14 @@ use warden::{Error, Result};
 
 use super::account::Account;
 use super::listing::{self, Blob, Page};
-use crate::rest::{Answer, encoded, query, send};
+use crate::rest::{Answer, Http, encoded, query, send};
 use crate::versions::{newest, versions_of};
 
 const RECORD: &str = "terraformlockid";
 const METADATA: &str = "x-ms-meta-";
 
 pub struct Container {
-    http: reqwest::Client,
+    http: Http,
     root: Location,
     url: String,
     account: Account,
@@ -64,7 +64,7 @@ fn lease(key: &str, status: Option<&str>, record: Option<&str>) -> Option<LockPa
 }
 
 impl Container {
-    pub fn new(http: reqwest::Client, root: Location, secret: Option<SecretString>) -> Result<Self> {
+    pub fn new(http: Http, root: Location, secret: Option<SecretString>) -> Result<Self> {
         let (name, account) = root
             .bucket
             .split_once('@')
@@ -115,6 +115,14 @@ impl Container {
             Some("ContainerNotFound") => {
                 Err(Error::Invalid(format!("the container {} does not exist; check its name", self.root)))
             }
+            Some(code) if code.contains("HierarchicalNamespace") => Err(Error::Invalid(format!(
+                "could not {doing}: an account with a hierarchical namespace keeps no versions or snapshots, so it has \
+                 no history to judge or restore"
+            ))),
+            // Any other conflict is about a lease, or a blob that already exists.
+            Some(code) if answer.status == 409 && !code.contains("Lease") && code != "BlobAlreadyExists" => {
+                Err(Error::Invalid(format!("could not {doing}: {code}")))
+            }
             _ => Ok(answer),
         }
     }
@@ -138,6 +146,8 @@ impl Container {
                 ("marker", &from),
             ];
             let answer = self.call(Method::GET, "", &parameters, &[], Bytes::new()).await?;
+            let refused = Error::Invalid(format!("could not list {}: HTTP {}", self.root, answer.status));
+            let answer = answer.found().ok_or(refused)?;
             let page: Page = quick_xml::de::from_str(&tfstate::text(&answer.body))
                 .map_err(|error| Error::Unavailable(format!("Azure gave an unreadable listing: {error}")))?;
             found.extend(page.blobs.all);

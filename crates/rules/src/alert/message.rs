@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::summary::ScanSummary;
 use crate::finding::RevertOutcome;
 use crate::{Cause, Finding, Kind, Location, Severity, Status, counted};
 
@@ -24,6 +25,12 @@ pub struct Alert {
     pub findings: Vec<Finding>,
     /// Always 0: findings that don't fit go into another alert.
     pub omitted: usize,
+    /// On the message of a first scan and on a weekly one, which may have no findings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<ScanSummary>,
+    /// `tfwarden drill` staged it, and nothing is wrong.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub drill: bool,
 }
 
 const FIRST_SCAN: &str = "First scan: ";
@@ -33,31 +40,49 @@ impl Alert {
         findings.sort_by_key(|finding| (finding.is_good_news(), Reverse(finding.severity)));
         let states: BTreeSet<_> = findings.iter().map(|finding| finding.state.clone()).collect();
         let owners: BTreeSet<_> = findings.iter().filter_map(|finding| finding.owner.clone()).collect();
+        let drill = findings.first().is_some_and(Finding::is_drill);
+        let occasion = match (drill, first_scan) {
+            (true, _) => "Drill: ",
+            (_, true) => FIRST_SCAN,
+            _ => "",
+        };
         Alert {
             schema: 1,
             id,
             time,
-            title: format!("{}{}", if first_scan { FIRST_SCAN } else { "" }, title(&findings, &states)),
+            title: format!("{occasion}{}", title(&findings, &states)),
             severity: findings.iter().map(Finding::urgency).max().unwrap_or(Severity::Info),
             states: states.into_iter().collect(),
             owners: owners.into_iter().collect(),
             findings,
             omitted: 0,
+            summary: None,
+            drill,
         }
     }
 
-    /// The same alert, for someone who wants only some of its findings. `None` if they want none.
-    pub fn narrowed(&self, wanted: impl Fn(&Finding) -> bool) -> Option<Alert> {
-        let findings: Vec<_> = self.findings.iter().filter(|finding| wanted(finding)).cloned().collect();
-        match findings.len() {
-            0 => None,
-            all if all == self.findings.len() => Some(self.clone()),
-            _ => Some(Alert::new(self.id.clone(), self.time, self.title.starts_with(FIRST_SCAN), findings)),
+    pub fn with_summary(mut self, summary: Option<ScanSummary>) -> Self {
+        if let Some(summary) = summary.as_ref().filter(|_| self.findings.is_empty()) {
+            (self.title, self.states) = (summary.title(), summary.buckets.clone());
+        }
+        Alert { summary, ..self }
+    }
+
+    /// The same alert, with other findings and no summary.
+    pub fn with_findings(&self, findings: Vec<Finding>) -> Alert {
+        match findings == self.findings {
+            true => Alert { summary: None, ..self.clone() },
+            false => Alert::new(self.id.clone(), self.time, self.title.starts_with(FIRST_SCAN), findings),
         }
     }
 
     pub fn is_good_news(&self) -> bool {
-        self.findings.iter().all(Finding::is_good_news)
+        !self.findings.is_empty() && self.findings.iter().all(Finding::is_good_news)
+    }
+
+    /// What a drill stages is for the drill alone. Only its test message is for people.
+    pub fn is_for_people(&self) -> bool {
+        !self.drill || self.findings.iter().all(|finding| finding.kind == Kind::TestAlert)
     }
 }
 

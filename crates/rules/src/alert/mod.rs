@@ -2,6 +2,8 @@
 
 pub mod grouping;
 mod message;
+pub mod pages;
 pub mod routing;
+pub mod summary;
 
 pub use message::{Alert, headline};

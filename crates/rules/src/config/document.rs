@@ -1,10 +1,13 @@
 //! The configuration document, and how it is read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::role_pattern::is_role_pattern;
+use super::routes::{Destination, PagerDutyRoute, Route, SignedRoute, WebhookRoute};
+use crate::arn::is_account;
 use crate::{Globs, Limit, Location, Severity, Span};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -17,7 +20,10 @@ pub struct Config {
     pub states: Vec<StateRule>,
     pub ignore: Vec<IgnoreRule>,
     pub severity: Vec<SeverityRule>,
-    pub slack: Vec<SlackRoute>,
+    pub slack: Vec<WebhookRoute>,
+    pub teams: Vec<WebhookRoute>,
+    pub pagerduty: Vec<PagerDutyRoute>,
+    pub webhooks: Vec<SignedRoute>,
     pub revert: Vec<RevertRule>,
     pub locks: Locks,
     pub checks: Checks,
@@ -45,6 +51,14 @@ pub struct Deployment {
     /// The functions' own roles, whose calls are ignored.
     #[serde(default)]
     pub roles: Vec<String>,
+    /// The throwaway topic that a drill finds drift in.
+    pub drill_topic_arn: Option<String>,
+    /// With live drift: the accounts that should send CloudTrail's records, the deployment's own first.
+    #[serde(default)]
+    pub feed_accounts: Vec<String>,
+    /// By function, the minutes between its scheduled runs.
+    #[serde(default)]
+    pub schedules: BTreeMap<String, i64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -71,6 +85,11 @@ pub struct Backend {
     pub include: Globs,
     #[serde(default)]
     pub exclude: Globs,
+    /// Its writes are announced by events, and not only found by the sweep.
+    #[serde(default)]
+    pub events: bool,
+    /// What a drill encrypts its objects with.
+    pub kms_key: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -95,6 +114,9 @@ pub struct StateRule {
     pub region: Option<String>,
     #[serde(default, deserialize_with = "account_id")]
     pub account: Option<String>,
+    /// Where `drift.role_pattern` may be used.
+    #[serde(default, deserialize_with = "account_patterns")]
+    pub accounts: Option<Vec<String>>,
     #[serde(default)]
     pub aliases: BTreeMap<String, Alias>,
     pub provider_version: Option<String>,
@@ -125,13 +147,32 @@ fn one_or_many<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Opti
 }
 
 /// Without quotes an id loses its leading zeros, and the console shows it with hyphens.
-fn account_id<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    let id = match Value::deserialize(input)? {
+fn as_typed(account: Value) -> String {
+    match account {
         Value::String(text) => text.trim().replace('-', ""),
         other => format!("{:0>12}", other.to_string()),
+    }
+}
+
+fn no_account<E: serde::de::Error>(id: &str) -> E {
+    E::custom(format!("{id:?} is no account id; give its 12 digits"))
+}
+
+fn account_id<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let id = as_typed(Value::deserialize(input)?);
+    if is_account(&id) { Ok(Some(id)) } else { Err(no_account(&id)) }
+}
+
+fn account_patterns<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>, D::Error> {
+    let given = match Value::deserialize(input)? {
+        Value::Array(many) => many,
+        one => vec![one],
     };
-    let unusable = || serde::de::Error::custom(format!("{id:?} is no account id; give its 12 digits"));
-    crate::arn::is_account(&id).then(|| Some(id.clone())).ok_or_else(unusable)
+    let checked = given.into_iter().map(as_typed).map(|id| {
+        let is_pattern = id.contains('*') && id.chars().all(|c| c == '*' || c.is_ascii_digit());
+        if is_pattern || id == "{key}" || is_account(&id) { Ok(id) } else { Err(no_account(&id)) }
+    });
+    checked.collect::<Result<_, _>>().map(Some)
 }
 
 /// Where the resources under one provider alias are.
@@ -217,10 +258,13 @@ pub struct Drift {
     pub plugin_dir: Option<String>,
     pub concurrency: usize,
     pub read_timeout: Span,
-    /// Caps by service, or under `default`, that deployed scanners share in each account.
+    /// Caps by service, or under `default`, in each account.
     pub reads_per_second: BTreeMap<String, u32>,
     pub shard_size: usize,
     pub unmanaged: bool,
+    /// The ARN of the reader role, with `{account}` in place of the account's id.
+    pub role_pattern: Option<String>,
+    pub weekly_summary: bool,
 }
 
 impl Default for Drift {
@@ -234,6 +278,8 @@ impl Default for Drift {
             reads_per_second: BTreeMap::new(),
             shard_size: 500,
             unmanaged: false,
+            role_pattern: None,
+            weekly_summary: false,
         }
     }
 }
@@ -260,17 +306,6 @@ pub struct SeverityRule {
     pub type_name: Option<Globs>,
     pub attribute: Option<Globs>,
     pub level: Severity,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SlackRoute {
-    /// What a state's `channel` refers to. A route with no name takes the states that name none.
-    pub channel: Option<String>,
-    /// The ARN of the secret or parameter that holds the webhook's URL.
-    pub webhook: String,
-    pub state: Option<Globs>,
-    pub min_severity: Option<Severity>,
 }
 
 /// What `drift-revert` may undo.
@@ -322,13 +357,25 @@ impl Config {
         config.problem().map_or(Ok(config), Err)
     }
 
+    /// Routes that share a destination share its messages.
+    pub fn routes(&self) -> Vec<Route<'_>> {
+        let slack = self.slack.iter().map(|route| route.to(Destination::Slack));
+        let teams = self.teams.iter().map(|route| route.to(Destination::Teams));
+        let pagerduty = self.pagerduty.iter().map(Route::from);
+        slack.chain(teams).chain(pagerduty).chain(self.webhooks.iter().map(Route::from)).collect()
+    }
+
+    pub fn destinations(&self) -> BTreeSet<Destination<'_>> {
+        self.routes().into_iter().map(|route| route.destination).collect()
+    }
+
     fn problem(&self) -> Option<String> {
         let hides_everything = |rule: &IgnoreRule| {
             [&rule.state, &rule.address, &rule.type_name, &rule.attribute, &rule.tag]
                 .iter()
                 .all(|globs| globs.is_none())
         };
-        let has_route = |name: &&String| self.slack.iter().any(|route| route.channel.as_ref() == Some(name));
+        let has_route = |name: &&String| self.routes().iter().any(|route| route.channel == Some(name));
         if self.ignore.iter().any(hides_everything) {
             Some("an ignore rule needs a state, address, type, attribute or tag".into())
         } else if self.ignore.iter().any(|rule| rule.reason.trim().is_empty()) {
@@ -337,11 +384,15 @@ impl Config {
             Some("drift.concurrency and drift.shard_size must be at least 1".into())
         } else if self.drift.reads_per_second.values().any(|cap| *cap == 0) {
             Some("drift.reads_per_second must be at least 1".into())
+        } else if self.drift.role_pattern.as_ref().is_some_and(|pattern| !is_role_pattern(pattern)) {
+            Some("drift.role_pattern must be like arn:aws:iam::{account}:role/tfwarden-reader".into())
+        } else if self.drift.role_pattern.is_none() && self.states.iter().any(|rule| rule.accounts.is_some()) {
+            Some("states.accounts needs drift.role_pattern".into())
         } else if self.checks.mass_removal_percent > 100 {
             Some("checks.mass_removal_percent must be from 0 to 100".into())
         } else {
             let unrouted = self.states.iter().filter_map(|rule| rule.channel.as_ref()).find(|name| !has_route(name));
-            unrouted.map(|name| format!("no slack route has the channel {name:?}"))
+            unrouted.map(|name| format!("no route has the channel {name:?}"))
         }
     }
 }

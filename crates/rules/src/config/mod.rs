@@ -2,9 +2,13 @@
 
 mod document;
 mod resolve;
+mod role_pattern;
+mod routes;
 
 pub use document::{
     Alias, AuditCheck, Backend, Checks, Config, Deployment, Drift, IgnoreRule, LockLimits, Locks, Provider, RevertRule,
-    SeverityRule, SlackRoute, StateRule, TextFormat,
+    SeverityRule, StateRule, TextFormat,
 };
 pub use resolve::StateSettings;
+pub use role_pattern::AccountRoles;
+pub use routes::{Destination, Route};

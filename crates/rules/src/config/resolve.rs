@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tfstate::Object;
 
-use super::{Alias, Backend, Config, LockLimits, RevertRule, StateRule};
+use super::{AccountRoles, Alias, Backend, Config, LockLimits, RevertRule, StateRule};
 use crate::arn::account_of_arn;
 use crate::code::KnownCode;
 use crate::finding::CodePlace;
@@ -16,6 +16,7 @@ pub struct StateSettings {
     pub role: Option<String>,
     pub region: Option<String>,
     pub account: Option<String>,
+    pub accounts: AccountRoles,
     pub aliases: BTreeMap<String, Alias>,
     pub provider_version: Option<String>,
     pub owner: Option<String>,
@@ -47,6 +48,11 @@ impl StateSettings {
             (self.workspace, self.may_be_workspace) = (Some(workspace).filter(|name| name != "default"), false);
         }
         (self.code_is_outdated, self.code) = (code.etag != etag, Some(Arc::new(code)));
+    }
+
+    /// Changes whenever the role that reads the state might.
+    pub fn reader(&self) -> Option<String> {
+        self.role.clone().or_else(|| self.accounts.description())
     }
 
     pub fn place_of(&self, object: &Object) -> Option<CodePlace> {
@@ -81,6 +87,10 @@ impl Config {
 
     /// For each setting, the last matching rule that gives it wins.
     pub fn settings(&self, state: &Location) -> StateSettings {
+        // No rule is about a drill's objects, and no job but the drill looks at them.
+        if keys::is_drill(&state.key) {
+            return StateSettings { excluded: true, ..StateSettings::default() };
+        }
         let rules: Vec<_> = self.states.iter().filter(|rule| rule.states.matches_state(state)).collect();
         fn last<T>(rules: &[&StateRule], get: impl Fn(&StateRule) -> Option<T>) -> Option<T> {
             rules.iter().rev().find_map(|rule| get(rule))
@@ -101,10 +111,14 @@ impl Config {
         let var_files = last(&rules, |rule| rule.var_files.clone()).unwrap_or_default();
         let workspace_name = workspace.map_or("default", |(name, _)| name);
         let var_file = |file: &String| file.replace("{folder}", folder).replace("{workspace}", workspace_name);
+        let account = last(&rules, |rule| rule.account.clone());
+        let accounts = self.account_roles(&last(&rules, |rule| rule.accounts.clone()).unwrap_or_default(), &state.key);
+        let by_pattern = || account.as_ref().map_or_else(|| accounts.only_role(), |account| accounts.role_in(account));
         StateSettings {
-            role: last(&rules, |rule| rule.role.clone()),
+            role: last(&rules, |rule| rule.role.clone()).or_else(by_pattern),
             region: last(&rules, |rule| rule.region.clone()),
-            account: last(&rules, |rule| rule.account.clone()),
+            account,
+            accounts,
             aliases: rules.iter().flat_map(|rule| rule.aliases.clone()).collect(),
             provider_version: last(&rules, |rule| rule.provider_version.clone()),
             owner: last(&rules, |rule| rule.owner.clone()),
@@ -127,6 +141,12 @@ impl Config {
             code: None,
             code_is_outdated: false,
         }
+    }
+
+    pub fn account_roles(&self, allowed: &[String], key: &str) -> AccountRoles {
+        let home = self.deployment.as_ref().and_then(|deployment| deployment.reader_role.as_deref());
+        let roles = |pattern: &String| AccountRoles::new(pattern, allowed, key, home);
+        self.drift.role_pattern.as_ref().map(roles).unwrap_or_default()
     }
 
     /// The last that matches, with its position.

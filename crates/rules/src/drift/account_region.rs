@@ -113,6 +113,10 @@ pub fn accounts_and_regions(state: &State, settings: &StateSettings) -> Vec<Acco
         // A bucket in another account is denied, and never missing.
         let account_known =
             account.is_some() || alias.is_none() || role.is_some() || object.type_name().starts_with("aws_s3_bucket");
+        let role = role.or_else(|| {
+            let is_elsewhere = |account: &&String| settings.role.as_deref().and_then(account_of_arn) != Some(account);
+            settings.accounts.role_in(account.as_ref().filter(is_elsewhere)?)
+        });
         AccountRegion {
             role: role.or_else(|| settings.role.clone()),
             guessed: !account_known || !(region_known || is_global(object.type_name())),
@@ -121,6 +125,17 @@ pub fn accounts_and_regions(state: &State, settings: &StateSettings) -> Vec<Acco
         }
     };
     state.objects.iter().zip(own).map(place).collect()
+}
+
+/// The role for the state's default provider: that of a rule, or the pattern's in the account that the state names.
+pub fn role_of(state: &State, settings: &StateSettings) -> Option<String> {
+    settings.role.clone().or_else(|| {
+        settings.accounts.description()?;
+        let places = state.objects.iter().zip(accounts_and_regions(state, settings));
+        let roles: Vec<_> =
+            places.filter(|(object, _)| object.provider.alias.is_none()).filter_map(|(_, place)| place.role).collect();
+        unanimous(&roles)
+    })
 }
 
 /// Outside the commercial partition, the provider hides a denied read of tags by returning none.

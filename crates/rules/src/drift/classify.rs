@@ -61,7 +61,8 @@ fn tag_in(difference: &Difference) -> Option<String> {
 
 impl Context<'_> {
     fn selects(&self, (of_type, at): (&str, &str), [state, address, type_name]: [&Option<Globs>; 3]) -> bool {
-        state.as_ref().is_none_or(|globs| globs.matches_state(self.state))
+        !crate::keys::is_drill(&self.state.key)
+            && state.as_ref().is_none_or(|globs| globs.matches_state(self.state))
             && type_name.as_ref().is_none_or(|globs| globs.matches(of_type))
             && address.as_ref().is_none_or(|globs| ancestors(at).any(|address| globs.matches(address)))
     }

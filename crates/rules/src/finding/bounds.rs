@@ -14,7 +14,33 @@ impl Finding {
         serde_json::to_string(self).map_or(0, |json| json.len())
     }
 
-    pub fn bounded(mut self) -> Self {
+    pub fn bounded(self) -> Self {
+        self.cut_to(MAX_BYTES)
+    }
+
+    /// For a message that is smaller than an alert.
+    pub fn bounded_to(self, bytes: usize) -> Self {
+        let cut = self.cut_to(bytes);
+        if cut.json_bytes() <= bytes {
+            return cut;
+        }
+        let short = |text: &String| shortened(text, 200);
+        let (address, owner) = (cut.address.as_ref().map(short), cut.owner.as_ref().map(short));
+        let message = short(&cut.message);
+        Finding {
+            message,
+            address,
+            owner,
+            import_block: None,
+            output: None,
+            code: None,
+            lock: None,
+            truncated: true,
+            ..cut
+        }
+    }
+
+    fn cut_to(mut self, bytes: usize) -> Self {
         let mut cut = false;
         let mut shorten = |text: &mut String, max| {
             let short = shortened(text, max);
@@ -60,7 +86,7 @@ impl Finding {
             self.changes.truncate(most);
             self.related.truncate(most);
             self.secrets.truncate(most);
-            if self.json_bytes() <= MAX_BYTES {
+            if self.json_bytes() <= bytes {
                 break;
             }
         }

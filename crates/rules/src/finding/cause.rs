@@ -67,7 +67,9 @@ const NETWORK_ERRORS: [&str; 10] = [
 impl Cause {
     pub fn advice(self) -> &'static str {
         match self {
-            Cause::Denied => "Allow the reader role that call, or add an ignore rule for this type.",
+            Cause::Denied => {
+                "Allow the reader role that call (reader_also_allow), or add an ignore rule for this type."
+            }
             Cause::Throttled => "Lower drift.concurrency or drift.reads_per_second.",
             Cause::TimedOut => "Scan again, or raise drift.read_timeout.",
             Cause::Unavailable => "Check the service's health and the network, then scan again.",
@@ -77,7 +79,9 @@ impl Cause {
             Cause::NewerSchema => "Set a newer provider_version for this state.",
             Cause::UnknownType => "Set the provider_version that wrote this state.",
             Cause::NoId => "Import the resource again.",
-            Cause::OtherAccount => "Give this state, or its provider alias, a role in that account.",
+            Cause::OtherAccount => {
+                "Give this state a role in that account, with role or accounts in its [[states]] rule."
+            }
             Cause::PlaceGuessed => "Set the region and role for this state, or for its provider alias.",
             Cause::GoneUnconfirmed => "Look for the resource in AWS, and check what the reader role is allowed.",
             Cause::RoleFailed => "Check the role's trust policy with tfwarden doctor.",

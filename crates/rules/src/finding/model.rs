@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::cause::Cause;
-use crate::short_hash;
+use crate::{keys, short_hash};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -317,6 +317,10 @@ impl Finding {
                 _ => Check::Coverage,
             },
         }
+    }
+
+    pub fn is_drill(&self) -> bool {
+        keys::is_drill(&self.state)
     }
 
     pub fn is_drift(&self) -> bool {

@@ -15,5 +15,8 @@ pub use lists::{Method, finds_children, judged_on_write, tables_hash};
 pub use names::ancestors;
 pub(crate) use reverts::{ChildResource, RemovedBy, child_resource, may_update};
 pub(crate) use secrets::{SECRETS, holds_secrets, sounds_secret};
-pub use tables::{Data, Gone, data_in, gone_means, has_remote_object, is_global, logged_in, reads_per_second, service};
+pub use tables::{
+    Data, Gone, data_in, gone_means, has_remote_object, is_global, logged_in, reads_per_second,
+    reads_per_second_in_the_cli, service,
+};
 pub(crate) use tables::{TYPES, is_watched, usual_service, usual_type};

@@ -1,58 +1,74 @@
-//! A cap on reads for each account and service, which all deployed scanners share through a counter in our table.
+//! A cap on reads for each account and service. Deployed scanners share it through a counter in our table, and the CLI
+//! counts its own.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use rules::Span;
 use rules::drift::stagger::WINDOW_SECONDS;
-use rules::resource_types::reads_per_second;
+use rules::resource_types::{reads_per_second, reads_per_second_in_the_cli};
 
-use crate::Env;
 use crate::store::{Counter, Store};
+use crate::{Env, Result};
 
+#[derive(Default)]
 pub struct Quota {
-    store: Store,
-    /// For each account and service: the window, and how many reads of it this process has reserved and not used.
-    reserved: tokio::sync::Mutex<HashMap<String, (i64, u32)>>,
+    shared: Option<Store>,
+    /// By account and service.
+    reserved: tokio::sync::Mutex<HashMap<String, Reserved>>,
+}
+
+#[derive(Default)]
+struct Reserved {
+    window: i64,
+    /// Reads that this process may still make without asking.
+    left: u32,
+    /// The window has no more to give.
+    spent: bool,
 }
 
 const WINDOW: i64 = WINDOW_SECONDS as i64;
 
 impl Quota {
-    pub fn new(store: Store) -> Self {
-        Quota { store, reserved: Default::default() }
+    pub fn shared(store: Store) -> Self {
+        Quota { shared: Some(store), ..Quota::default() }
     }
 
-    pub async fn wait(&self, env: &Env, account: &str, service: &str) -> crate::Result<()> {
-        let cap = reads_per_second(service, &env.config.drift.reads_per_second).saturating_mul(WINDOW_SECONDS);
-        // Reserving several reads at a time keeps the counter's cost low.
-        let block = (cap / 4).max(1);
+    pub async fn wait(&self, env: &Env, account: &str, service: &str) -> Result<()> {
+        let configured = &env.config.drift.reads_per_second;
+        let cap = match self.shared {
+            Some(_) => Some(reads_per_second(service, configured)),
+            None => reads_per_second_in_the_cli(service, configured),
+        };
+        let Some(cap) = cap.map(|cap| cap.saturating_mul(WINDOW_SECONDS)) else { return Ok(()) };
         let name = format!("{account}#{service}");
         loop {
-            let mut reserved = self.reserved.lock().await;
+            let mut all = self.reserved.lock().await;
             let now = env.now();
-            let window = now.as_second() / WINDOW;
-            let entry = reserved.entry(name.clone()).or_insert((window - 1, 0));
-            let exhausted = *entry == (window, u32::MAX);
-            if !exhausted && (entry.0 != window || entry.1 == 0) {
-                let used = self
-                    .store
-                    .add(Counter::Reads, &format!("{name}#{window}"), block, Span::minutes(5).after(now))
-                    .await?;
-                *entry = (
-                    window,
-                    Some(cap.saturating_sub(used.saturating_sub(block)).min(block))
-                        .filter(|left| *left > 0)
-                        .unwrap_or(u32::MAX),
-                );
+            let (window, reserved) = (now.as_second() / WINDOW, all.entry(name.clone()).or_default());
+            if reserved.window != window {
+                *reserved = Reserved { window, ..Reserved::default() };
             }
-            if entry.1 != u32::MAX {
-                entry.1 -= 1;
+            if reserved.left == 0 && !reserved.spent {
+                *reserved = self.reserve(env, &name, window, cap).await?;
+            }
+            if reserved.left > 0 {
+                reserved.left -= 1;
                 return Ok(());
             }
-            drop(reserved);
+            drop(all);
             let left = (window + 1) * WINDOW * 1000 - now.as_millisecond();
             tokio::time::sleep(Duration::from_millis(left.unsigned_abs() + fastrand::u64(..200))).await;
         }
+    }
+
+    async fn reserve(&self, env: &Env, name: &str, window: i64, cap: u32) -> Result<Reserved> {
+        let Some(store) = &self.shared else { return Ok(Reserved { window, left: cap, spent: true }) };
+        // Reserving several reads at a time keeps the counter's cost low.
+        let block = (cap / 4).max(1);
+        let expires = Span::minutes(5).after(env.now());
+        let used = store.add(Counter::Reads, &format!("{name}#{window}"), block, expires).await?;
+        let left = cap.saturating_sub(used.saturating_sub(block)).min(block);
+        Ok(Reserved { window, left, spent: left == 0 })
     }
 }

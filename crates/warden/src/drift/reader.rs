@@ -22,7 +22,7 @@ pub struct Reader {
     env: Env,
     pub providers: Arc<dyn Providers>,
     pub accounts: Arc<dyn Accounts>,
-    quota: Option<Quota>,
+    quota: Quota,
     pace: Pace,
 }
 
@@ -38,11 +38,11 @@ struct Request<'a> {
 impl Reader {
     pub fn new(env: Env, providers: Arc<dyn Providers>, accounts: Arc<dyn Accounts>) -> Self {
         let pace = Pace::new(env.config.drift.concurrency);
-        Reader { env, providers, accounts, quota: None, pace }
+        Reader { env, providers, accounts, quota: Quota::default(), pace }
     }
 
     pub(crate) fn with_quota(self, quota: Quota) -> Self {
-        Reader { quota: Some(quota), ..self }
+        Reader { quota, ..self }
     }
 
     pub(super) fn target(&self, scan: &Scan, index: usize) -> Option<Target> {
@@ -106,9 +106,9 @@ impl Reader {
     ) -> Result<T, Failure> {
         let mut attempt = 0;
         loop {
-            if let Some((quota, account)) = self.quota.as_ref().zip(account.filter(|account| !account.is_empty())) {
+            if let Some(account) = account.filter(|account| !account.is_empty()) {
                 let unavailable = |error: Error| Failure::new(Cause::Throttled, error.to_string());
-                quota.wait(&self.env, account, service).await.map_err(unavailable)?;
+                self.quota.wait(&self.env, account, service).await.map_err(unavailable)?;
             }
             let turn = self.pace.turn().await;
             if let Some(cause) = self.pace.given_up(name) {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rules::arn::account_of_arn;
 use rules::code::KnownCode;
 use rules::config::{Config, StateSettings};
-use rules::drift::account_region::{AccountRegion, accounts_and_regions};
+use rules::drift::account_region::{AccountRegion, accounts_and_regions, role_of};
 use rules::drift::coverage::{Subject, Unread};
 use rules::drift::evidence::Recorded;
 use rules::drift::{
@@ -110,7 +110,9 @@ pub fn plugin_for(config: &Config, settings: &StateSettings, object: &Object) ->
 
 impl Scan {
     pub fn new(env: &Env, loaded: Loaded, choose: impl Fn(&Object) -> bool) -> Self {
-        let settings = env.config.settings(&loaded.location);
+        let mut settings = env.config.settings(&loaded.location);
+        let regions = accounts_and_regions(&loaded.state, &settings);
+        settings.role = role_of(&loaded.state, &settings);
         let objects = &loaded.state.objects;
         let outcome = |object: &Object| match plugin_for(&env.config, &settings, object) {
             _ if !object.is_current_managed() => Outcome::Skipped,
@@ -119,7 +121,7 @@ impl Scan {
             None => Outcome::Failed(Failure::new(Cause::ProviderNotAllowed, object.provider.source())),
         };
         Scan {
-            regions: accounts_and_regions(&loaded.state, &settings),
+            regions,
             outcomes: objects.iter().map(outcome).collect(),
             chosen: (0..objects.len()).filter(|index| choose(&objects[*index])).collect(),
             loaded,

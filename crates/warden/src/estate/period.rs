@@ -8,6 +8,7 @@ use crate::store::Store;
 use crate::{Env, Result, silences};
 
 pub async fn findings_within(env: &Env, store: &Store, period: [Timestamp; 2]) -> Result<Vec<Episode>> {
-    let (records, silences) = futures::try_join!(store.values::<FindingRecord>(""), silences::load(store))?;
+    let (mut records, silences) = futures::try_join!(store.values::<FindingRecord>(""), silences::load(store))?;
+    records.retain(|record| !record.finding.is_drill());
     Ok(episodes(&records, &silences, period, env.now()))
 }

@@ -1,7 +1,6 @@
 //! Looks for what an apply that never finished has made, and not written to its state.
 
 use rules::cloudtrail::name_hashes;
-use rules::drift::plan_cache::HEARTBEAT_GAP;
 use rules::estate::orphans::{never_recorded, origin};
 use rules::resource_types::logged_in;
 use rules::{Finding, Kind, Location, LockFacts};
@@ -53,7 +52,7 @@ pub(super) async fn search(
         Some(store) => store.values::<FeedHealth>("").await?,
         None => Vec::new(),
     };
-    let is_alive = |feed: &FeedHealth| feed.from <= locked && HEARTBEAT_GAP.after(feed.last) >= env.now();
+    let is_alive = |feed: &FeedHealth| feed.from <= locked && feed.is_alive(env.now());
     let with_origin = async |finding: Finding| {
         let ((type_name, attributes), mut called) = (&listing.objects[&finding.id], None);
         if let Some(store) = store.filter(|_| !feeds.is_empty()) {

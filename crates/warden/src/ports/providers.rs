@@ -23,6 +23,10 @@ pub trait SecretSource: Send + Sync {
 pub trait Accounts: Send + Sync {
     fn default_region(&self) -> String;
     async fn account(&self, role: Option<&str>) -> Result<String>;
+    /// Assumes the role now, whatever credentials for it are at hand.
+    async fn try_role(&self, role: &str) -> Result<()> {
+        self.account(Some(role)).await.map(drop)
+    }
     /// The environment variables that let a provider act as that role for at least the next 15 minutes.
     async fn environment(&self, role: Option<&str>) -> Result<Vec<(String, SecretString)>>;
     async fn bucket_exists(&self, role: Option<&str>, region: &str, name: &str) -> Result<bool>;

@@ -10,6 +10,9 @@ pub const NAMES_NAME: &str = "index/names.json";
 /// When the last audit began, and until when the present one has its turn.
 pub const AUDITED_KEY: &str = "audited";
 pub const AUDITING_KEY: &str = "auditing";
+/// When everything was first scanned, and when the last summary was due.
+pub const FIRST_RUN_KEY: &str = "first run";
+pub const SUMMARISED_KEY: &str = "summarised";
 
 /// A state's URL can be longer than a record's key.
 pub fn state_key(state: impl Display) -> String {

@@ -3,9 +3,13 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use rules::alert::Alert;
 use rules::alert::grouping::FirstScan;
+use rules::alert::pages::Page;
+use rules::alert::summary::{Occasion, ScanSummary};
 use rules::drift::coverage::LastScan;
 use rules::drift::revert::Attempts;
+use rules::drill::FeedHealth;
 use rules::finding::{Check, FindingRecord, Silence};
 use rules::lock::Lock;
 use rules::overview::CallRecord;
@@ -42,6 +46,7 @@ partitions! {
     Cursor: "cursor", never;
     Delivery: "delivery", |delivery| days_after(14, delivery.claimed_until);
     Done: "done", |done| days_after(1, done.at);
+    DrillTurn: "drill", |turn| days_after(1, turn.until);
     FeedHealth: "alive", never;
     FindingRecord: "finding", finding_expires;
     HashKey: "key", never;
@@ -51,11 +56,15 @@ partitions! {
     Mute: "mute", never;
     Outage: "outage", never;
     OutboxItem: "outbox", |item| days_after(1, item.sent?);
+    Page: "page", never;
+    Receipt: "receipt", |receipt| days_after(1, receipt.at);
     Run: "run", |run| days_after(7, run.started);
     SeenCall: "seen", |call| Some(Span::hours(25).after(call.0));
     SeenLock: "lock", never;
+    Sending: "sending", never;
     Since: "since", never;
     Unmatched: "unmatched", never;
+    Unsent: "unsent", |unsent| days_after(14, unsent.0.time);
 }
 
 /// The partitions that hold numbers.
@@ -90,7 +99,8 @@ fn days_after(days: i64, time: Timestamp) -> Option<Timestamp> {
 /// A closed finding stays for the timeline. One about a version has no later read to resolve it, so it also ages out.
 fn finding_expires(record: &FindingRecord) -> Option<Timestamp> {
     let about_a_version = (record.finding.check() == Check::Version).then(|| record.opened.max(record.last_read()));
-    days_after(30, record.closed.filter(|_| !record.still_in_state).or(about_a_version)?)
+    let days = if record.finding.is_drill() { 1 } else { 30 };
+    days_after(days, record.closed.filter(|_| !record.still_in_state).or(about_a_version)?)
 }
 
 /// By the finding's id and episode.
@@ -121,11 +131,39 @@ pub struct Cursor {
     pub checked: Timestamp,
 }
 
-/// One alert's way to one webhook.
+/// One alert's way to one destination.
 #[derive(Serialize, Deserialize)]
 pub struct Delivery {
     pub claimed_until: Timestamp,
+    /// It has been sent, or waits as an [`Unsent`].
     pub done: bool,
+}
+
+/// By destination, and then in the order of sending.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Unsent(pub Alert);
+
+/// One sender at a time serves a destination.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Sending {
+    pub claimed_until: Timestamp,
+    /// The messages that still count against its rate limit.
+    pub recent: Vec<Timestamp>,
+}
+
+/// One drill runs at a time.
+#[derive(Serialize, Deserialize)]
+pub struct DrillTurn {
+    pub until: Timestamp,
+}
+
+/// `notify` got an alert that a drill staged. By its state.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Receipt {
+    pub at: Timestamp,
+    pub finding: Finding,
+    /// For the test message: each destination, and why it did not take it.
+    pub routes: Vec<(String, Option<String>)>,
 }
 
 /// The jobs that one request or schedule queued.
@@ -140,6 +178,9 @@ pub struct Run {
     #[serde(rename = "digest")]
     pub first_scan: bool,
     pub scope: Option<Location>,
+    /// It ends with a summary.
+    #[serde(default)]
+    pub summary: Option<Occasion>,
 }
 
 /// One job of a run has ended.
@@ -150,15 +191,6 @@ pub struct Done {
     /// What only the person who is waiting needs to hear. The other findings are recorded on their own.
     #[serde(default)]
     pub findings: Vec<Finding>,
-}
-
-/// Records from one account and region have kept coming since `from`.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct FeedHealth {
-    pub account: String,
-    pub region: String,
-    pub from: Timestamp,
-    pub last: Timestamp,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -196,8 +228,10 @@ pub enum Lister {
 /// A finding that is waiting to be sent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OutboxItem {
-    /// `None` in a row that the first release sent and kept.
+    /// `None` in a summary's row, and in one that the first release sent and kept.
     pub finding: Option<Finding>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<ScanSummary>,
     #[serde(rename = "hold")]
     pub delay: Delay,
     /// The alert that has claimed it.

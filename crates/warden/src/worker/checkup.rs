@@ -1,7 +1,8 @@
 //! What `doctor` asks of the deployment: to try its roles, and perhaps to send a test alert.
 
+use jiff::Timestamp;
 use rules::finding::{Check, Found, Nature, Seen};
-use rules::{Finding, Kind};
+use rules::{Finding, Kind, Report};
 
 use super::context::Worker;
 use super::run::{Worked, finish};
@@ -20,6 +21,17 @@ pub(super) async fn run(worker: &Worker, id: &str, test_alert_from: Option<&str>
         let seen = Seen::only(Check::Setup, vec![Found::once(Nature::Notice, finding, env.now())]);
         findings.observe(bucket, &seen, &Batch::new(id)).await?;
     }
-    let roles = try_roles(env, &*worker.scanner.reader.accounts).await;
+    let roles = try_every_role(worker).await?;
     finish(worker, &run, "roles", roles).await.map(|_| Worked::default())
+}
+
+pub(crate) async fn try_every_role(worker: &Worker) -> Result<Report> {
+    let (env, mut in_use) = (&worker.env, Vec::new());
+    if env.config.drift.role_pattern.is_some() {
+        for (state, entry) in worker.indexer.listed_since(Timestamp::MIN).await?.states {
+            let by_pattern = env.config.settings(&state).accounts.role_in(&entry.account);
+            in_use.extend(by_pattern.map(|_| entry.account.clone()));
+        }
+    }
+    Ok(try_roles(env, &*worker.scanner.reader.accounts, &in_use).await)
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rules::cloudtrail::{Call, name_hash, name_hashes};
-use rules::drift::plan_cache::{HEARTBEAT_GAP, SETTLING};
+use rules::cloudtrail::{Call, is_management_event, name_hash, name_hashes};
+use rules::drift::plan_cache::SETTLING;
 use rules::finding::Observation;
 use rules::overview::CallRecord;
 use rules::{Location, Span, Summary, short_hash};
@@ -70,8 +70,10 @@ pub async fn follow(worker: &Worker, records: &[Value], deadline: Option<Instant
         act_on(worker, &index, &calls, deadline).await?;
         first_error(join_limited(PARALLEL_CALLS, calls.iter().map(|call| store.set(&call.id, SeenCall(now)))).await)?;
     }
+    // Noting a feed writes to our table, which a trail may log as a data event in turn.
+    let management = records.iter().filter(|record| is_management_event(record));
     let feeds: BTreeSet<_> =
-        records.iter().filter_map(|r| r["recipientAccountId"].as_str().zip(r["awsRegion"].as_str())).collect();
+        management.filter_map(|r| r["recipientAccountId"].as_str().zip(r["awsRegion"].as_str())).collect();
     first_error(join_limited(4, feeds.iter().map(|(account, region)| note_feed(worker, account, region))).await)
         .map(drop)
 }
@@ -139,7 +141,7 @@ async fn note_creations(worker: &Worker, index: &Index, calls: &[ApiCall]) -> Re
 async fn note_feed(worker: &Worker, account: &str, region: &str) -> Result<()> {
     let now = worker.env.now();
     let beat = |known: Option<&FeedHealth>| {
-        let from = known.filter(|known| HEARTBEAT_GAP.after(known.last) >= now).map_or(now, |known| known.from);
+        let from = known.filter(|known| known.is_alive(now)).map_or(now, |known| known.from);
         Some(FeedHealth { account: account.into(), region: region.into(), from, last: now })
     };
     worker.store.update(&short_hash([account, region]), beat).await.map(drop)

@@ -20,7 +20,7 @@ pub struct Worker {
     pub findings: Findings,
     pub(super) blobs: Arc<dyn Blobs>,
     pub(super) queue: Arc<dyn Queue>,
-    pub(super) scanner: Scanner,
+    pub(crate) scanner: Scanner,
     pub(super) indexer: Indexer,
 }
 
@@ -28,7 +28,7 @@ impl Worker {
     pub fn new(deployed: Deployed, providers: Arc<dyn Providers>, accounts: Arc<dyn Accounts>) -> Self {
         let Deployed { env, store, findings, blobs, queue } = deployed;
         let indexer = Indexer::new(env.clone(), store.clone(), findings.clone(), blobs.clone(), accounts.clone());
-        let reader = Reader::new(env.clone(), providers, accounts).with_quota(Quota::new(store.clone()));
+        let reader = Reader::new(env.clone(), providers, accounts).with_quota(Quota::shared(store.clone()));
         let scanner = Scanner { env: env.clone(), reader, progress: None };
         Worker { env, store, findings, blobs, queue, scanner, indexer }
     }

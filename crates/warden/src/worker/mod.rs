@@ -13,12 +13,14 @@ mod observation;
 mod plan_cache;
 mod run;
 mod shard;
+mod summary;
 mod tidy;
 mod unmanaged;
 
 use tokio::time::Instant;
 
 pub use ask_for_audit::ask_for_audit;
+pub(crate) use checkup::try_every_role;
 pub use cloudtrail::follow;
 pub use context::Worker;
 pub(crate) use context::postpone;

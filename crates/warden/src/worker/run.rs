@@ -10,6 +10,7 @@ use rules::{Cause, Finding, Location, Report, Span, Summary};
 use super::context::Worker;
 use super::job::{AuditJob, Job, ShardJob};
 use super::moves::follow_moves;
+use super::summary;
 use super::tidy::end_abandoned_findings;
 use crate::outbox::Batch;
 use crate::ports::Expect;
@@ -62,7 +63,7 @@ pub(super) async fn start(worker: &Worker, id: &str, scope: Option<&Location>, s
         (0, Some(scope)) if jobs.is_empty() => holds_no_state(scope),
         (unchecked, _) => Summary { unchecked, ..Summary::default() }.into(),
     };
-    let (started, mut first_scan) = (env.now(), false);
+    let (started, mut first_scan, mut summary) = (env.now(), false, None);
     follow_moves(worker, &Batch::of_run(id, FirstScan::No)).await?;
     if scope.is_none() {
         jobs.extend(env.config.drift.unmanaged.then(|| (Duration::ZERO, Job::Unmanaged { run: id.into() })));
@@ -73,9 +74,11 @@ pub(super) async fn start(worker: &Worker, id: &str, scope: Option<&Location>, s
             first_scan |= store.first(&first_scan_key(bucket), Since(started)).await?.0 == started;
         }
         end_abandoned_findings(env, store, &worker.findings, &index).await?;
+        summary = summary::occasion(worker, started, first_scan, listed().next().is_none()).await?;
     }
     // The listing is a job too. A run that is delivered again keeps its first record, and so stays a first scan.
-    let run = Run { id: id.into(), started, jobs: jobs.len() + 1, scheduled, first_scan, scope: scope.cloned() };
+    let run =
+        Run { id: id.into(), started, jobs: jobs.len() + 1, scheduled, first_scan, scope: scope.cloned(), summary };
     store.put(id, run.clone(), Expect::Absent).await?;
     let sends: Vec<_> = jobs.iter().map(|(delay, job)| worker.queue.send(std::slice::from_ref(job), *delay)).collect();
     first_error(join_limited(32, sends).await)?;
@@ -116,6 +119,9 @@ pub(super) async fn finish(
     let done = store.add(Counter::JobsDone, &run.id, (!repeat).into(), Span::hours(24).after(now)).await?;
     let last = done as usize >= run.jobs;
     if last {
+        if let Some(occasion) = run.summary {
+            summary::add(worker, occasion, &batch(run, true)).await?;
+        }
         worker.findings.outbox.send(&batch(run, true)).await?;
     }
     store.set(&key, Done { at: now, summary, findings }).await?;

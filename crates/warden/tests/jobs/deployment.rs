@@ -8,7 +8,7 @@ use rules::config::Config;
 use rules::finding::{FindingRecord, Silence};
 use rules::overview::Overview;
 use rules::{KeyedHasher, Location, Span};
-use warden::notify::Destination;
+use warden::ports::Sender;
 use warden::store::Store;
 use warden::worker::Worker;
 use warden::{Deployed, Env, Result};
@@ -75,9 +75,14 @@ impl Deployment {
         warden::schedule::send_due_alerts(&env, &store, &findings, "lock-reaper").await
     }
 
-    pub async fn notify(&self, destination: &dyn Destination, alert: &Alert) -> Result<usize> {
+    pub async fn notify(&self, sender: &dyn Sender, alert: &Alert) -> Result<usize> {
         let Deployed { env, store, .. } = self.as_role("notify");
-        warden::notify::notify(&env, &store, destination, alert).await
+        warden::notify::notify(&env, &store, sender, alert).await
+    }
+
+    pub async fn catch_up(&self, sender: &dyn Sender) -> Result<usize> {
+        let Deployed { env, store, .. } = self.as_role("notify");
+        warden::notify::catch_up(&env, &store, sender).await
     }
 
     pub fn store(&self) -> Store {

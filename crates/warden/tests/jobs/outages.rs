@@ -21,7 +21,7 @@ async fn a_denied_bucket_is_one_alert_from_three_jobs_and_stays_open_until_all_c
         assert!(world.scheduled_scan("").await);
         world.wait(Span::hours(6));
     }
-    assert_eq!(world.take_titles(), ["Could not check in b"]);
+    assert_eq!(world.take_titles(), ["Could not check in b", "First scan: not everything could be checked"]);
 
     world.get().broken.remove("list");
     deployed.sweep_states().await.unwrap();
@@ -29,7 +29,7 @@ async fn a_denied_bucket_is_one_alert_from_three_jobs_and_stays_open_until_all_c
     assert_eq!(open_causes(&world).await, [Cause::Unlisted]);
     world.get().broken.clear();
     world.scheduled_scan("").await;
-    assert_eq!(open_causes(&world).await, [Cause::Unlisted]);
+    assert_eq!((open_causes(&world).await, world.take_alerted()), (vec![Cause::Unlisted], vec![]));
     deployed.reap().await.unwrap();
     assert_eq!((open_causes(&world).await, world.take_titles()), (vec![], vec![]));
 }

@@ -25,7 +25,7 @@ async fn an_empty_bucket_keeps_its_summary_for_the_first_scan_that_has_states() 
     ["a", "b"].iter().for_each(|key| world.apply(key));
     drift_everywhere(&world);
     assert!(world.scheduled_scan("").await);
-    assert_eq!(world.take_titles(), ["First scan: Drift in 2 states"]);
+    assert_eq!(world.take_titles(), ["First scan: no states yet", "First scan: Drift in 2 states"]);
     world.wait(Span::hours(6));
     world.resize("a", 8);
     world.resize("b", 9);
@@ -57,6 +57,7 @@ async fn old_drift_behind_a_role_that_came_late_is_a_summary_too() {
 async fn a_busy_state_holds_up_no_other_and_is_unchecked_after_an_interval() {
     let world = estate();
     world.scheduled_scan("").await;
+    assert_eq!(world.take_titles(), ["First scan: nothing found in 6 states"]);
     world.wait(Span::hours(6));
     world.get().lock("a", "live", "OperationTypeApply");
     world.resize("a", 2);

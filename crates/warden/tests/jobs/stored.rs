@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use rules::alert::Alert;
 use rules::{Kind, Span, Status};
 use serde_json::Value;
-use warden::notify::Destination;
 use warden::ports::Item;
 use warden::worker::{Job, plan_cache, progress};
 
 use crate::every_kind::table;
 use crate::reverts::{RULE, database};
+use crate::routes::{Inbox, ROUTES};
 use crate::world::{World, at, state};
 
 /// That of `every_kind`. The first release did not look for what a stale apply had made, so that would be news.
@@ -121,21 +121,12 @@ async fn the_first_releases_evidence_still_tells_absorbed_drift_from_resolved() 
     assert_eq!(alerted, [("s3://b/drifted".into(), Status::Absorbed)]);
 }
 
-struct Listening;
-
-#[async_trait::async_trait]
-impl Destination for Listening {
-    async fn post(&self, _: &str, _: &Alert) -> warden::Result<()> {
-        Ok(())
-    }
-}
-
 #[tokio::test]
 async fn an_alert_that_the_first_release_delivered_is_not_delivered_again() {
     let (world, alert) = world_of_format_1_scans();
     let deployed = world.deployed("[[slack]]\nwebhook = 'hook'");
-    assert_eq!(deployed.notify(&Listening, &alert).await, Ok(0));
-    assert_eq!(deployed.notify(&Listening, &Alert { id: "another".into(), ..alert }).await, Ok(1));
+    assert_eq!(deployed.notify(&Inbox::default(), &alert).await, Ok(0));
+    assert_eq!(deployed.notify(&Inbox::default(), &Alert { id: "another".into(), ..alert }).await, Ok(1));
 }
 
 /// The estate of `every_kind`, as it was when a sample was taken: `prod/orders` is acknowledged, and `muted` is muted.
@@ -274,4 +265,20 @@ async fn recorded_hashes_open_and_a_record_without_them_proves_nothing() {
     let hashes = applied(include_str!("format-1-applied.json")).await.unwrap();
     assert_eq!((hashes["aws_sqs_queue.q"].len(), hashes["output.url"].len()), (24, 0));
     assert_eq!(applied(include_str!("format-1-reverts.json")).await, None);
+}
+
+/// In the sample a page is open, Teams is owed that alert, a weekly summary waits, and a drill has left a receipt.
+#[tokio::test(start_paused = true)]
+async fn what_a_route_was_owed_is_sent_and_a_stored_page_closes() {
+    let (world, inbox) = (world_from(include_str!("format-1-routes.json")).0, Inbox::default());
+    let deployed = world.deployed(ROUTES);
+    world.wait(Span::hours(200));
+    deployed.acknowledge(None).await;
+    deployed.catch_up(&inbox).await.unwrap();
+    assert_eq!(inbox.take(), ["pager: close", "teams: State rolled back in k"]);
+    deployed.send_due_alerts().await.unwrap();
+    assert_eq!(world.take_titles(), ["Weekly summary: 1 open finding in 1 state"]);
+    let store = deployed.store();
+    assert_eq!(store.values::<warden::store::Receipt>("").await.unwrap()[0].routes.len(), 4);
+    assert_eq!(store.values::<warden::store::DrillTurn>("").await.unwrap().len(), 1);
 }

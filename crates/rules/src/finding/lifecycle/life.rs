@@ -223,7 +223,8 @@ impl Life<'_> {
 
     fn is_silenced(&self, Transition { record, acknowledgement, .. }: &Transition) -> bool {
         // A release has already happened, and whoever muted the state needs to know most of all.
-        let muted = record.finding.kind != Kind::LockReaped && self.silences.is_muted(&record.finding.state, self.now);
+        let can_be_muted = record.finding.kind != Kind::LockReaped && !record.finding.is_drill();
+        let muted = can_be_muted && self.silences.is_muted(&record.finding.state, self.now);
         muted || acknowledgement.as_ref().is_some_and(|ack| ack.is_active(self.now))
     }
 
