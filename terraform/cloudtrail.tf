@@ -73,8 +73,22 @@ module "feed" {
   tags                 = var.tags
 }
 
+# The default bus is shared, so its policy is only added to. Changes to it that are made at once can undo each other,
+# and it holds 10 KB, so an organisation gets one statement in place of one for each account.
 resource "aws_cloudwatch_event_permission" "forwarders" {
-  for_each     = toset(var.cloudtrail.enabled ? var.cloudtrail.accounts : [])
+  for_each     = toset(var.cloudtrail.enabled && var.cloudtrail.organization_id == null ? var.cloudtrail.accounts : [])
   statement_id = "${var.name}-${each.value}"
   principal    = each.value
+}
+
+resource "aws_cloudwatch_event_permission" "organization" {
+  count        = var.cloudtrail.enabled && var.cloudtrail.organization_id != null ? 1 : 0
+  statement_id = "${var.name}-organization"
+  principal    = "*"
+
+  condition {
+    key   = "aws:PrincipalOrgID"
+    type  = "StringEquals"
+    value = var.cloudtrail.organization_id
+  }
 }

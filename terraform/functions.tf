@@ -2,13 +2,15 @@
 
 locals {
   sizes = {
-    state-check = { memory = 2048, timeout = 600, disk = 512 }
+    state-check = { memory = var.functions.state_check_memory, timeout = 600, disk = 512 }
     # The AWS provider is 1.3 GB unpacked, and the disk holds two versions while a third arrives.
     drift-scan = { memory = var.functions.scanner_memory, timeout = var.functions.scanner_timeout, disk = 4608 }
     # Each of these three claims work for a little longer than its timeout.
     drift-revert = { memory = var.functions.scanner_memory, timeout = 300, disk = 4608 }
     lock-reaper  = { memory = 512, timeout = 180, disk = 512 }
     notify       = { memory = 256, timeout = 50, disk = 512 }
+
+    drill = { memory = 256, timeout = 600, disk = 512 }
   }
   package_dir = trimsuffix(coalesce(var.functions.package_dir, "${path.module}/dist"), "/")
 }
@@ -20,7 +22,8 @@ module "function" {
   name                 = "${var.name}-${each.key}"
   architecture         = var.functions.architecture
   size                 = local.sizes[each.key]
-  statements           = local.statements[each.key]
+  statements           = jsonencode(concat(local.own_statements[each.key], try(local.backend_statements[each.key].groups[0], [])))
+  more_statements      = [for index, statements in local.backend_statements[each.key].groups : jsonencode(statements) if index > 0]
   dead_letter_arn      = aws_sqs_queue.dead_letters.arn
   log_retention_days   = var.functions.log_retention_days
   permissions_boundary = var.permissions_boundary

@@ -25,6 +25,7 @@ locals {
     include      = []
     exclude      = []
     managed      = true
+    events       = true
   }]
   backends = concat(local.own_backend, [for one in var.attach : {
     bucket       = one.bucket
@@ -35,9 +36,10 @@ locals {
     include      = one.include
     exclude      = one.exclude
     managed      = false
+    events       = lower(one.events) != "sweep"
   }])
 
-  function_names = concat(["state-check", "drift-scan", "lock-reaper", "notify"], [for _ in range(local.revert_count) : "drift-revert"])
+  function_names = concat(["state-check", "drift-scan", "lock-reaper", "notify"], [for _ in range(local.revert_count) : "drift-revert"], [for _ in range(local.drill_count) : "drill"])
   role_arn       = "arn:${local.partition}:iam::${local.account}:role/${var.name}"
   providers      = try(var.settings.providers, {})
 
@@ -56,12 +58,18 @@ locals {
 
       revert_queue_url = one(aws_sqs_queue.revert[*].url)
       revert_role      = one([for _ in range(local.revert_count) : "${local.role_arn}-reverter"])
+
+      drill_topic_arn = aws_sns_topic.drill.arn
+      feed_accounts   = var.cloudtrail.enabled ? distinct(concat([local.account], var.cloudtrail.accounts)) : []
+      schedules       = { for function, schedule in local.schedules : function => schedule.minutes if function != "drill" }
     }
     backends = flatten([[for one in local.backends : {
       url        = "s3://${one.bucket}/${one.prefix}"
       region     = one.region
       lock_table = one.lock_table
       managed    = one.managed
+      events     = one.events
+      kms_key    = try(one.kms_key_arns[0], null)
       include    = one.include
       exclude    = one.exclude
       }], [for one in var.attach_elsewhere : {
@@ -93,6 +101,16 @@ resource "aws_s3_object" "config" {
     precondition {
       condition     = length(local.settings_problems) == 0
       error_message = "In settings, ${join("; ", local.settings_problems)}."
+    }
+
+    precondition {
+      condition     = length(local.overfull_roles) == 0
+      error_message = "The policy of ${join(" and ", local.overfull_roles)} would pass IAM's 10,240 characters. Use drift.role_pattern in place of a role for each account, or name fewer secrets."
+    }
+
+    precondition {
+      condition     = length(local.backend_groups) <= 21
+      error_message = "One deployment can watch ${21 * local.backends_in_a_policy} buckets or prefixes. Attach whole buckets, or deploy the module twice."
     }
   }
 }

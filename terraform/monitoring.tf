@@ -1,4 +1,4 @@
-# Who watches the watcher. Alarms go to the readable topic, which depends on no function; notify copies them to Slack.
+# Who watches the watcher. Alarms go to the readable topic, which depends on no function; notify copies them to the routes.
 
 locals {
   # Three scheduled runs in a row have not finished.
@@ -17,6 +17,11 @@ locals {
       description = "${name} has not finished any of its last three scheduled runs. See its log. Just after the first apply, this is expected."
       namespace   = "tfwarden", metric = heartbeat.metric, dimensions = { Deployment = var.name }
       statistic   = "Sum", period = max(heartbeat.minutes, 5) * 60, periods = 3, breaching = 3, silence = true
+    } },
+    { for _ in range(local.drill_count) : "drill-failed" => {
+      description = "The scheduled drill found a broken link. Run tfwarden drill, or see the log group /aws/lambda/${var.name}-drill."
+      namespace   = "tfwarden", metric = "DrillFailures", dimensions = { Deployment = var.name }
+      statistic   = "Sum", period = 300, periods = 1, breaching = 1, silence = false
     } },
     {
       dead-letters = {

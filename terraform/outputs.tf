@@ -55,7 +55,7 @@ output "revert_function_role_arn" {
 
 output "function_role_arns" {
   description = "The roles that a bucket, lock table or key in another account must allow."
-  value       = [for name in concat(keys(local.schedules), [for _ in range(local.revert_count) : "drift-revert"]) : module.function[name].role_arn]
+  value       = [for name in concat(["drift-scan", "lock-reaper", "state-check"], [for name in local.function_names : name if contains(["drift-revert", "drill"], name)]) : module.function[name].role_arn]
 }
 
 output "event_bus_arn" {
@@ -67,6 +67,14 @@ output "policies" {
   description = "IAM policy documents: state_user, cli_reader, cli_operator and recorder."
   value = { for holder in ["state_user", "cli_reader", "cli_operator", "recorder"] : holder => jsonencode({
     Version   = "2012-10-17"
-    Statement = jsondecode(local.statements[holder])
+    Statement = concat(local.own_statements[holder], local.backend_statements[holder].all)
   }) }
+}
+
+output "policy_parts" {
+  description = "Each of those as a list of documents, each small enough for a managed policy."
+  value = { for holder in ["state_user", "cli_reader", "cli_operator", "recorder"] : holder => [
+    for statements in concat(holder == "state_user" ? [] : [jsonencode(local.own_statements[holder])], [for group in local.backend_statements[holder].groups : jsonencode(group)]) :
+    jsonencode({ Version = "2012-10-17", Statement = jsondecode(statements) })
+  ] }
 }

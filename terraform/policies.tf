@@ -1,21 +1,16 @@
-# Who may do what: each function, and the policies that the module offers for people.
+# What each function and each kind of user may do, apart from what backend_grants.tf says.
 
 locals {
-  buckets      = distinct([for one in local.backends : "arn:${local.partition}:s3:::${one.bucket}"])
-  objects      = [for one in local.backends : "arn:${local.partition}:s3:::${one.bucket}/${one.prefix}*"]
-  lock_files   = [for objects in local.objects : "${objects}.tflock"]
-  state_keys   = flatten(local.backends[*].kms_key_arns)
   data_objects = "${aws_s3_bucket.data.arn}/"
-  lock_tables = distinct([
-    for one in local.backends :
-    startswith(one.lock_table, "arn:") ? one.lock_table : "arn:${local.partition}:dynamodb:${one.region}:${local.account}:table/${one.lock_table}"
-    if one.lock_table != ""
-  ])
+  role_pattern = compact([try(replace(var.settings.drift.role_pattern, "{account}", "*"), "")])
   reader_roles = distinct(compact(flatten([
     "${local.role_arn}-reader",
+    local.role_pattern,
     [for one in concat(local.state_rules, local.given_objects["states.aliases"]) : try(one.role, "")],
   ])))
-  webhooks         = compact([for route in local.given_objects.slack : try(route.webhook, "")])
+  webhooks = distinct(compact(flatten([
+    for section, keys in local.route_secrets : [for route in local.given_objects[section] : [for key in keys : try(route[key], "")]]
+  ])))
   provider_secrets = flatten([for provider in values(local.providers) : [for ref in values(try(provider.secrets, {})) : ref if startswith(ref, "arn:")]])
 
   # The partitions of our table that each holder may write. Reads of it are not limited.
@@ -25,8 +20,9 @@ locals {
     drift-scan   = concat(local.alerting, ["key", "run", "done", "count", "scan", "since", "quota", "change", "unmatched", "named", "alive", "seen"])
     lock-reaper  = concat(local.alerting, ["lock"])
     drift-revert = concat(local.alerting, ["revert", "reverted"])
-    notify       = ["delivery"]
-    operator     = ["ack", "mute"]
+    notify       = ["delivery", "unsent", "sending", "page", "receipt", "pulse"]
+    drill        = ["drill"]
+    operator     = ["ack", "mute", "drill"]
   }
   write_records = { for holder, partitions in local.partitions : holder => {
     Action    = ["dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"]
@@ -47,35 +43,32 @@ locals {
     { Action = ["s3:ListBucket"], Resource = [aws_s3_bucket.data.arn] },
     { Action = ["dynamodb:GetItem", "dynamodb:Query"], Resource = [aws_dynamodb_table.records.arn] },
   ]
-  read_states = [
-    { Action = ["s3:ListBucket", "s3:ListBucketVersions"], Resource = local.buckets },
-    { Action = ["s3:GetObject", "s3:GetObjectVersion"], Resource = local.objects },
-    { Action = ["kms:Decrypt"], Resource = local.state_keys },
-    { Action = ["dynamodb:GetItem"], Resource = local.lock_tables },
-  ]
-  write_states = [
-    { Action = ["s3:PutObject"], Resource = local.objects },
-    { Action = ["s3:DeleteObject"], Resource = local.lock_files },
-    { Action = ["kms:GenerateDataKey"], Resource = local.state_keys },
-    { Action = ["dynamodb:DescribeTable", "dynamodb:PutItem", "dynamodb:DeleteItem"], Resource = local.lock_tables },
-  ]
   publish    = { Action = ["sns:Publish"], Resource = [aws_sns_topic.alerts.arn, aws_sns_topic.text.arn] }
   queue_work = { Action = ["sqs:SendMessage"], Resource = [aws_sqs_queue.work.arn] }
 
-  cli_reader = concat(local.read_own, local.read_states, [
+  cli_reader = concat(local.read_own, [
     { Action = ["s3:GetObject"], Resource = [for folder in ["vouchers", "code", "index"] : "${local.data_objects}${folder}/*"] },
-    { Action = ["s3:GetBucketVersioning", "s3:GetEncryptionConfiguration", "s3:GetBucketPublicAccessBlock", "s3:GetBucketPolicy"], Resource = local.buckets },
-    { Action = ["dynamodb:Scan"], Resource = local.lock_tables },
   ])
+  run_drill = [
+    local.queue_work,
+    {
+      Action   = ["lambda:InvokeFunction"]
+      Resource = [for name in ["state-check", "lock-reaper", "drift-scan"] : "arn:${local.partition}:lambda:${local.region}:${local.account}:function:${var.name}-${name}"]
+    },
+    # IAM can't limit this one to a function.
+    { Action = ["lambda:ListEventSourceMappings"], Resource = ["*"] },
+    { Action = ["scheduler:GetSchedule"], Resource = [for name in keys(local.schedules) : "arn:${local.partition}:scheduler:${local.region}:${local.account}:schedule/*/${name}"] },
+    { Action = ["sns:ListSubscriptionsByTopic"], Resource = local.publish.Resource },
+  ]
 
   grants = {
-    state-check = concat(local.read_own, local.read_states, local.read_secrets.backends, [
+    state-check = concat(local.read_own, local.read_secrets.backends, [
       local.write_records.state-check,
       local.publish,
       local.queue_work,
       { Action = ["s3:GetObject"], Resource = ["${local.data_objects}index/estate.json"] },
     ])
-    drift-scan = concat(local.read_own, local.read_states, local.read_secrets.backends, local.read_secrets.providers, [
+    drift-scan = concat(local.read_own, local.read_secrets.backends, local.read_secrets.providers, [
       local.write_records.drift-scan,
       local.publish,
       local.queue_work,
@@ -85,7 +78,7 @@ locals {
       { Action = ["sqs:SendMessage"], Resource = aws_sqs_queue.revert[*].arn },
       { Action = ["sts:AssumeRole"], Resource = local.reader_roles },
     ])
-    drift-revert = concat(local.read_own, local.read_states, local.read_secrets.backends, local.read_secrets.providers, [
+    drift-revert = concat(local.read_own, local.read_secrets.backends, local.read_secrets.providers, [
       local.write_records.drift-revert,
       local.publish,
       local.queue_work,
@@ -93,27 +86,28 @@ locals {
       { Action = ["s3:GetObject"], Resource = ["${local.data_objects}providers/*", "${local.data_objects}code/*"] },
       { Action = ["sts:AssumeRole"], Resource = local.revert_roles },
     ])
-    # It can read lock files, and no state.
     lock-reaper = concat(local.read_own, local.read_secrets.backends, [
       local.write_records.lock-reaper,
       local.publish,
       local.queue_work,
-      { Action = ["s3:ListBucket"], Resource = local.buckets },
-      { Action = ["s3:GetObject", "s3:DeleteObject"], Resource = local.lock_files },
-      { Action = ["kms:Decrypt"], Resource = local.state_keys },
-      { Action = ["dynamodb:Scan", "dynamodb:GetItem", "dynamodb:DeleteItem"], Resource = local.lock_tables },
     ])
     notify = concat(local.read_own, local.read_secrets.notify, [local.write_records.notify])
+    drill  = concat(local.read_own, local.run_drill, [local.write_records.drill])
 
-    # Deleting a workspace deletes its state. Nobody is given the right to destroy a version.
-    state_user   = concat(local.read_states, local.write_states, [{ Action = ["s3:DeleteObject"], Resource = local.objects }])
+    state_user   = []
     cli_reader   = local.cli_reader
-    cli_operator = concat(local.cli_reader, local.write_states, [local.write_records.operator, local.queue_work])
+    cli_operator = concat(local.cli_reader, local.run_drill, [local.write_records.operator])
     # Recorded code can hide drift, so no other policy may write it.
-    recorder = concat(local.read_own, local.read_states, [local.queue_work, { Action = ["s3:PutObject"], Resource = ["${local.data_objects}code/*"] }])
+    recorder = concat(local.read_own, [local.queue_work, { Action = ["s3:PutObject"], Resource = ["${local.data_objects}code/*"] }])
   }
 
-  statements = { for holder, grants in local.grants : holder => jsonencode([
+  own_statements = { for holder, grants in local.grants : holder => [
     for grant in grants : merge(grant, { Effect = "Allow" }) if length(grant.Resource) > 0
-  ]) }
+  ] }
+
+  # Until the first apply, only the lists that users give are known. The rest of a policy takes at least 1,000 characters.
+  overfull_roles = [
+    for function, arns in { drift-scan = [local.reader_roles, local.provider_secrets], notify = local.webhooks } : function
+    if length(jsonencode(arns)) > 10240 - 1000
+  ]
 }

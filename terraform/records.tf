@@ -6,7 +6,8 @@ locals {
     Effect    = "Deny"
     Principal = "*"
     Action    = "s3:*"
-    Condition = { Bool = { "aws:SecureTransport" = "false" } }
+    # AWS may leave out the first key when one of its services calls another, as CloudTrail does here.
+    Condition = { Bool = { "aws:SecureTransport" = "false", "aws:PrincipalIsAWSService" = "false" } }
   }
 }
 

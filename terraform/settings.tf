@@ -4,6 +4,7 @@ locals {
   whole_units = [for unit in ["w|wks?|weeks?", "d|days?"] : "(\\d+ *(${unit})(, )? *)?"]
   small_units = [for unit in ["h|hrs?|hours?", "m|mins?|minutes?", "s|secs?|seconds?"] : "(\\d+(\\.\\d+)? *(${unit})(, )? *)?"]
   time        = "0|\" *(0|${join("", concat(local.whole_units, local.small_units))}) *\""
+  one_account = "\\d{1,12}|\"((\\d{4}-?){3}|\\d*\\*[\\d*]*|(?-i:\\{key\\}))\""
 
   # What each kind of value looks like as JSON.
   kinds = {
@@ -20,6 +21,9 @@ locals {
     role     = { pattern = "\"arn:[^:]+:iam::\\d{12}:role/.+\"", words = "a role's ARN" }
     secret   = { pattern = "\"arn:[^:]+:(ssm|secretsmanager):.+\"", words = "the ARN of a parameter or secret" }
     account  = { pattern = "\\d{1,12}|\"(\\d{4}-?){3}\"", words = "a 12-digit account id" }
+    accounts = { pattern = "${local.one_account}|\\[((${local.one_account}),?)*\\]", words = "a list of account ids, patterns of them, or {key}" }
+    roles    = { pattern = "\"arn:[^:]+:iam::(?-i:\\{account\\}):role/.+\"", words = "like arn:aws:iam::{account}:role/tfwarden-reader" }
+    url      = { pattern = "\"https?://.+\"", words = "a URL" }
     version  = { pattern = "\"[v= ]*\\d+\\.\\d+\\.\\d[\\w.+-]*\"", words = "an exact version like 6.46.0" }
     object   = { pattern = "\\{.*\\}", words = "an object" }
     audits   = { pattern = "\\[(\"(?-i:owned_twice|stale_reference|secret_in_state|orphaned)\",?)*\\]", words = "a list of owned_twice, stale_reference, secret_in_state and orphaned" }
@@ -29,27 +33,34 @@ locals {
 
   lock_limits = { warn_after = "limit", release_plan_after = "limit", release_after = "limit" }
   selectors   = { state = "patterns", address = "patterns", type = "patterns", attribute = "patterns" }
+  filters     = { channel = "text", state = "patterns", min_severity = "level" }
   known_settings = {
     states = {
       match = "patterns", role = "role", region = "text", account = "account", aliases = "object", provider_version = "version"
       owner = "text", channel = "text", directory = "text", command = "text", short_lived = "flag", exclude = "flag", locks = "object"
 
-      workspace_key_prefix = "prefix", var_files = "patterns"
+      workspace_key_prefix = "prefix", var_files = "patterns", accounts = "accounts"
     }
     "states.aliases" = { role = "role", region = "text" }
     "states.locks"   = local.lock_limits
     ignore           = merge(local.selectors, { tag = "patterns", reason = "text" })
     severity         = merge(local.selectors, { level = "level" })
-    slack            = { webhook = "secret", channel = "text", state = "patterns", min_severity = "level" }
+    slack            = merge(local.filters, { webhook = "secret" })
+    teams            = merge(local.filters, { webhook = "secret" })
+    pagerduty        = merge(local.filters, { routing_key = "secret", endpoint = "url" })
+    webhooks         = merge(local.filters, { url = "secret", secret = "secret" })
     revert           = { state = "patterns", type = "patterns", role = "role", exempt_roles = "patterns", dry_run = "flag", max_per_run = "positive" }
     locks            = merge(local.lock_limits, { notice = "time", max_releases = "number" })
     checks           = { mass_removal_count = "number", mass_removal_percent = "percent", time_to_move = "time", skip = "audits" }
     providers        = { version = "version", registry = "text", mirror = "text", settings = "object", secrets = "texts" }
     drift = {
       plugin_dir = "text", concurrency = "positive", read_timeout = "time", reads_per_second = "counts", shard_size = "positive", unmanaged = "flag"
+
+      role_pattern = "roles", weekly_summary = "flag"
     }
   }
-  needed_settings = { states = ["match"], ignore = ["reason"], severity = ["level"], slack = ["webhook"], revert = ["state"] }
+  route_secrets   = { slack = ["webhook"], teams = ["webhook"], pagerduty = ["routing_key"], webhooks = ["url", "secret"] }
+  needed_settings = merge(local.route_secrets, { states = ["match"], ignore = ["reason"], severity = ["level"], revert = ["state"] })
 
   state_rules = try(var.settings.states, [])
   given_objects = merge(
@@ -61,6 +72,7 @@ locals {
       "states.aliases" = flatten([for rule in local.state_rules : try(values(rule.aliases), [])])
     },
   )
+  routes = flatten([for section in keys(local.route_secrets) : local.given_objects[section]])
   given_settings = flatten([for section, objects in local.given_objects : [for one in objects : [
     for key, value in one : { name = "${section}.${key}", json = jsonencode(value), kind = lookup(local.known_settings[section], key, null) }
   ]]])
@@ -80,8 +92,12 @@ locals {
       if length([for key, value in rule : key if key != "reason" && value != null]) == 0
     ],
     [
-      for channel in compact([for rule in local.state_rules : try(rule.channel, "")]) : "no slack route has the channel ${channel}"
-      if !contains([for route in local.given_objects.slack : try(route.channel, "")], channel)
+      for channel in compact([for rule in local.state_rules : try(rule.channel, "")]) : "no route has the channel ${channel}"
+      if !contains([for route in local.routes : try(route.channel, "")], channel)
+    ],
+    [
+      for rule in local.state_rules : "states.accounts needs drift.role_pattern"
+      if try(rule.accounts, null) != null && try(var.settings.drift.role_pattern, null) == null
     ],
   ]))
 }

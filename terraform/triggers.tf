@@ -3,10 +3,24 @@
 locals {
   bridged = distinct([for one in var.attach : one.bucket if lower(one.events) == "eventbridge"])
   topics  = { for one in var.attach : "${one.bucket}/${one.prefix}" => one.topic_arn if lower(one.events) == "topic" }
-  schedules = {
-    state-check = { minutes = var.schedule_minutes.sweep, job = "sweep" }
-    drift-scan  = { minutes = var.schedule_minutes.scan, job = "schedule" }
-    lock-reaper = { minutes = var.schedule_minutes.locks, job = "reap" }
+  schedules = merge(
+    {
+      state-check = { minutes = var.schedule_minutes.sweep, job = "sweep" }
+      drift-scan  = { minutes = var.schedule_minutes.scan, job = "schedule" }
+      lock-reaper = { minutes = var.schedule_minutes.locks, job = "reap" }
+    },
+    # It sends what a route could not take, and closes the pages of acknowledged findings.
+    { for _ in range(min(1, length(local.routes))) : "notify" => { minutes = length(local.given_objects.pagerduty) > 0 ? 1 : 5, job = "deliver" } },
+    { for _ in range(local.drill_count) : "drill" => { minutes = var.schedule_minutes.drill, job = "drill" } },
+  )
+
+  # Every other commercial region is opt-in, as each new one will be.
+  default_regions = "^(us-(east|west)-[12]|ca-central-1|sa-east-1|eu-(west-[123]|central-1|north-1)|ap-(northeast-[123]|southeast-[12]|south-1))$"
+  topic_regions   = { for name, arn in local.topics : name => split(":", arn)[3] }
+  is_opt_in       = local.partition == "aws" && !can(regex(local.default_regions, local.region))
+  topic_principals = {
+    for name, region in local.topic_regions :
+    name => local.partition != "aws" || region == local.region || can(regex(local.default_regions, region)) ? "sns.amazonaws.com" : "sns.${region}.amazonaws.com"
   }
 }
 
@@ -72,20 +86,27 @@ resource "aws_lambda_permission" "attached_topic" {
   for_each      = local.topics
   function_name = module.function["state-check"].name
   action        = "lambda:InvokeFunction"
-  principal     = "sns.amazonaws.com"
+  principal     = local.topic_principals[each.key]
   source_arn    = each.value
+
+  lifecycle {
+    precondition {
+      condition     = !local.is_opt_in || local.topic_regions[each.key] == local.region
+      error_message = "SNS does not deliver from another region to a function in an opt-in one. Set events to sweep for ${each.key}."
+    }
+  }
 }
 
 resource "aws_sns_topic_subscription" "attached" {
   for_each   = local.topics
-  region     = split(":", each.value)[3]
+  region     = local.topic_regions[each.key]
   topic_arn  = each.value
   protocol   = "lambda"
   endpoint   = module.function["state-check"].arn
   depends_on = [aws_lambda_permission.attached_topic]
 
   # SNS takes a dead-letter queue only in the topic's region. Elsewhere the sweep makes up for a lost event.
-  redrive_policy = split(":", each.value)[3] == local.region ? local.undelivered : null
+  redrive_policy = local.topic_regions[each.key] == local.region ? local.undelivered : null
 }
 
 resource "aws_scheduler_schedule_group" "this" {
@@ -121,7 +142,7 @@ resource "aws_iam_role_policy" "scheduler" {
 }
 
 resource "aws_scheduler_schedule" "this" {
-  for_each            = local.schedules
+  for_each            = { for function, schedule in local.schedules : function => schedule if function != "drill" }
   name                = each.key
   group_name          = aws_scheduler_schedule_group.this.name
   schedule_expression = "rate(${each.value.minutes} minute${each.value.minutes == 1 ? "" : "s"})"

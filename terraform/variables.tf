@@ -84,44 +84,47 @@ variable "attach_elsewhere" {
 }
 
 variable "settings" {
-  description = "Rules, as in docs/configuration.md: states, ignore, severity, slack, revert, locks, checks, drift and providers."
+  description = "Rules, as in docs/configuration.md: states, ignore, severity, slack, teams, pagerduty, webhooks, revert, locks, checks, drift and providers."
   # A typed object would silently drop a misspelt key, so settings.tf checks the keys and their values instead.
   type     = any
   default  = {}
   nullable = false
 
   validation {
-    condition     = length(setsubtract(keys(var.settings), ["states", "ignore", "severity", "slack", "revert", "locks", "checks", "drift", "providers"])) == 0
-    error_message = "The keys of settings are states, ignore, severity, slack, revert, locks, checks, drift and providers."
+    condition     = length(setsubtract(keys(var.settings), ["states", "ignore", "severity", "slack", "teams", "pagerduty", "webhooks", "revert", "locks", "checks", "drift", "providers"])) == 0
+    error_message = "The keys of settings are states, ignore, severity, slack, teams, pagerduty, webhooks, revert, locks, checks, drift and providers."
   }
 
   validation {
     condition = alltrue([
       for section, value in var.settings :
-      contains(["states", "ignore", "severity", "slack", "revert"], section) ? can([for rule in concat(value, []) : keys(rule)]) : can(keys(value))
+      contains(["states", "ignore", "severity", "slack", "teams", "pagerduty", "webhooks", "revert"], section) ? can([for rule in concat(value, []) : keys(rule)]) : can(keys(value))
     ])
-    error_message = "Give states, ignore, severity, slack and revert as lists of objects, and each other section as an object."
+    error_message = "Give states, ignore, severity, revert and each kind of route as lists of objects, and each other section as an object."
   }
 
   validation {
-    condition     = alltrue([for route in try(var.settings.slack, []) : !can(regex("^https?:", route.webhook))])
+    condition = alltrue(flatten([for section in ["slack", "teams", "webhooks"] : [
+      for route in try(var.settings[section], []) : [for key in ["webhook", "url"] : !can(regex("^https?:", route[key]))]
+    ]]))
     error_message = "A webhook's URL is a secret. Give the ARN of the SSM parameter or Secrets Manager secret that holds it."
   }
 }
 
 variable "schedule_minutes" {
-  description = "How often to scan for drift, sweep for missed state writes, and look at locks."
+  description = "How often to scan for drift, sweep for missed state writes, look at locks and, if it is given, run a drill."
   type = object({
     scan  = optional(number, 360)
     sweep = optional(number, 15)
     locks = optional(number, 5)
+    drill = optional(number)
   })
   default  = {}
   nullable = false
 
   validation {
-    condition     = alltrue([for minutes in values(var.schedule_minutes) : minutes >= 1 && minutes <= 2880 && floor(minutes) == minutes])
-    error_message = "Give whole minutes, from 1 to 2880."
+    condition     = alltrue([for job, minutes in var.schedule_minutes : minutes >= 1 && (minutes <= 2880 || job == "drill") && floor(minutes) == minutes if minutes != null])
+    error_message = "Give whole minutes, from 1 to 2880. Only drill may be longer."
   }
 
   validation {
@@ -148,9 +151,10 @@ variable "alerts" {
 variable "cloudtrail" {
   description = "Find drift within seconds from CloudTrail's write calls. It needs a trail, which the module can create."
   type = object({
-    enabled      = optional(bool, false)
-    create_trail = optional(bool, false)
-    accounts     = optional(list(string), [])
+    enabled         = optional(bool, false)
+    create_trail    = optional(bool, false)
+    accounts        = optional(list(string), [])
+    organization_id = optional(string)
   })
   default  = {}
   nullable = false
@@ -158,6 +162,11 @@ variable "cloudtrail" {
   validation {
     condition     = alltrue([for account in var.cloudtrail.accounts : can(regex("^[0-9]{12}$", account))])
     error_message = "List the accounts that forward events by their 12-digit ids."
+  }
+
+  validation {
+    condition     = var.cloudtrail.organization_id == null ? length(var.cloudtrail.accounts) <= 50 : can(regex("^o-[a-z0-9]{10,32}$", var.cloudtrail.organization_id))
+    error_message = "The event bus's policy holds about 50 accounts. For more, give organization_id, like o-a1b2c3d4e5."
   }
 }
 
@@ -187,6 +196,7 @@ variable "functions" {
     package_s3         = optional(object({ bucket = string, prefix = optional(string, "") }))
     scanners           = optional(number, 2)
     scanner_memory     = optional(number, 2048)
+    state_check_memory = optional(number, 2048)
     scanner_timeout    = optional(number, 900)
     log_retention_days = optional(number, 30)
     environment        = optional(map(string), {})
@@ -205,8 +215,8 @@ variable "functions" {
   }
 
   validation {
-    condition     = var.functions.scanners >= 2 && var.functions.scanner_memory >= 1024 && var.functions.scanner_timeout <= 900
-    error_message = "Give at least 2 scanners, at least 1024 MB, and a timeout of at most 900 seconds."
+    condition     = var.functions.scanners >= 2 && min(var.functions.scanner_memory, var.functions.state_check_memory) >= 512 && var.functions.scanner_timeout <= 900
+    error_message = "Give at least 2 scanners, at least 512 MB, and a timeout of at most 900 seconds."
   }
 }
 

@@ -40,12 +40,12 @@ run "every_option_in_another_partition" {
   }
 
   assert {
-    condition     = contains(local.objects, "arn:aws-us-gov:s3:::old/tf*") && length(local.reader_roles) == 2 && length(aws_kms_key.state) == 0
+    condition     = contains(local.backend_arns[1].objects, "arn:aws-us-gov:s3:::old/tf*") && length(local.reader_roles) == 2 && length(aws_kms_key.state) == 0
     error_message = "ARNs must follow the partition, and only the configured roles and key may be used."
   }
 
   assert {
-    condition     = contains(local.lock_tables, var.attach[0].lock_table)
+    condition     = contains(local.backend_arns[1].tables, var.attach[0].lock_table)
     error_message = "A lock table in another account must keep its ARN."
   }
 
@@ -200,7 +200,7 @@ run "a_setting_that_would_stop_the_functions_is_named" {
 
   assert {
     condition = toset(local.settings_problems) == toset([
-      "no slack route has the channel db",
+      "no route has the channel db",
       "each item of states needs match",
       "each item of ignore needs something to select by",
       "states.provider_version must be an exact version like 6.46.0",

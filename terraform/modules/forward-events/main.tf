@@ -15,20 +15,9 @@ locals {
 }
 
 resource "aws_cloudwatch_event_rule" "this" {
-  name = "${var.name}-write-calls"
-  tags = merge(var.tags, { tfwarden-heartbeat = "on" })
-  event_pattern = jsonencode({
-    detail-type = ["AWS API Call via CloudTrail"]
-    detail = {
-      errorCode = [{ exists = false }]
-      # These are frequent and change no setting. Our own functions make the first, which would otherwise feed back.
-      eventName = [{ anything-but = [
-        "CreateLogStream", "PutLogEvents", "AssumeRole", "AssumeRoleWithWebIdentity", "AssumeRoleWithSAML",
-        "UpdateInstanceInformation", "UpdateInstanceAssociationStatus", "PutInventory", "PutComplianceItems", "PutEvaluations",
-        "StartQuery", "StartQueryExecution", "CreateGrant", "RetireGrant", "InitiateLayerUpload", "UploadLayerPart", "CompleteLayerUpload",
-      ] }]
-    }
-  })
+  name          = "${var.name}-write-calls"
+  tags          = merge(var.tags, { tfwarden-heartbeat = "on" })
+  event_pattern = jsonencode(yamldecode(file("${path.module}/write-calls.yaml")))
 }
 
 resource "aws_cloudwatch_event_target" "this" {

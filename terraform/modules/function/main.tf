@@ -2,6 +2,13 @@
 
 locals {
   has_file = try(fileexists(var.package.file), false)
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = concat(jsondecode(var.statements), [
+      { Effect = "Allow", Action = ["logs:CreateLogStream", "logs:PutLogEvents"], Resource = ["${aws_cloudwatch_log_group.this.arn}:*"] },
+      { Effect = "Allow", Action = ["sqs:SendMessage"], Resource = [var.dead_letter_arn] },
+    ])
+  })
 }
 
 resource "aws_cloudwatch_log_group" "this" {
@@ -21,15 +28,39 @@ resource "aws_iam_role" "this" {
 }
 
 resource "aws_iam_role_policy" "this" {
-  name = "function"
-  role = aws_iam_role.this.id
-  policy = jsonencode({
-    Version = "2012-10-17"
-    Statement = concat(jsondecode(var.statements), [
-      { Effect = "Allow", Action = ["logs:CreateLogStream", "logs:PutLogEvents"], Resource = ["${aws_cloudwatch_log_group.this.arn}:*"] },
-      { Effect = "Allow", Action = ["sqs:SendMessage"], Resource = [var.dead_letter_arn] },
-    ])
-  })
+  name   = "function"
+  role   = aws_iam_role.this.id
+  policy = local.policy
+
+  # A bucket that moves out of this policy must be in another first.
+  depends_on = [aws_iam_role_policy_attachment.more]
+
+  lifecycle {
+    precondition {
+      condition     = length(local.policy) <= 10240
+      error_message = "The policy of ${var.name} has ${length(local.policy)} characters, and IAM allows 10,240. Use drift.role_pattern in place of a role for each account, or name fewer secrets."
+    }
+  }
+}
+
+resource "aws_iam_policy" "more" {
+  count  = length(var.more_statements)
+  name   = "${var.name}-${count.index + 2}"
+  policy = jsonencode({ Version = "2012-10-17", Statement = jsondecode(var.more_statements[count.index]) })
+  tags   = var.tags
+
+  lifecycle {
+    precondition {
+      condition     = length(var.more_statements[count.index]) <= 6100
+      error_message = "A policy of ${var.name} would pass IAM's 6,144 characters. Attach buckets with fewer keys, or with shorter prefixes."
+    }
+  }
+}
+
+resource "aws_iam_role_policy_attachment" "more" {
+  count      = length(var.more_statements)
+  role       = aws_iam_role.this.name
+  policy_arn = aws_iam_policy.more[count.index].arn
 }
 
 resource "aws_lambda_function" "this" {

@@ -28,6 +28,11 @@ variable "statements" {
   type        = string
 }
 
+variable "more_statements" {
+  description = "Further lists of that kind, each of which becomes a managed policy."
+  type        = list(string)
+}
+
 variable "dead_letter_arn" {
   description = "The queue for events that fail every retry."
   type        = string

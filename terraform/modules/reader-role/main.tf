@@ -3,21 +3,9 @@
 data "aws_partition" "current" {}
 
 locals {
-  # ReadOnlyAccess allows most of these.
-  contents = [
-    "s3:GetObject", "s3:GetObjectVersion", "s3:GetObjectTorrent", "s3:GetObjectVersionTorrent",
-    "dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:Scan", "dynamodb:PartiQLSelect", "dynamodb:GetRecords",
-    "dax:GetItem", "dax:BatchGetItem", "dax:Query", "dax:Scan", "cassandra:Select", "sdb:Select", "sdb:GetAttributes",
-    "sqs:ReceiveMessage", "kinesis:GetRecords",
-    "ssm:GetParameter", "ssm:GetParameters", "ssm:GetParametersByPath", "ssm:GetParameterHistory", "ssm:GetCommandInvocation",
-    "secretsmanager:GetSecretValue", "secretsmanager:BatchGetSecretValue",
-    "logs:GetLogEvents", "logs:FilterLogEvents", "logs:GetLogRecord", "logs:StartQuery", "logs:GetQueryResults", "logs:StartLiveTail",
-    "athena:GetQueryResults", "rds:DownloadDBLogFilePortion", "rds:DownloadCompleteDBLogFile", "states:GetExecutionHistory",
-    "ec2:GetConsoleOutput", "ec2:GetConsoleScreenshot", "ec2:GetPasswordData", "ecr:GetDownloadUrlForLayer",
-    "codecommit:GitPull", "codecommit:GetFile", "codecommit:GetBlob", "cognito-idp:ListUsers", "es:ESHttpGet",
-  ]
-  widened = [for action in var.also_allow : "(?i)^${replace(action, "*", ".*")}$"]
-  denied  = [for action in local.contents : action if !anytrue([for pattern in local.widened : can(regex(pattern, action))])]
+  contents = flatten([for service, actions in yamldecode(file("${path.module}/contents.yaml")) : formatlist("${service}:%s", actions)])
+  widened  = [for action in var.also_allow : "(?i)^${replace(action, "*", ".*")}$"]
+  denied   = [for action in local.contents : action if !anytrue([for pattern in local.widened : can(regex(pattern, action))])]
 
   denied_everywhere = [for action in local.denied : action if action != "s3:GetObject" || length(var.readable_objects) == 0]
 }
