@@ -19,7 +19,7 @@ test: $(VENV)/ready ## Run all the Rust tests, then the end-to-end tests. K=patt
 	$(CARGO_TEST)
 	$(PYTHON) -m pytest tests --ignore=tests/multicloud --ignore=tests/production $(if $(K),-k '$(K)')
 
-test-production: $(VENV)/ready ## Test every option under OpenTofu in GovCloud, the alarms, and the report in Chromium
+test-production: $(VENV)/ready ## Test every option under OpenTofu in GovCloud, the drill, the routes, the alarms, and the report in Chromium
 	$(PYTHON) -m pytest tests/production $(if $(K),-k '$(K)')
 
 test-multicloud: $(VENV)/ready ## Test the Azure, GCS and local backends, Kubernetes and other providers

@@ -25,7 +25,7 @@ def main(folder: Path) -> None:
     with step("Installing Terraform and the AWS provider"):
         tools.program("terraform")
         tools.plugin_dir()
-    with step("Building the five functions"):
+    with step("Building the functions"):
         build.for_this_machine()
     with Cloud(folder) as cloud:
         with step(f"Applying the module to the emulator at {cloud.endpoint}, with IAM enforced"):

@@ -35,6 +35,9 @@ def validate(folder: Path) -> None:
 def main() -> None:
     if cycles := list(import_cycles.cycles(tools.ROOT)):
         raise SystemExit("These files import each other:\n" + "\n".join(cycles))
+    for shared in ("contents.yaml", "write-calls.yaml"):
+        if len({path.read_text() for path in tools.ROOT.glob(f"terraform/modules/*/{shared}")}) != 1:
+            raise SystemExit(f"The modules' copies of {shared} differ.")
     run("shellcheck", ".ci/run", "scripts/pack-release.sh")
     workflows = [*tools.ROOT.glob(".github/workflows/*.yml"), *tools.ROOT.glob("terraform/examples/ci/*.yml")]
     workflows.remove(tools.ROOT / "terraform/examples/ci/gitlab-ci.yml")

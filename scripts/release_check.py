@@ -10,6 +10,15 @@ from harness import build, environment, tools
 from harness.cloud import Cloud
 from harness.deployment import Deployment
 from harness.progress import step
+from harness.stack import Stack
+
+ORGANIZATION = """
+module "organization" {
+  source           = "%s//modules/organization"
+  units            = ["r-ab12"]
+  scanner_role_arn = "arn:aws:iam::111111111111:role/tfwarden-drift-scan"
+}
+"""
 
 
 def main(folder: Path) -> None:
@@ -22,14 +31,21 @@ def main(folder: Path) -> None:
         subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=assets, check=True)
     with Cloud(folder) as cloud:
         with step("Applying the module's archive, with the zips that it holds"):
-            deployment = Deployment(cloud, packaged=assets / "tfwarden-module.tar.gz").apply()
+            archive = assets / "tfwarden-module.tar.gz"
+            deployment = Deployment(cloud, packaged=archive).apply(schedule_minutes={"drill": 10080})
         for serial in (2, 1):
             state = json.dumps({"version": 4, "serial": serial, "lineage": "l"})
             cloud.client("s3").put_object(Bucket=deployment.bucket, Key="k", Body=state)
         deployment.await_finding("k", lambda finding: finding["kind"] == "serial_regressed")
         deployment.invoke("lock-reaper", {})
-        command = [str(folder / "bin/tfwarden"), "scan", "--wait", "--timeout", "2m"]
-        subprocess.run(command, cwd=folder, env=environment.guarded(deployment.env), check=True)
+        for arguments in (["init", deployment.url("")], ["scan", "--wait", "--timeout", "2m"], ["drill"]):
+            subprocess.run(
+                [folder / "bin/tfwarden", *arguments], cwd=folder, env=environment.guarded(deployment.env), check=True
+            )
+        if broken := [one for one in deployment.invoke("drill", {}) if one["outcome"] != "passed"]:
+            raise RuntimeError(f"the scheduled drill failed: {broken}")
+        with step("Validating the module for an organisation, from the same archive"):
+            Stack(cloud, folder / "organization").write(ORGANIZATION % archive).init().run("validate")
     print("The packaged module, its zips and the installed CLI all work.")
 
 

@@ -24,17 +24,23 @@ def down() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
 
 
+def note_processes(cloud: Cloud) -> None:
+    ours = [process.pid for process in cloud.processes]
+    PROCESSES.write_text(json.dumps({pid: command for pid, command in descendants(ours).items() if pid in ours}))
+
+
 def up() -> None:
     down()
     cloud = Cloud(FOLDER)
     try:
         cloud.start()
-        ours = [process.pid for process in cloud.processes]
-        PROCESSES.write_text(json.dumps({pid: command for pid, command in descendants(ours).items() if pid in ours}))
+        note_processes(cloud)
         with step("Building the functions and applying the module"):
             deployment = Deployment(cloud).apply(
                 cloudtrail={"enabled": True}, settings={"revert": [{"state": "self-healing/*"}]}
             )
+        cloud.spawn("heartbeat", [sys.executable, "-m", "harness.trail", f"{deployment.name}-trail"], {})
+        note_processes(cloud)
     except BaseException:
         cloud.stop()
         raise

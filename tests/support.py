@@ -119,3 +119,24 @@ def paste(cloud, step, folder, tool="terraform", env=None):
         command, cwd=folder, env=environment.guarded(env), input="yes\n", text=True, capture_output=True
     )
     assert done.returncode in (0, 2), f"{step}\n{done.stdout}{done.stderr}"
+
+
+def credentials(deployment, role, policy=None):
+    iam = deployment.cloud.client("iam")
+    trust = json.dumps(
+        {
+            "Version": "2012-10-17",
+            "Statement": [{"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"AWS": "*"}}],
+        }
+    )
+    policy = policy or json.dumps(
+        iam.get_role_policy(RoleName=f"tfwarden-{role}", PolicyName="function")["PolicyDocument"]
+    )
+    arn = iam.create_role(RoleName=f"like-{role}", AssumeRolePolicyDocument=trust)["Role"]["Arn"]
+    iam.put_role_policy(RoleName=f"like-{role}", PolicyName="copy", PolicyDocument=policy)
+    keys = deployment.cloud.client("sts").assume_role(RoleArn=arn, RoleSessionName="test")["Credentials"]
+    return deployment.env | {
+        "AWS_ACCESS_KEY_ID": keys["AccessKeyId"],
+        "AWS_SECRET_ACCESS_KEY": keys["SecretAccessKey"],
+        "AWS_SESSION_TOKEN": keys["SessionToken"],
+    }

@@ -13,7 +13,7 @@ from harness.cloud import wait_for
 from harness.deployment import tfwarden
 from harness.faults import Fault
 from harness.stack import PROVIDER, Stack
-from support import NOTES, kinds, lock_record, report, state
+from support import NOTES, credentials, kinds, lock_record, report, state
 
 
 def put(deployment, key, body, bucket=None):
@@ -117,7 +117,7 @@ def test_slack_is_retried_after_a_429_gets_plain_text_after_a_400_and_gets_no_re
         assert "misconfigured" not in kinds(report(deployment.env, "doctor", deployment.url("none"), "--test-alert"))
         [message] = wait_for("the test alert", posts)
     assert "blocks" not in message
-    [alert] = [alert for alert in deployment.all_alerts() if alert["findings"][0]["kind"] == "test_alert"]
+    [alert] = [alert for alert in deployment.all_alerts() if kinds(alert) == ["test_alert"]]
     deployment.invoke("notify", {"Records": [{"Sns": {"Message": json.dumps(alert)}}]})
     assert len(posts()) == 1
 
@@ -152,27 +152,6 @@ def test_ack_and_mute(deployment):
     assert [
         f["acknowledged"]["reason"] for f in report(deployment.env, "status")["findings"] if f["id"] == finding["id"]
     ] == ["expected"]
-
-
-def credentials(deployment, role, policy=None):
-    iam = deployment.cloud.client("iam")
-    trust = json.dumps(
-        {
-            "Version": "2012-10-17",
-            "Statement": [{"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"AWS": "*"}}],
-        }
-    )
-    policy = policy or json.dumps(
-        iam.get_role_policy(RoleName=f"tfwarden-{role}", PolicyName="function")["PolicyDocument"]
-    )
-    arn = iam.create_role(RoleName=f"like-{role}", AssumeRolePolicyDocument=trust)["Role"]["Arn"]
-    iam.put_role_policy(RoleName=f"like-{role}", PolicyName="copy", PolicyDocument=policy)
-    keys = deployment.cloud.client("sts").assume_role(RoleArn=arn, RoleSessionName="test")["Credentials"]
-    return deployment.env | {
-        "AWS_ACCESS_KEY_ID": keys["AccessKeyId"],
-        "AWS_SECRET_ACCESS_KEY": keys["SecretAccessKey"],
-        "AWS_SESSION_TOKEN": keys["SessionToken"],
-    }
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ def test_a_bucket_that_is_denied_is_one_alert_and_its_siblings_do_not_look_like_
     team.quiet.put("rule", state_of("aws_vpc_security_group_ingress_rule", id=rule["SecurityGroupRuleId"], **port))
     parent = state_of("aws_security_group", id=group, ingress=[])
     team.s3.put_object(Bucket=deployment.bucket, Key="group", Body=parent)
-    assert team.scan() == []
+    assert [alert["findings"] for alert in team.scan()] == [[]]
 
     before = len(deployment.all_alerts())
     deployment.restart("drift-scan")
