@@ -142,7 +142,7 @@ class Relay:
     async def forward_from_abroad(self, request: Message, name: str) -> Message:
         with_body = not name.startswith("s3:") or bool(partition.BUCKET_SETTINGS.search(request.line))
         # Alerts and records may quote an ARN that the emulator put in an event.
-        is_data = name.startswith(("sns:Publish", "dynamodb:PutItem", "sqs:SendMessage"))
+        is_data = name.startswith(("sns:Publish", "dynamodb:PutItem", "dynamodb:TransactWrite", "sqs:SendMessage"))
         text = request.line + (request.body.decode("latin-1") if with_body and not is_data else "")
         if partition.arns_of("aws").search(text):
             return response(*refusal("reject", name, request.header("content-type")))

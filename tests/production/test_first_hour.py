@@ -54,7 +54,9 @@ def test_the_organisations_template_makes_the_role_that_the_pattern_finds(new):
     for account, env in ((OTHER, new.other), (HOME, None)):
         stacks = new.cloud.client("cloudformation", env=env)
         for name, template in planned["templates"].items():
-            stacks.create_stack(StackName=name, TemplateBody=for_the_emulator(template, account), Capabilities=["CAPABILITY_NAMED_IAM"])
+            stacks.create_stack(
+                StackName=name, TemplateBody=for_the_emulator(template, account), Capabilities=["CAPABILITY_NAMED_IAM"]
+            )
             stacks.get_waiter("stack_create_complete").wait(
                 StackName=name, WaiterConfig={"Delay": 1, "MaxAttempts": 30}
             )
@@ -63,8 +65,9 @@ def test_the_organisations_template_makes_the_role_that_the_pattern_finds(new):
     [target] = new.cloud.client("events", env=new.other).list_targets_by_rule(Rule="tfwarden-write-calls")["Targets"]
     assert target["Arn"] == new.outputs["event_bus_arn"]
     # A running scanner remembers a refusal for half a minute.
-    new.restart("drift-scan")
-    assert report(new.env, "scan", new.old.url("prod"), "--wait", code=0)["summary"]["checked"] == 2
+    scan = ("scan", new.old.url("prod"), "--wait")
+    wait_for("the role to be used", lambda: tfwarden(new.env, *scan).returncode == 0, seconds=90, pause=3)
+    assert report(new.env, *scan, code=0)["summary"]["checked"] == 2
 
 
 def test_a_state_cannot_use_an_account_that_no_rule_gives_it(new):
@@ -215,6 +218,12 @@ def test_the_largest_alert_fits_each_destination_and_no_secret_is_logged(new):
     alert = {"id": "large", "time": "2030-01-01T00:00:00Z", "severity": "critical", "findings": findings}
     new.invoke("notify", {"Records": [{"Sns": {"Message": json.dumps(alert)}}]})
     got = new.destinations
+
+    def all_paged():
+        new.invoke("notify", {"job": "deliver"})
+        return len(got.having("pagerduty", "s3://b/large")) >= 90
+
+    wait_for("what one invocation had no time for", all_paged, seconds=120, pause=1)
     assert sum(len(part["data"]["findings"]) for part in got.having("webhook", "s3://b/large")) == 90
     assert len(got.having("teams", "s3://b/large")) == 1 and len(got.having("pagerduty", "s3://b/large")) == 90
     table = new.cloud.client("dynamodb").scan(TableName="tfwarden-records")["Items"]
