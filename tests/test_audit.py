@@ -8,7 +8,7 @@ import pytest
 
 from harness.deployment import tfwarden
 from harness.stack import PROVIDER, Stack
-from support import Bucket, kinds, report, state_of, with_provider
+from support import Bucket, allowing, kinds, report, state_of, with_provider
 
 NETWORK = """
 variable "port" { default = 8443 }
@@ -168,3 +168,56 @@ def test_a_state_that_cannot_be_read_is_never_exit_0(cloud, bucket):
     for command in (["audit"], ["inventory"], ["owner", "nothing"]):
         assert kinds(report(cloud.env, *command, bucket.url(), code=3)) == ["unchecked"]
     assert ",'=cmd|x," in tfwarden(cloud.env, "inventory", bucket.url(), "--format", "csv").stdout
+
+
+def test_two_addresses_in_one_state_own_twice_and_another_account_does_not(cloud, bucket, tmp_path):
+    code = 'resource "aws_iam_role" "%s" {\n  name = "audited-twice"\n  assume_role_policy = %s\n}\n'
+    trust = json.dumps(allowing("sts:AssumeRole", "arn:aws:iam::000000000000:root"))
+    elsewhere = PROVIDER.replace("s3_use_path_style = true", 'access_key = "222222222222"\n  secret_key = "test"')
+    Stack(cloud, tmp_path / "theirs").write(elsewhere + code % ("a", trust)).init(**bucket.backend("theirs")).apply()
+    ours = Stack(cloud, tmp_path / "ours").write(PROVIDER + code % ("a", trust)).init(**bucket.backend("ours")).apply()
+    assert with_provider(cloud.env, "audit", bucket.url(), code=0)["findings"] == []
+
+    ours.write(PROVIDER + code % ("a", trust) + code % ("b", trust)).run("import", "aws_iam_role.b", "audited-twice")
+    [twice] = with_provider(cloud.env, "audit", bucket.url(), code=2)["findings"]
+    assert (twice["kind"], twice["address"]) == ("owned_twice", "aws_iam_role.a")
+    assert [(one["state"], one["address"]) for one in twice["related"]] == [(bucket.url("ours"), "aws_iam_role.b")]
+
+    (tmp_path / "config.toml").write_text('[[states]]\nmatch = "theirs"\nowner = "payments"\n')
+    rows = report(cloud.env, "inventory", bucket.url(), "--config", tmp_path / "config.toml")["resources"]
+    assert {(row["account"], row["owner"]) for row in rows} == {("000000000000", None), ("222222222222", "payments")}
+
+
+def test_an_output_that_is_gone_and_a_private_key_in_any_attribute(cloud, bucket, tmp_path):
+    source = Stack(cloud, tmp_path / "source").write('output "host" { value = "db.example.com" }')
+    source.init(**bucket.backend("source")).apply()
+    reader = f"""
+data "terraform_remote_state" "s" {{
+  backend = "s3"
+  config  = {{ bucket = "{bucket.name}", key = "source", region = "us-east-1", use_path_style = true }}
+}}
+resource "terraform_data" "url" {{ input = "https://${{data.terraform_remote_state.s.outputs.host}}/" }}
+resource "terraform_data" "key" {{
+  input = {{ file = "-----BEGIN RSA PRIVATE KEY-----\\ncanary\\n-----END RSA PRIVATE KEY-----" }}
+}}
+"""
+    Stack(cloud, tmp_path / "reader").write(reader).init(**bucket.backend("reader")).apply()
+    source.write('output "other" { value = 1 }').apply()
+    found = with_provider(cloud.env, "audit", bucket.url(), code=2)
+    [stale], [secrets] = of_kind(found, "stale_reference"), of_kind(found, "secret_in_state")
+    assert (stale["output"], stale["severity"]) == ("host", "warning")
+    assert {one["address"] for one in secrets["secrets"]} == {"terraform_data.key"} and "canary" not in str(found)
+
+
+def test_what_a_restore_leaves_behind_is_orphaned_until_it_is_deleted(cloud, bucket, stack):
+    code = 'resource "aws_sns_topic" "q" {\n  count = %d\n  name = "restored-${count.index}"\n}\n'
+    stack.write(PROVIDER + code % 1).init(**bucket.backend("k", table=False)).apply()
+    older = bucket.s3.head_object(Bucket=bucket.name, Key="k")["VersionId"]
+    stack.write(PROVIDER + code % 2).apply()
+    report(cloud.env, "restore", bucket.url("k"), "--version", older, "--no-lock-table", "--apply")
+    [orphan] = with_provider(cloud.env, "audit", bucket.url(), code=2)["findings"]
+    assert (orphan["kind"], orphan["address"]) == ("orphaned", "aws_sns_topic.q[1]")
+    arn = "arn:aws:sns:us-east-1:000000000000:restored-1"
+    assert arn in orphan["import_block"]
+    cloud.client("sns").delete_topic(TopicArn=arn)
+    assert with_provider(cloud.env, "audit", bucket.url(), code=0)["findings"] == []
