@@ -1,13 +1,29 @@
 """`plan --changed` beside a full plan. `make bench` tries 200 mixes."""
 
 import json
+import re
+import subprocess
 
 import pytest
 
-from harness import tools
+from harness import build, environment, tools
 from harness.deployment import tfwarden
 from harness.mixes import VARIABLES, Mixes, mix
 from harness.stack import Stack
+
+HOOKS = """
+terraform {
+  source = "../modules//m"
+  after_hook "record" {
+    commands = ["apply"]
+    execute  = ["tfwarden", "record"]
+  }
+  before_hook "targets" {
+    commands = ["plan"]
+    execute  = ["sh", "-c", "tfwarden targets --changed || true"]
+  }
+}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +87,25 @@ def test_hashes_are_trusted_only_for_what_was_applied_and_only_for_that_version(
     assert (run("targets", "--changed").stdout, plan().returncode) == ("-target=terraform_data.b\n", 2)
     stack.write(code % (2, 1) + "locals { broken = var.missing }")
     assert plan().returncode == 1
+
+
+def test_terragrunts_inputs_count_in_its_hooks(deployment, tmp_path):
+    backend = deployment.backend("hooked") | {"region": deployment.cloud.region, "use_path_style": True}
+    code = "".join(f'variable "{n}" {{}}\nresource "terraform_data" "{n}" {{ input = var.{n} }}\n' for n in "ab")
+    module = Stack(deployment.cloud, tmp_path / "modules/m").write(code).folder
+    (module / "backend.tf.json").write_text(json.dumps({"terraform": {"backend": {"s3": backend}}}))
+    unit = tmp_path / "unit"
+    unit.mkdir()
+    path = f"{build.for_this_machine()}:{tools.program('terraform').parent}:{deployment.env['PATH']}"
+    env = environment.guarded(deployment.env | {"TG_TF_PATH": str(tools.program("terraform")), "PATH": path})
+
+    def terragrunt(value, *arguments):
+        (unit / "terragrunt.hcl").write_text(f'{HOOKS}inputs = {{ a = "{value}", b = "same" }}\n')
+        done = subprocess.run([tools.program("terragrunt"), *arguments], cwd=unit, env=env, capture_output=True)
+        assert done.returncode == 0, done.stderr
+        return re.findall(r"-target=\S+", done.stdout.decode())
+
+    terragrunt("first", "apply", "-auto-approve")
+    assert terragrunt("second", "plan") == ["-target=terraform_data.a"]
+    outside_a_hook = tfwarden(env, "targets", "--changed", cwd=unit)
+    assert outside_a_hook.returncode == 3 and "one of its hooks" in outside_a_hook.stderr

@@ -3,8 +3,8 @@
 import json
 import time
 
-from harness.cloud import wait_for
-from harness.stack import PROVIDER, Stack
+from harness.cloud import kill_all, wait_for
+from harness.stack import PROVIDER, REQUIRED, Stack
 from harness.trail import record
 from support import deliver, lock_record, report, scan, state_of
 
@@ -69,3 +69,40 @@ def test_a_stale_apply_has_what_it_made_and_never_recorded_named(deployment):
     assert "/half/unrecorded" in found and "/half/recorded" not in found
     s3.delete_object(Bucket=deployment.bucket, Key="kept/half.tflock")
     deployment.invoke("lock-reaper", {})
+
+
+def test_a_killed_apply_has_its_object_named_without_cloudtrail_among_much_that_no_state_owns(deployment, tmp_path):
+    code = REQUIRED + 'provider "aws" { region = "eu-west-3" }\nresource "aws_sns_topic" "old" { name = "old" }\n'
+    logs, sns = (deployment.cloud.client(service, region="eu-west-3") for service in ("logs", "sns"))
+    for number in range(11):
+        logs.create_log_group(logGroupName=f"/by-hand/{number}")
+    stack = Stack(deployment.cloud, tmp_path).write(code).init(**deployment.backend("kept/killed")).apply()
+    applying = stack.write(code + 'resource "aws_sns_topic" "new" { name = "unrecorded" }').start_slow_apply()
+    wait_for("the topic", lambda: len(sns.list_topics()["Topics"]) == 2)
+    kill_all([applying.pid])
+    applying.communicate()
+    deployment.invoke("lock-reaper", {})
+
+    def orphans():
+        return [one["import_block"] for one in deployment.findings("kept/killed") if "import_block" in one]
+
+    [found] = wait_for("the orphan", orphans, 180)
+    assert "arn:aws:sns:eu-west-3:000000000000:unrecorded" in found
+    stack.attempt("force-unlock", "-force", deployment.findings("kept/killed")[0]["lock"]["id"])
+
+
+def test_a_lost_write_leaves_an_orphan_and_blame_names_who_changed_the_cloud(deployment, tmp_path):
+    code = 'resource "aws_cloudwatch_log_group" "l" {\n  count = %d\n  name = "/lost/${count.index}"\n}\n'
+    stack = Stack(deployment.cloud, tmp_path).write(PROVIDER + code % 1).init(**deployment.backend("lost")).apply()
+    older = json.loads(stack.run("state", "pull"))
+    serial = json.loads(stack.write(PROVIDER + code % 2).apply().run("state", "pull"))["serial"]
+    overwritten = json.dumps(older | {"serial": serial})
+    deployment.cloud.client("s3").put_object(Bucket=deployment.bucket, Key="lost", Body=overwritten)
+    assert '"/lost/1"' in deployment.await_finding("lost", lambda one: one["kind"] == "orphaned")["import_block"]
+
+    scan(deployment, "lost")
+    deployment.cloud.client("logs").put_retention_policy(logGroupName="/lost/0", retentionInDays=1)
+    deliver(deployment, record("logs", "PutRetentionPolicy", {"logGroupName": "/lost/0"}))
+    drifted = deployment.await_finding("lost", lambda one: one["kind"] == "drift_changed")
+    latest = report(deployment.env, "blame", deployment.url("lost"), drifted["address"])["changes"][0]
+    assert latest["action"] == "drifted" and "assumed-role/admin/console" in str(latest)

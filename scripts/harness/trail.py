@@ -43,7 +43,8 @@ def record(service: str, name: str, parameters: dict[str, Any], **extra: Any) ->
 
 
 def heartbeat(account: str = ACCOUNT) -> dict[str, Any]:
-    return record("events", "TagResource", {}, recipientAccountId=account)
+    role = {"sessionContext": {"sessionIssuer": {"arn": f"arn:aws:iam::{account}:role/tfwarden-heartbeat"}}}
+    return record("events", "TagResource", {}, recipientAccountId=account, userIdentity=role)
 
 
 if __name__ == "__main__":

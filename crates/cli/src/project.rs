@@ -37,6 +37,9 @@ impl Project {
                 serde_json::from_str(&text).context("the backend settings that terraform init saved can't be read")?
             }
             None if data.exists() || directory.join("terraform.tfstate").exists() => Value::Null,
+            None if directory.join("terragrunt.hcl").exists() => {
+                bail!("Terragrunt runs Terraform in another directory, so run this from one of its hooks")
+            }
             None => bail!("terraform init has not been run here"),
         };
         let (kind, settings) = (saved["backend"]["type"].as_str().unwrap_or("local"), &saved["backend"]["config"]);

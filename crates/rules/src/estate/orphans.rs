@@ -93,32 +93,37 @@ pub fn origin(attributes: &Value, called: Option<Timestamp>, feed_is_alive: bool
     }
 }
 
-/// Turns `unmanaged` findings into those about an apply that never finished.
-pub fn never_recorded(state: &Location, lock: &LockFacts, unmanaged: Vec<(Finding, Origin)>) -> Vec<Finding> {
+/// An object that no state owns, after an apply that never finished.
+pub struct Unowned {
+    /// Of the kind `unmanaged`.
+    pub finding: Finding,
+    pub origin: Origin,
+    pub state_has_its_type: bool,
+}
+
+pub fn never_recorded(state: &Location, lock: &LockFacts, unowned: &[Unowned]) -> Vec<Finding> {
     let who = if lock.who.is_empty() { "an unnamed run" } else { &lock.who };
-    let suspects: Vec<_> = unmanaged.iter().filter(|(_, origin)| *origin == Origin::Unknown).collect();
-    let are_few = suspects.len() <= SUSPECTS_NAMED;
-    let orphan = |(unmanaged, origin): &(Finding, Origin)| {
-        let (severity, how) = match origin {
-            Origin::ThisApply => (Severity::Warning, "was made during"),
-            Origin::Unknown if are_few => (Severity::Info, "may have been made by"),
-            _ => return None,
-        };
+    let orphan = |Unowned { finding, .. }: &Unowned, severity, how: &str| {
         let message = format!(
             "{} It {how} the apply of {who}, which never finished, and a new apply would make it again.",
-            unmanaged.message
+            finding.message
         );
-        Some(Finding {
-            address: unmanaged.address.clone(),
-            import_block: unmanaged.import_block.clone(),
-            next_steps: unmanaged.next_steps.clone(),
+        Finding {
+            address: finding.address.clone(),
+            import_block: finding.import_block.clone(),
+            next_steps: finding.next_steps.clone(),
             lock: Some(lock.clone()),
-            ..Finding::estate(Kind::Orphaned, severity, state, &[&unmanaged.id], message)
-        })
+            ..Finding::estate(Kind::Orphaned, severity, state, &[&finding.id], message)
+        }
     };
-    let mut findings: Vec<_> = unmanaged.iter().filter_map(orphan).collect();
-    if !are_few {
-        let addresses: Vec<_> = suspects.iter().filter_map(|(finding, _)| finding.address.clone()).collect();
+    let of_origin = |origin| unowned.iter().filter(move |one| one.origin == origin);
+    let (likeliest, others) = worth_naming(of_origin(Origin::Unknown).collect());
+    let mut findings: Vec<_> = of_origin(Origin::ThisApply)
+        .map(|one| orphan(one, Severity::Warning, "was made during"))
+        .chain(likeliest.iter().map(|one| orphan(one, Severity::Info, "may have been made by")))
+        .collect();
+    if !others.is_empty() {
+        let addresses: Vec<_> = others.iter().filter_map(|one| one.finding.address.clone()).collect();
         let message = format!(
             "The apply of {who} never finished. Nothing says who made {} that no state owns: {}.",
             counted(addresses.len(), "object"),
@@ -129,4 +134,13 @@ pub fn never_recorded(state: &Location, lock: &LockFacts, unmanaged: Vec<(Findin
         findings.push(Finding { addresses, lock: Some(lock.clone()), ..finding }.with_steps([step]));
     }
     findings
+}
+
+/// Splits off the few that get a finding each. Most accounts hold much that no state owns, and an apply tends to add
+/// more of what its state has.
+fn worth_naming(mut suspects: Vec<&Unowned>) -> (Vec<&Unowned>, Vec<&Unowned>) {
+    suspects.sort_by_key(|one| !one.state_has_its_type);
+    let counts = [suspects.len(), suspects.partition_point(|one| one.state_has_its_type)];
+    let others = suspects.split_off(counts.into_iter().find(|count| *count <= SUSPECTS_NAMED).unwrap_or(0));
+    (suspects, others)
 }

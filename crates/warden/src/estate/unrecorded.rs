@@ -1,7 +1,9 @@
 //! Looks for what an apply that never finished has made, and not written to its state.
 
+use std::collections::HashSet;
+
 use rules::cloudtrail::name_hashes;
-use rules::estate::orphans::{never_recorded, origin};
+use rules::estate::orphans::{Unowned, never_recorded, origin};
 use rules::resource_types::logged_in;
 use rules::{Finding, Kind, Location, LockFacts};
 use tokio::time::Instant;
@@ -30,9 +32,13 @@ pub(super) async fn search(
     deadline: Option<Instant>,
 ) -> Result<Option<Vec<Finding>>> {
     let (env, mut search, locked) = (&scanner.env, Search::new(scanner), lock.created.unwrap_or_default());
+    let mut types_in_state = HashSet::new();
     let prepared = async {
         match open(env, state).await {
-            Ok(Opened::State(loaded)) => search.add(&Scan::new(env, *loaded, |_| false)).await?,
+            Ok(Opened::State(loaded)) => {
+                types_in_state.extend(loaded.state.managed().map(|object| object.address.resource.type_name.clone()));
+                search.add(&Scan::new(env, *loaded, |_| false)).await?;
+            }
             Ok(_) | Err(Error::NotFound(_)) => {}
             Err(error) => return Err(error),
         }
@@ -62,8 +68,9 @@ pub(super) async fn search(
         }
         let region = logged_in(type_name).or(attributes["region"].as_str());
         let would_have_heard = feeds.iter().any(|feed| Some(feed.region.as_str()) == region && is_alive(feed));
-        Ok((finding, origin(attributes, called, would_have_heard, locked)))
+        let origin = origin(attributes, called, would_have_heard, locked);
+        Ok(Unowned { finding, origin, state_has_its_type: types_in_state.contains(type_name) })
     };
-    let unmanaged = first_error(join_limited(PARALLEL_CALLS, unmanaged.into_iter().map(&with_origin)).await)?;
-    Ok(Some(never_recorded(state, lock, unmanaged)))
+    let unowned = first_error(join_limited(PARALLEL_CALLS, unmanaged.into_iter().map(&with_origin)).await)?;
+    Ok(Some(never_recorded(state, lock, &unowned)))
 }
