@@ -101,6 +101,12 @@ def expect(what: str, actual: Any, wanted: Any) -> None:
 class Upgrade:
     def __init__(self, deployment: Deployment, cli: Path) -> None:
         self.deployment, self.cloud, self.cli = deployment, deployment.cloud, cli
+        self.added: tuple[str, ...] = ()
+
+    def is_news(self, finding: Json) -> bool:
+        """The module's own state is not watched here, so what the upgrade adds to it is unmanaged."""
+        is_added = finding["kind"] == "unmanaged" and finding["address"].startswith(self.added)
+        return is_added or finding["kind"] in LATER_KINDS
 
     def run(self, *arguments: str) -> Json:
         env = environment.guarded(self.deployment.env)
@@ -143,16 +149,14 @@ class Upgrade:
         self.run("scan", "--wait", "--timeout", "5m")
 
     def alerted(self) -> list[Json]:
-        return [
-            one for alert in self.deployment.all_alerts() for one in alert["findings"] if one["kind"] not in LATER_KINDS
-        ]
+        return [one for alert in self.deployment.all_alerts() for one in alert["findings"] if not self.is_news(one)]
 
     def open_findings(self) -> list[str]:
         status = self.run("status")
         lines = [
             f"{f['state']} {f['kind']} {f['address']} since {f['since']} {(f['acknowledged'] or {}).get('reason')}"
             for f in status["findings"]
-            if f["kind"] not in LATER_KINDS
+            if not self.is_news(f)
         ]
         return sorted(lines + [f"muted {mute['subject']} until {mute['until']}" for mute in status["mutes"]])
 
@@ -176,6 +180,8 @@ class Upgrade:
         stack.init().run("plan", "-out=upgrade")
         changes = json.loads(stack.run("show", "-json", "upgrade"))["resource_changes"]
         expect("replaced or destroyed", [one["address"] for one in changes if "delete" in one["change"]["actions"]], [])
+        created = [(one["type"], one["change"]["after"]) for one in changes if one["change"]["actions"] == ["create"]]
+        self.added = tuple(f"{kind}.{new['name'].replace('-', '_')}_" for kind, new in created if new.get("name"))
         stack.run("apply", "upgrade")
         for function in build.ALWAYS_DEPLOYED:
             deployment.restart(function)
