@@ -1,5 +1,7 @@
 //! Which of the objects that no state owns are named after an apply that never finished.
 
+#![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
+
 use rules::estate::orphans::{Origin, Unowned, never_recorded};
 use rules::{Finding, Kind, Location, LockFacts, Severity};
 
