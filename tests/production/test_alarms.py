@@ -50,7 +50,9 @@ def test_each_schedule_feeds_its_alarm_and_silence_reaches_slack(team, function)
 
 
 def test_a_function_that_fails_rings_its_alarm(team):
-    with team.cloud.faults(Fault("deny", "dynamodb:.*")), pytest.raises(RuntimeError, match="AccessDenied"):
+    # Only its own records: a notify that is denied while it sends keeps its turn for a minute.
+    denied = Fault("deny", "dynamodb:.*", '"lock"')
+    with team.cloud.faults(denied), pytest.raises(RuntimeError, match="AccessDenied"):
         team.deployment.invoke("lock-reaper", {})
     watched, cloudwatch, now = alarm(team, "lock-reaper-errors"), team.cloud.client("cloudwatch"), time.time()
     metric = {key: watched[key] for key in ("Namespace", "MetricName", "Dimensions", "Period")}
