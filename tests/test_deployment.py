@@ -34,7 +34,8 @@ def test_three_incidents_give_three_alerts_on_sns_and_slack(staged):
 
 def test_a_second_plan_is_empty_and_redeploying_repeated_no_alert(deployment, staged):
     deployment.stack.run("plan", "-detailed-exitcode")
-    report(deployment.env, "scan", "--wait", "--timeout", "1m")
+    # Every state that the earlier tests left is scanned.
+    report(deployment.env, "scan", "--wait", "--timeout", "4m")
     sweep(deployment)
     states = {finding["state"] for finding in staged[1]}
     alerted = [(finding["id"], finding["status"]) for state in states for finding in deployment.findings(state)]
