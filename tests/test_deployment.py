@@ -83,15 +83,21 @@ def test_an_attached_bucket_is_watched_through_eventbridge_and_keeps_its_setting
 
 
 def test_a_bad_event_spoils_nothing_and_a_lasting_digest_mismatch_is_reported(deployment):
+    def still_open():
+        # Other tests overwrite states too, and leave their digests wrong.
+        findings = report(deployment.env, "status")["findings"]
+        return [finding["kind"] for finding in findings if finding["state"] == deployment.url("digest")]
+
     row = {"LockID": {"S": f"{deployment.bucket}/digest-md5"}, "Digest": {"S": "0" * 32}}
     deployment.cloud.client("dynamodb").put_item(TableName=deployment.outputs["lock_table"], Item=row)
     put(deployment, "digest", state(1))
     for function in ("state-check", "drift-scan", "notify"):
         deployment.invoke(function, {"Records": [{"body": "{", "messageId": "1"}]})
     deployment.await_finding("digest", lambda finding: finding["kind"] == "digest_mismatch")
+    assert "digest_mismatch" in still_open()
     report(deployment.env, "doctor", deployment.url("digest"), "--apply")
     sweep(deployment)
-    assert "digest_mismatch" not in kinds(report(deployment.env, "status"))
+    assert "digest_mismatch" not in still_open()
 
 
 def test_a_slow_live_apply_keeps_its_lock_however_old_it_says_it_is(deployment, tmp_path):
