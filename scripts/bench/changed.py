@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from harness.mixes import Mixes, mix, planned_changes
+from harness.progress import step
 from harness.stack import PROVIDER, Stack
 
 from .rig import Rig
@@ -62,7 +63,10 @@ def changed(rig: Rig, teams: int = 100) -> None:
 
 def mixes(rig: Rig) -> None:
     estate = Mixes(rig.deployment, rig.cloud.folder / "edited", "edited")
-    full = sum("full plan" in estate.compare(mix(seed)) for seed in range(MIXES))
+    full = 0
+    for seed in range(MIXES):
+        with step(f"mix {seed + 1} of {MIXES}"):
+            full += "full plan" in estate.compare(mix(seed))
     measured = f"All as in a full plan, which {full} of them needed"
     rig.row(f"{MIXES} mixes of edits, drift and deletions", measured, "All")
     rig.forget("edited")
