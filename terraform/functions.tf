@@ -39,7 +39,7 @@ module "function" {
     TFWARDEN_CONFIG = local.config_url
     # A function reads its configuration once, so a change has to restart it.
     TFWARDEN_CONFIG_HASH = sha256(local.config)
-  })
+  }, each.key == "notify" ? { TFWARDEN_DEAD_LETTERS_URL = aws_sqs_queue.dead_letters.url } : {})
 }
 
 module "reader" {

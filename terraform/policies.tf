@@ -14,13 +14,13 @@ locals {
   provider_secrets = flatten([for provider in values(local.providers) : [for ref in values(try(provider.secrets, {})) : ref if startswith(ref, "arn:")]])
 
   # The partitions of our table that each holder may write. Reads of it are not limited.
-  alerting = ["finding", "outbox", "mute", "ack", "pulse", "outage"]
+  alerting = ["finding", "outbox", "mute", "ack", "pulse", "outage", "text"]
   partitions = {
     state-check  = concat(local.alerting, ["key", "cursor", "attached"])
-    drift-scan   = concat(local.alerting, ["key", "run", "done", "count", "scan", "since", "quota", "change", "unmatched", "named", "alive", "seen"])
+    drift-scan   = concat(local.alerting, ["key", "run", "done", "count", "scan", "since", "listing", "quota", "change", "unmatched", "named", "alive", "seen"])
     lock-reaper  = concat(local.alerting, ["lock"])
     drift-revert = concat(local.alerting, ["revert", "reverted"])
-    notify       = ["delivery", "unsent", "sending", "page", "receipt", "pulse"]
+    notify       = ["delivery", "unsent", "sending", "refused", "page", "receipt", "pulse"]
     drill        = ["drill"]
     operator     = ["ack", "mute", "drill"]
   }
@@ -83,7 +83,7 @@ locals {
       local.publish,
       local.queue_work,
       { Action = ["sqs:SendMessage", "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"], Resource = aws_sqs_queue.revert[*].arn },
-      { Action = ["s3:GetObject"], Resource = ["${local.data_objects}providers/*", "${local.data_objects}code/*"] },
+      { Action = ["s3:GetObject"], Resource = [for name in ["providers/*", "code/*", "index/estate.json"] : "${local.data_objects}${name}"] },
       { Action = ["sts:AssumeRole"], Resource = local.revert_roles },
     ])
     lock-reaper = concat(local.read_own, local.read_secrets.backends, [

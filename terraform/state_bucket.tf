@@ -101,22 +101,6 @@ resource "aws_s3_bucket_lifecycle_configuration" "state" {
       days_after_initiation = 7
     }
   }
-
-  # Every run leaves an old lock file and a delete marker. A rule can't match a suffix, so this goes by size, and is
-  # kept from the smallest real states (about 500 bytes with one resource) by its limit.
-  rule {
-    id     = "lock-file-litter"
-    status = "Enabled"
-
-    filter {
-      object_size_less_than = 400
-    }
-
-    noncurrent_version_expiration {
-      noncurrent_days           = 7
-      newer_noncurrent_versions = 4
-    }
-  }
 }
 
 resource "aws_s3_bucket_logging" "state" {

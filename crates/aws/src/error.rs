@@ -40,11 +40,11 @@ pub(crate) fn no_credentials(error: &CredentialsError) -> Error {
     })
 }
 
-pub(crate) const CUSTOMER_KEY: &str =
+const CUSTOMER_KEY: &str =
     "it is encrypted with a customer-supplied key (sse_customer_key) that tfwarden does not have";
 
 /// S3 has no code of its own for this.
-fn needs_customer_key(message: Option<&str>) -> bool {
+pub(crate) fn needs_customer_key(message: Option<&str>) -> bool {
     message.is_some_and(|message| message.contains("stored using a form of Server Side Encryption"))
 }
 

@@ -14,5 +14,6 @@ pub use accounts::Sts;
 pub use connection::{Aws, check_ca_bundle, http_client, http_client_that_waits, http_client_without_redirects};
 pub use deployment::{deployed, deployment, read_config, store};
 pub use drill::Drilling;
-pub use s3::{S3Backends, form_decoded, surroundings};
+pub use messaging::DeadLetters;
+pub use s3::{S3Backends, form_decoded, lock_tables, surroundings};
 pub use secrets::Secrets;

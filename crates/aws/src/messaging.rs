@@ -1,4 +1,4 @@
-//! The alert topics and the queues of work.
+//! The alert topics, the queues of work, and the dead-letter queue.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -9,10 +9,10 @@ use aws_sdk_sns::types::MessageAttributeValue;
 use rules::alert::Alert;
 use rules::config::{Deployment, TextFormat};
 use serde_json::json;
-use warden::ports::{Queue, Topic};
-use warden::worker::Job;
+use warden::ports::{Job, Queue, Topic};
 use warden::{Result, first_error, join_limited};
 
+use crate::Aws;
 use crate::error::{failure, invalid};
 
 pub(crate) struct Topics {
@@ -47,10 +47,11 @@ impl Topics {
 #[async_trait]
 impl Topic for Topics {
     async fn publish(&self, alert: &Alert) -> Result<()> {
-        self.send(&self.deployment.topic_arn, serde_json::to_string(alert).map_err(invalid)?, alert).await?;
-        let Some(topic) = self.deployment.text_topic_arn.as_ref().filter(|_| alert.is_for_people()) else {
-            return Ok(());
-        };
+        self.send(&self.deployment.topic_arn, serde_json::to_string(alert).map_err(invalid)?, alert).await
+    }
+
+    async fn publish_text(&self, alert: &Alert) -> Result<()> {
+        let Some(topic) = &self.deployment.text_topic_arn else { return Ok(()) };
         let text = match self.deployment.text_format {
             TextFormat::Email => render::email(alert),
             TextFormat::AmazonQ => render::amazon_q(alert).to_string(),
@@ -90,5 +91,21 @@ impl Queue for WorkQueue {
     async fn send(&self, jobs: &[Job], delay: Duration) -> Result<()> {
         let sends: Vec<_> = jobs.iter().map(|job| self.send_one(job, delay)).collect();
         first_error(join_limited(32, sends).await).map(drop)
+    }
+}
+
+pub struct DeadLetters {
+    sqs: aws_sdk_sqs::Client,
+    url: String,
+}
+
+impl DeadLetters {
+    pub fn new(aws: &Aws, deployment: &Deployment, url: String) -> Self {
+        DeadLetters { sqs: aws_sdk_sqs::Client::new(&aws.in_region(&deployment.region)), url }
+    }
+
+    pub async fn keep(&self, body: String) -> Result<()> {
+        let sent = self.sqs.send_message().queue_url(&self.url).message_body(body).send().await;
+        sent.map(drop).map_err(|error| failure("keep a refused message in the dead-letter queue", &error))
     }
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
-use rules::config::{self, Config};
-use rules::{Globs, Location, Scheme};
+use rules::config::Config;
+use rules::{Location, Scheme};
 use tfplugin::{Installer, Pool, Writer};
-use warden::drift::{Reader, Reverter, Scanner};
+use warden::drift::{Reader, Scanner};
 use warden::ports::StateWriter;
-use warden::{Deployed, Env};
+use warden::repair::Reverter;
+use warden::{Deployed, Env, MaybeDeployed};
 
 use crate::args::{Cli, Plugins};
 use crate::backends::{Adapters, Connection};
@@ -73,27 +74,9 @@ impl App {
 
     /// A flag overrides what the configuration says about that bucket's lock table.
     pub fn with_table(&mut self, location: &Location, table: Option<String>) -> &Self {
-        let Some(table) = table.map(|table| table.trim().to_string()) else { return self };
-        let (bucket, none) = (location.with_key(""), Globs::default);
-        if self.config.backend(location).is_none() {
-            let backend = config::Backend {
-                url: bucket.clone(),
-                region: None,
-                lock_table: None,
-                credentials: None,
-                managed: false,
-                include: none(),
-                exclude: none(),
-                events: false,
-                kms_key: None,
-            };
-            self.config.backends.push(backend);
+        if let Some(table) = table {
+            self.config.set_lock_table(location, table.trim());
         }
-        self.config
-            .backends
-            .iter_mut()
-            .filter(|backend| bucket.covers(&backend.url))
-            .for_each(|backend| backend.lock_table = Some(table.clone()));
         self
     }
 
@@ -101,9 +84,9 @@ impl App {
         self.connection.aws().await
     }
 
-    pub fn env(&self) -> Result<Env> {
+    pub fn env(&self) -> warden::Result<Env> {
         let config = Arc::new(self.config.clone());
-        Ok(Env::new(config.clone(), Arc::new(Adapters::new(&self.connection, config).router()))?)
+        Env::new(config.clone(), Arc::new(Adapters::new(&self.connection, config).router()))
     }
 
     /// For the commands that change a state or a digest.
@@ -111,25 +94,22 @@ impl App {
         Ok(Adapters::new(&self.connection, Arc::new(self.config.clone())).writer(location).await?)
     }
 
-    pub async fn deployed(&self) -> Result<Deployed> {
-        let aws = self.connection.aws().await;
-        Ok(aws::deployed(aws, self.env()?, aws::store(aws, &self.config)?)?)
+    /// For a command that needs no deployment, and knows more with one.
+    pub async fn deployment(&self) -> MaybeDeployed {
+        if self.config.deployment.is_none() {
+            return MaybeDeployed::None;
+        }
+        self.deployed().await.map_or_else(MaybeDeployed::OutOfReach, MaybeDeployed::Reached)
     }
 
-    /// Its keyed hashes mean the same as the deployment's.
-    pub async fn deployed_with_key(&self) -> Result<Deployed> {
+    /// The only way to the deployment. Its `env` has the deployment's key, so keyed hashes mean the same here.
+    pub async fn deployed(&self) -> warden::Result<Deployed> {
         let aws = self.connection.aws().await;
         let store = aws::store(aws, &self.config)?;
-        Ok(aws::deployed(aws, Env { hasher: store.hasher().await?, ..self.env()? }, store)?)
-    }
-
-    /// For a command that needs no deployment, and knows more with one.
-    pub async fn deployed_if_any(&self) -> Option<Deployed> {
-        self.config.deployment.as_ref()?;
-        self.deployed_with_key()
-            .await
-            .inspect_err(|error| tracing::warn!("the deployment was not asked: {error:#}"))
-            .ok()
+        let mut env = self.env()?;
+        // Until a function has made the key, nothing is stored that needs it.
+        env.hasher = store.existing_hasher().await?.unwrap_or(env.hasher);
+        aws::deployed(aws, env, store)
     }
 
     /// The buckets that were named, or else those of the configuration.
@@ -140,14 +120,14 @@ impl App {
     }
 
     /// With the deployment's key, if there is one, so that its index can be used.
-    pub fn env_of(&self, deployed: Option<&Deployed>) -> Result<Env> {
-        deployed.map_or_else(|| self.env(), |deployed| Ok(deployed.env.clone()))
+    pub fn env_of(&self, deployment: &MaybeDeployed) -> Result<Env> {
+        Ok(deployment.reached().map_or_else(|| self.env(), |deployed| Ok(deployed.env.clone()))?)
     }
 
     /// The deployment, if the configuration names one that watches this bucket.
     pub async fn watching(&self, location: &Location) -> Result<Option<Deployed>> {
-        let watched = self.config.deployment.is_some() && self.config.backend(location).is_some();
-        if watched { self.deployed().await.map(Some) } else { Ok(None) }
+        let is_watched = self.config.buckets().any(|bucket| bucket.covers(location));
+        Ok(if is_watched && self.config.deployment.is_some() { Some(self.deployed().await?) } else { None })
     }
 
     /// A state's own folder is never searched: whoever sent the state could have put a program there.
@@ -179,17 +159,17 @@ impl App {
         Arc::new(aws::Sts::new(self.connection.aws().await.clone(), None))
     }
 
-    pub async fn scanner(&self, plugins: &Plugins, deployed: Option<&Deployed>) -> Result<Scanner> {
-        Ok(self.scanner_and_pool(plugins, deployed).await?.0)
+    pub async fn scanner(&self, plugins: &Plugins, deployment: &MaybeDeployed) -> Result<Scanner> {
+        Ok(self.scanner_and_pool(plugins, deployment).await?.0)
     }
 
-    pub async fn reverter(&self, plugins: &Plugins, deployed: Option<&Deployed>) -> Result<Reverter> {
-        let (scanner, pool) = self.scanner_and_pool(plugins, deployed).await?;
+    pub async fn reverter(&self, plugins: &Plugins, deployment: &MaybeDeployed) -> Result<Reverter> {
+        let (scanner, pool) = self.scanner_and_pool(plugins, deployment).await?;
         Ok(Reverter { scanner, writer: Arc::new(Writer(pool)) })
     }
 
-    async fn scanner_and_pool(&self, plugins: &Plugins, deployed: Option<&Deployed>) -> Result<(Scanner, Arc<Pool>)> {
-        let env = self.env_of(deployed)?;
+    async fn scanner_and_pool(&self, plugins: &Plugins, deployment: &MaybeDeployed) -> Result<(Scanner, Arc<Pool>)> {
+        let env = self.env_of(deployment)?;
         let accounts = self.accounts().await;
         let secrets = Arc::new(self.connection.clone());
         let pool = Arc::new(Pool::new(env.config.clone(), self.installer(plugins)?, accounts.clone(), secrets));

@@ -69,6 +69,8 @@ pub enum Command {
         new: Option<Location>,
         #[command(flatten)]
         table: LockTable,
+        #[command(flatten)]
+        plugins: Plugins,
     },
     /// List a state's versions, each with its verdict
     History {
@@ -76,6 +78,8 @@ pub enum Command {
         /// How many of the newest versions to judge
         #[arg(long, default_value_t = 50)]
         limit: usize,
+        #[command(flatten)]
+        plugins: Plugins,
     },
     /// Compare two versions, or two environments. Name a version as STATE?versionId=ID
     Diff {
@@ -240,6 +244,9 @@ pub struct Revert {
     pub plugins: Plugins,
     #[command(flatten)]
     pub table: LockTable,
+    /// This state has no DynamoDB table
+    #[arg(long, conflicts_with = "lock_table")]
+    pub no_lock_table: bool,
     /// A role to make the changes with
     #[arg(long, value_name = "ARN")]
     pub role: Option<String>,

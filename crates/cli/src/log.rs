@@ -24,5 +24,6 @@ impl<S: Subscriber> Layer<S> for Lines {
 }
 
 pub fn start() {
-    tracing_subscriber::registry().with(Lines.with_filter(Targets::new().with_target("warden", Level::WARN))).init();
+    let ours = Targets::new().with_target("warden", Level::WARN).with_target(env!("CARGO_CRATE_NAME"), Level::WARN);
+    tracing_subscriber::registry().with(Lines.with_filter(ours)).init();
 }

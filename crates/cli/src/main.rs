@@ -54,7 +54,8 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
 }
 
 async fn until_interrupted(cli: Cli) -> anyhow::Result<u8> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     // These hold a lock, run a Terraform that does, or have staged something, and must get as far as cleaning up.
     let finishes_anyway = match &cli.command {
         Command::Restore(restore) => restore.apply,
@@ -104,10 +105,10 @@ async fn run(cli: Cli) -> anyhow::Result<u8> {
 async fn dispatch(mut app: App, command: Command, format: Format) -> anyhow::Result<Output> {
     match command {
         Command::Inspect { state } => states::inspect(&app, &state).await,
-        Command::Check { state, new, table } => {
-            states::check(app.with_table(&state, table.lock_table), &state, new.as_ref()).await
+        Command::Check { state, new, table, plugins } => {
+            states::check(app.with_table(&state, table.lock_table), &state, new.as_ref(), &plugins).await
         }
-        Command::History { state, limit } => states::history(&app, &state, limit).await,
+        Command::History { state, limit, plugins } => states::history(&app, &state, limit, &plugins).await,
         Command::Diff { a, b, plugins } => states::diff(&app, [&a, &b], &plugins).await,
         Command::Restore(restore) => {
             let table = restore.table.lock_table.clone().or(restore.no_lock_table.then(String::new));

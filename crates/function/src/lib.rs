@@ -29,7 +29,8 @@ pub async fn serve<S, R: serde::Serialize>(
     let started = tokio::sync::OnceCell::new();
     let invoke = async |event| {
         let first = || async { deployment(key).and_then(|(aws, deployed)| start(aws, deployed)).await };
-        handle(started.get_or_try_init(first).await?, event).await
+        // Boxed, since the futures of a job nest deeper than the compiler will lay out.
+        Box::pin(handle(started.get_or_try_init(first).await?, event)).await
     };
     lambda_runtime::run(lambda_runtime::service_fn(|event| invoke(event).map_err(diagnostic))).await
 }
@@ -63,7 +64,8 @@ async fn deployment(key: HashKey) -> Result<(Aws, Deployed)> {
     let backends = Router::default()
         .with(&[Scheme::S3], Arc::new(S3Backends::new(aws.clone(), config.clone())))
         .with(&Clouds::SCHEMES, Arc::new(clouds));
-    let (store, mut env) = (aws::store(&aws, &config)?, Env::new(config, Arc::new(backends))?);
+    let store = aws::store(&aws, &config)?;
+    let mut env = Env::new(config, Arc::new(backends))?;
     if key == HashKey::Stored {
         env.hasher = store.hasher().await?;
     }

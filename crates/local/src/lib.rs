@@ -43,7 +43,9 @@ fn stat(path: &Path, id: &str) -> Result<Option<Version>> {
     let found = match fs::metadata(path) {
         Ok(found) if !found.is_dir() => found,
         Err(error) if error.kind() != ErrorKind::NotFound => return Err(failure(path, &error)),
-        _ => return Ok(None),
+        Err(_) if path.is_symlink() => return Err(failure(path, &io::Error::other("it is a link to nothing"))),
+        Err(_) => return Ok(None),
+        Ok(_folder) => return fs::read_dir(path).map(|_| None).map_err(|error| failure(path, &error)),
     };
     let modified = found.modified().ok().and_then(|time| Timestamp::try_from(time).ok()).unwrap_or_default();
     Ok(Some(Version {
@@ -62,22 +64,32 @@ pub fn read_limited(source: impl Read, expected: u64) -> io::Result<Bytes> {
     Ok(bytes.into())
 }
 
+#[derive(Default)]
+struct Walked {
+    files: Vec<String>,
+    unreadable_folders: Vec<String>,
+}
+
 /// The files in a folder and beneath it. What `terraform init` and Terragrunt keep there is no state of the user's.
-fn walk(prefix: &str) -> Result<Vec<String>> {
+fn walk(prefix: &str) -> Result<Walked> {
     let wanted = |entry: &walkdir::DirEntry| {
         entry.depth() == 0 || !(entry.file_type().is_dir() && entry.file_name().as_encoded_bytes().starts_with(b"."))
     };
-    let mut files = Vec::new();
+    let mut walked = Walked::default();
     for entry in walkdir::WalkDir::new(prefix).sort_by_file_name().into_iter().filter_entry(wanted) {
         match entry {
-            Ok(entry) => files.extend(entry.path().to_str().map(String::from)),
+            Ok(entry) => walked.files.extend(entry.path().to_str().map(String::from)),
             Err(error) if error.depth() == 0 => {
+                stat(prefix.as_ref(), CURRENT)?;
                 return Err(warden::states::missing(&prefix.parse().map_err(Error::Invalid)?));
             }
-            Err(error) => return Err(Error::Denied(error.to_string())),
+            Err(error) => {
+                let folder = error.path().and_then(Path::to_str).ok_or_else(|| Error::Denied(error.to_string()))?;
+                walked.unreadable_folders.push(folder.into());
+            }
         }
     }
-    Ok(files)
+    Ok(walked)
 }
 
 fn lock_on(key: &str) -> Result<Option<LockPart>> {
@@ -104,9 +116,15 @@ impl Backends for Files {
 
 #[async_trait]
 impl States for Files {
+    /// What can't be looked at is listed all the same. Reading it then fails, for it alone.
     async fn list(&self, prefix: &str) -> Result<Vec<(String, Version)>> {
-        let states = walk(prefix)?.into_iter().filter(|key| key.ends_with(".tfstate") || key == prefix);
-        states.filter_map(|key| stat(key.as_ref(), CURRENT).map(|found| Some((key, found?))).transpose()).collect()
+        let Walked { files, unreadable_folders } = walk(prefix)?;
+        let states = files.into_iter().filter(|key| key.ends_with(".tfstate") || key == prefix);
+        let with_version = |key: String| {
+            let version = stat(key.as_ref(), CURRENT).unwrap_or_else(|_| Some(Version::default()))?;
+            Some((key, version))
+        };
+        Ok(states.chain(unreadable_folders).filter_map(with_version).collect())
     }
 
     async fn list_newest(&self, prefix: &str) -> Result<Vec<(String, Version)>> {
@@ -153,7 +171,11 @@ impl Locks for Files {
         let keys = if Path::new(prefix).is_file() {
             vec![prefix.into()]
         } else {
-            walk(prefix)?.into_iter().filter_map(locked).collect()
+            let Walked { files, unreadable_folders } = walk(prefix)?;
+            if let Some(folder) = unreadable_folders.first() {
+                return Err(Error::Denied(format!("could not look into {folder}")));
+            }
+            files.into_iter().filter_map(locked).collect()
         };
         let mut survey = Survey::default();
         for key in keys {
@@ -185,7 +207,8 @@ impl StateWriter for Files {
     }
 
     async fn write(&self, key: &str, body: &Body, expected: Option<&Version>) -> Result<Option<Version>> {
-        let (path, current) = (Path::new(key), self.head(key).await?);
+        let path = Path::new(key);
+        let current = self.head(key).await?;
         let held = current.as_ref().map(|_| hold(key)).transpose()?;
         if current.as_ref() != expected || matches!(held, Some(None)) {
             return Ok(None);

@@ -3,8 +3,8 @@
 use askama::Template;
 use rules::estate::Estate;
 use rules::finding::Stage;
-use rules::overview::Overview;
-use rules::{Finding, Severity, steps};
+use rules::overview::{Overview, Undelivered};
+use rules::{Finding, Gap, Severity};
 
 use crate::{page_data, text};
 
@@ -15,6 +15,7 @@ const TIMELINE_SHOWN: usize = 500;
 struct Page<'a> {
     name: &'a str,
     overview: &'a Overview,
+    warnings: Vec<String>,
     /// JSON for the page's script.
     states: String,
 }
@@ -41,11 +42,12 @@ impl Page<'_> {
     }
 }
 
-/// Without `estate`, the page has no graph and no search by id.
-pub fn page(
-    name: &str,
-    overview: &Overview,
-    estate: Option<&Estate>,
-) -> Result<String, impl std::error::Error + use<>> {
-    Page { name, overview, states: page_data::states(overview, estate) }.render()
+pub fn page(name: &str, overview: &Overview, estate: &Estate) -> Result<String, impl std::error::Error + use<>> {
+    // A state that has a finding for it needs no second mention.
+    let has_finding = |gap: &Gap| overview.findings.iter().any(|open| open.finding.id == gap.finding().id);
+    let left_out = estate.index.gaps().into_iter().filter(|gap| !has_finding(gap));
+    let left_out = left_out.map(|gap| format!("The graph and the search leave out {}. {}", gap.about, gap.detail));
+    let warnings =
+        overview.undelivered.iter().map(Undelivered::in_words).chain(left_out).map(|line| text::clean(&line)).collect();
+    Page { name, overview, warnings, states: page_data::states(overview, estate) }.render()
 }

@@ -2,8 +2,8 @@
 //! what to do.
 
 use rules::alert::Alert;
-use rules::finding::{Check, RevertOutcome};
-use rules::{Cause, Finding, Kind, Severity, Status, counted, steps};
+use rules::finding::RevertOutcome;
+use rules::{Cause, Finding, Kind, Severity, Status, counted};
 
 /// How bad it is, in one word.
 pub(crate) fn level(finding: &Finding) -> String {
@@ -51,51 +51,56 @@ pub(crate) fn what_to_do(alert: &Alert) -> String {
 }
 
 fn advice(finding: &Finding) -> &str {
-    match (finding.check(), finding.kind) {
+    const NOTHING: &str = "There is nothing to do.";
+    let is_info = finding.severity == Severity::Info;
+    match finding.kind {
         _ if finding.restored_version.is_some() => "Run a plan before the next apply.",
-        _ if finding.is_good_news() => "There is nothing to do.",
-        (_, Kind::DriftReverted) => "Find out who made the change, and why.",
+        _ if finding.is_good_news() => NOTHING,
+        Kind::DriftReverted => "Find out who made the change, and why.",
         _ if finding.revert == Some(RevertOutcome::DryRun) => {
             "The change still stands. Revert it, or accept it in the code."
         }
-        (Check::Revert, _) => "The change still stands. Find out who is making it, and revert it yourself.",
+        _ if finding.revert.is_some() => "The change still stands. Find out who is making it, and revert it yourself.",
         _ if finding.code.as_ref().is_some_and(|code| code.ignored) => {
             "Check that this was meant. No apply will undo it."
         }
-        (_, Kind::TestAlert | Kind::ResourcesMoved) => "There is nothing to do.",
-        (_, Kind::Misconfigured) => {
+        Kind::TestAlert | Kind::ResourcesMoved => NOTHING,
+        Kind::Misconfigured => {
             "Alerts may be late or missing until this is fixed. The runbook has the steps for each alarm."
         }
-        (_, Kind::Unchecked) => finding.next_steps.first().map_or("Find the cause below.", |step| steps::split(step).0),
-        (Check::Version, _) if finding.severity == Severity::Info => "There is nothing to do.",
-        (_, Kind::VersionDowngraded) => "Upgrade whatever wrote it, and compare the two versions for what was dropped.",
-        (_, Kind::EncryptionRemoved) => "Put the encryption block back, and change the secrets that the state holds.",
-        (Check::Version, _) => "Stop applies to the state. Unless this was intended, restore the version before.",
-        (Check::Digest, _) => "If the state is right, repair the digest. If not, restore the state.",
-        (_, Kind::LockReaped) if finding.next_steps.is_empty() => "There is nothing to do.",
-        (_, Kind::LockReaped) => "Run a plan before the next apply.",
-        (_, Kind::LockUnreadable) if finding.message.contains("(sse_customer_key)") => {
+        Kind::Unchecked => finding.next_steps.first().map_or("Find the cause below.", |step| &step.purpose),
+        _ if finding.is_about_a_version() && is_info => NOTHING,
+        Kind::VersionDowngraded => "Upgrade whatever wrote it, and compare the two versions for what was dropped.",
+        Kind::EncryptionRemoved => "Put the encryption block back, and change the secrets that the state holds.",
+        Kind::StateCorrupt
+        | Kind::StateEmptied
+        | Kind::StateDeleted
+        | Kind::SerialRegressed
+        | Kind::SerialReused
+        | Kind::LineageChanged
+        | Kind::MassRemoval => "Stop applies to the state. Unless this was intended, restore the version before.",
+        Kind::DigestMismatch => "If the state is right, repair the digest. If not, restore the state.",
+        Kind::LockReaped if finding.next_steps.is_empty() => NOTHING,
+        Kind::LockReaped => "Run a plan before the next apply.",
+        Kind::LockUnreadable if finding.cause == Some(Cause::Encrypted) => {
             "If nothing is running, have someone who holds the key unlock the state."
         }
-        (_, Kind::LockUnreadable) => "If nothing is running, delete the lock by hand.",
-        (Check::Lock, _) if finding.cause == Some(Cause::ReleaseCap) => {
+        Kind::LockUnreadable => "If nothing is running, delete the lock by hand.",
+        Kind::LockStale if finding.cause == Some(Cause::ReleaseCap) => {
             "Check the lock limits and the clocks, and mute the bucket to stop the releases."
         }
-        (Check::Lock, _) => "Find out whether that run is still alive. If it is dead, unlock the state.",
-        (Check::Unmanaged, _) => "Import it into a state, or delete it.",
-        (_, Kind::OwnedTwice) => "Decide which state keeps it, before either is applied or destroyed.",
-        (_, Kind::StaleReference) if finding.severity == Severity::Info => "The next apply takes the new value.",
-        (_, Kind::StaleReference) => "Plan and apply the state that reads it.",
-        (_, Kind::SecretInState) => "Limit who can read the state, and take the secrets out of it.",
-        (_, Kind::Orphaned) => "Import it into a state, or delete it.",
-        (_, Kind::DriftUndone) => "Find out whether the change is still needed.",
+        Kind::LockStale => "Find out whether that run is still alive. If it is dead, unlock the state.",
+        Kind::Unmanaged | Kind::Orphaned => "Import it into a state, or delete it.",
+        Kind::OwnedTwice => "Decide which state keeps it, before either is applied or destroyed.",
+        Kind::StaleReference if is_info => "The next apply takes the new value.",
+        Kind::StaleReference => "Plan and apply the state that reads it.",
+        Kind::SecretInState => "Limit who can read the state, and take the secrets out of it.",
+        Kind::DriftUndone => "Find out whether the change is still needed.",
         _ if finding.absorbed_serial.is_some() && finding.alerted_as.is_none() => {
             "No plan will show this. Undo it in the cloud, or acknowledge it."
         }
         _ if finding.status == Status::Absorbed && finding.alerted_as.is_some() => "Check that the code asks for this.",
-        _ if finding.severity == Severity::Info => {
-            "A controller usually makes this change. Add it to ignore_changes if that is so."
-        }
+        _ if is_info => "A controller usually makes this change. Add it to ignore_changes if that is so.",
         _ => "Revert the change, or accept it in the code.",
     }
 }
@@ -103,7 +108,7 @@ fn advice(finding: &Finding) -> &str {
 /// Whether it is still open, and so can be acknowledged.
 fn is_open(finding: &Finding) -> bool {
     let notice = matches!(finding.kind, Kind::LockReaped | Kind::TestAlert | Kind::DriftUndone | Kind::ResourcesMoved)
-        || (finding.check() == Check::Version && finding.severity == Severity::Info);
+        || (finding.is_about_a_version() && finding.severity == Severity::Info);
     !(finding.id.is_empty() || notice || finding.is_good_news() || finding.alerted_as.is_some())
 }
 

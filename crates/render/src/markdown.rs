@@ -28,7 +28,8 @@ fn section(finding: &Finding) -> String {
     let rest = lines.len().saturating_sub(LINES_SHOWN);
     lines.truncate(LINES_SHOWN);
     lines.extend((rest > 0).then(|| format!("And {}.", counted(rest, "more line"))));
-    let all = [&finding.message].into_iter().chain(&lines).chain(&finding.next_steps);
+    lines.extend(finding.next_steps.iter().map(ToString::to_string));
+    let all = [&finding.message].into_iter().chain(&lines);
     let body = all.map(|line| shortened(&clean(line), 700)).collect::<Vec<_>>().join("\n");
     let fence = fence(&body, 3);
     format!("**{}** ({}) {subject}\n\n{fence}diff\n{body}\n{fence}\n\n", headline(finding), level(finding))

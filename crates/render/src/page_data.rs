@@ -31,12 +31,13 @@ fn name(state: &Location) -> String {
 }
 
 /// JSON that can stand within a script element.
-pub(crate) fn states(overview: &Overview, estate: Option<&Estate>) -> String {
+pub(crate) fn states(overview: &Overview, estate: &Estate) -> String {
     let mut states = BTreeMap::<String, State>::new();
-    for row in estate.map(Estate::state_rows).unwrap_or_default() {
+    for row in estate.state_rows() {
         row.reads.iter().for_each(|source| _ = states.entry(name(source)).or_default());
         let state = states.entry(name(row.state)).or_default();
-        (state.exists, state.reads) = (true, row.reads.into_iter().map(name).collect());
+        state.exists = true;
+        state.reads = row.reads.into_iter().map(name).collect();
         for write in row.writes {
             let serial = write.serial.map(|serial| format!("serial {serial}"));
             let facts = serial.into_iter().chain(write.resources.map(|count| counted(count, "resource")));
@@ -44,7 +45,7 @@ pub(crate) fn states(overview: &Overview, estate: Option<&Estate>) -> String {
             state.history.push([format!("{:.0}", write.at), format!("Written: {}", facts.join(", "))]);
         }
     }
-    for row in estate.map(Estate::resource_rows).unwrap_or_default() {
+    for row in estate.resource_rows() {
         let texts = [Some(row.address), row.id, row.arn].map(|text| clean(text.unwrap_or_default()));
         states.entry(name(row.state)).or_default().resources.push(texts);
     }

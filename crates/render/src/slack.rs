@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 
 use rules::alert::Alert;
-use rules::{Finding, Severity, counted, shortened, steps};
+use rules::steps::NextStep;
+use rules::{Finding, Severity, counted, shortened};
 use serde_json::{Value, json};
 
 use crate::email::email;
@@ -60,12 +61,14 @@ fn blocks(finding: &Finding) -> Vec<Value> {
     let link = |url: &String| json!({"type": "link", "url": url, "text": "Open the code"});
     parts.extend(url.map(|url| json!({"type": "rich_text_section", "elements": [link(url)]})));
     // A command that was cut short could do something else, so a long one is left out.
-    for (purpose, command) in
-        finding.next_steps.iter().filter(|step| step.len() < 900).take(4).map(|step| steps::split(step))
+    for NextStep { purpose, command, .. } in
+        finding.next_steps.iter().filter(|step| step.to_string().len() < 900).take(4)
     {
         parts.push(rich("section", &clean(purpose)));
         parts.extend(
-            command.map(|command| rich("preformatted", &command.split('\n').map(clean).collect::<Vec<_>>().join("\n"))),
+            command
+                .as_ref()
+                .map(|command| rich("preformatted", &command.split('\n').map(clean).collect::<Vec<_>>().join("\n"))),
         );
     }
     let mut blocks =
@@ -116,9 +119,9 @@ fn inert(text: &str, max: usize) -> String {
 }
 
 /// A command that had to be altered could do something else, so it is left out.
-fn q_step(step: &str) -> Option<String> {
-    let step = clean(step);
-    let (purpose, Some(command)) = steps::split(&step) else { return Some(inert(&step, usize::MAX)) };
+fn q_step(step: &NextStep) -> Option<String> {
+    let purpose = &clean(&step.purpose);
+    let Some(command) = &step.command.as_deref().map(clean) else { return Some(inert(purpose, usize::MAX)) };
     let code = escaped(command, usize::MAX);
     let harmless = inert(command, usize::MAX).replace("s3\u{200b}://", "s3://") == code;
     harmless.then(|| format!("{}: `{code}`", inert(purpose, usize::MAX)))
@@ -142,7 +145,7 @@ pub fn amazon_q(alert: &Alert) -> Value {
         .chain(alert.findings[..shown].iter().map(paragraph))
         .chain(more(alert, shown))
         .collect();
-    let next = alert.findings[..shown].iter().flat_map(|finding| &finding.next_steps).filter_map(|step| q_step(step));
+    let next = alert.findings[..shown].iter().flat_map(|finding| &finding.next_steps).filter_map(q_step);
     json!({
         "version": "1.0",
         "source": "custom",

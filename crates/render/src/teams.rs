@@ -1,7 +1,8 @@
 //! An alert as an Adaptive Card for Microsoft Teams. Users' text goes only into text runs, which are never Markdown.
 
 use rules::alert::Alert;
-use rules::{Finding, Severity, shortened, steps};
+use rules::steps::NextStep;
+use rules::{Finding, Severity, shortened};
 use serde_json::{Value, json};
 
 use crate::lead::{context, more, summary_lines, what_happened, what_to_do};
@@ -34,11 +35,11 @@ fn container(finding: &Finding) -> Value {
     ];
     items.extend(details(finding).iter().take(6).map(|fact| code(&shortened(fact, 300))));
     // A command that was cut short could do something else, so a long one is left out.
-    for (purpose, command) in
-        finding.next_steps.iter().filter(|step| step.len() < 900).take(3).map(|step| steps::split(step))
+    for NextStep { purpose, command, .. } in
+        finding.next_steps.iter().filter(|step| step.to_string().len() < 900).take(3)
     {
         items.push(line(purpose, 900, json!({})));
-        items.extend(command.into_iter().flat_map(|command| command.split('\n')).map(code));
+        items.extend(command.iter().flat_map(|command| command.split('\n')).map(code));
     }
     items.push(line(&context(finding), 600, json!({"size": "Small", "isSubtle": true})));
     json!({"type": "Container", "separator": true, "items": items})

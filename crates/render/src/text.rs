@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rules::finding::{CodePlace, Related, SecretPlace};
+use rules::steps::NextStep;
 use rules::{Actor, Change, Finding, Kind, Severity, Status, Summary, counted, shortened, steps};
 use serde_json::Value;
 
@@ -99,8 +100,7 @@ impl Style {
     }
 
     /// The command has lines of its own, so that it can be copied.
-    pub fn step(self, step: &str, indent: &str) -> Vec<String> {
-        let (purpose, command) = steps::split(step);
+    pub fn step(self, NextStep { purpose, command, .. }: &NextStep, indent: &str) -> Vec<String> {
         let words = format!("{indent}{}{}", clean(purpose), if command.is_some() { ":" } else { "" });
         let command = command.iter().flat_map(|command| command.split('\n'));
         [words].into_iter().chain(command.map(|line| format!("{indent}  {}", self.paint("36", &clean(line))))).collect()

@@ -1,4 +1,7 @@
 use rules::alert::Alert;
+use rules::estate::Estate;
+use rules::overview::{Overview, Undelivered};
+use rules::steps::NextStep;
 use rules::{Change, Finding, Kind, Location, Severity};
 use serde_json::Value;
 
@@ -20,7 +23,7 @@ fn alert(repeats: usize) -> Alert {
             after: text.clone().into(),
             summary: Some(text.clone()),
         }],
-        next_steps: vec![format!("Run: echo {text}")],
+        next_steps: vec![NextStep::parse(&format!("Run: echo {text}"))],
         ..blank()
     };
     Alert::new("id".into(), Default::default(), false, vec![finding; 30])
@@ -68,9 +71,16 @@ fn an_email_has_no_control_characters_and_a_subject_that_sns_takes() {
 
 #[test]
 fn the_report_escapes_what_it_shows() {
-    let open = |finding| rules::overview::Open { finding, since: Default::default(), acknowledged: None };
+    let open = |finding| rules::overview::Open {
+        finding,
+        check: rules::finding::Check::Drift,
+        since: Default::default(),
+        acknowledged: None,
+    };
     let findings = alert(1).findings.into_iter().map(open).collect();
-    let page = render::page(HOSTILE, &rules::overview::Overview { findings, ..Default::default() }, None).unwrap();
+    let undelivered = vec![Undelivered { route: HOSTILE.into(), waiting: 1, ..Undelivered::default() }];
+    let overview = Overview { findings, undelivered, ..Overview::default() };
+    let page = render::page(HOSTILE, &overview, &Estate::new(&Default::default(), &Default::default())).unwrap();
     assert!(page.contains("!channel") && !page.contains("<!channel") && !page.contains("<https"));
 }
 
@@ -78,7 +88,7 @@ fn the_report_escapes_what_it_shows() {
 fn amazon_q_gives_a_command_unaltered_or_not_at_all() {
     let steps =
         ["Revert: terraform apply -target=aws_lb_listener.http", "Look: tfwarden history s3://b/k", "Run: x @here"];
-    let finding = Finding { next_steps: steps.map(String::from).into(), ..blank() };
+    let finding = Finding { next_steps: steps.map(NextStep::parse).into(), ..blank() };
     assert_eq!(
         render::amazon_q(&Alert::new("id".into(), Default::default(), false, vec![finding]))["content"]["nextSteps"],
         serde_json::json!([

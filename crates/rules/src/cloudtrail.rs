@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::compare::{links_of, names_of};
 use crate::dns::usual_name;
-use crate::drift::{links_of, names_of};
 use crate::resource_types::{service, usual_service};
 use crate::{Actor, KeyedHasher, shortened};
 

@@ -1,8 +1,10 @@
 //! What a command found, and the exit code that follows from it.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Kind, Severity, Status};
+use crate::{Finding, Gap, Kind, Severity, Status};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -50,6 +52,17 @@ impl Report {
         Report {
             summary: Summary { checked: things.saturating_sub(unchecked), unchecked, ..Summary::default() },
             findings,
+        }
+    }
+
+    /// Shows what could not be read, once for each thing.
+    pub fn add_gaps<'a>(&mut self, gaps: impl IntoIterator<Item = &'a Gap>) {
+        let mut shown: HashSet<_> = self.findings.iter().map(|finding| finding.id.clone()).collect();
+        for finding in gaps.into_iter().map(Gap::finding) {
+            if shown.insert(finding.id.clone()) {
+                self.summary.unchecked += 1;
+                self.findings.push(finding);
+            }
         }
     }
 

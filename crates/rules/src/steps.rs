@@ -1,7 +1,8 @@
 //! Suggested commands. Every word is quoted, so text from a state can't become part of the command.
 
-use crate::config::StateSettings;
-use crate::{Location, Span};
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Whether printing `c` could move the cursor or reorder the text around it.
 pub fn is_control(c: char) -> bool {
@@ -30,71 +31,83 @@ pub fn command(words: &[&str]) -> String {
     words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
 }
 
-/// Something that a person can do about a finding.
+/// Something that a person can do about a finding. In JSON it is one string: a sentence, or a few words, a colon and a
+/// command.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NextStep {
+    /// It holds no colon before a space.
     pub purpose: String,
     pub command: Option<String>,
+    pub tool: Tool,
+}
+
+/// What a step is taken with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tool {
+    ByHand,
+    /// Text to add to the code.
+    Code,
+    Terraform,
+    AwsCli,
+    Tfwarden,
+    TfwardenRevert,
 }
 
 impl NextStep {
-    /// `purpose` is a whole sentence, with no colon.
-    pub fn by_hand(purpose: &'static str) -> Self {
-        NextStep { purpose: purpose.into(), command: None }
+    /// `purpose` is a whole sentence.
+    pub fn by_hand(purpose: impl Into<String>) -> Self {
+        NextStep { purpose: purpose.into(), command: None, tool: Tool::ByHand }
     }
 
-    pub fn run(purpose: &str, command: String) -> Self {
-        NextStep { purpose: purpose.into(), command: Some(command) }
+    pub fn run(purpose: &str, tool: Tool, command: String) -> Self {
+        NextStep { purpose: purpose.into(), command: Some(command), tool }
     }
 
-    /// Runs the state's own tool, in its directory and workspace.
-    pub fn terraform(purpose: &str, settings: &StateSettings, arguments: &[&str]) -> Self {
-        let enter = settings.directory.iter().map(|directory| format!("cd {} && ", quoted(directory)));
-        let workspace = settings.workspace.iter().map(|name| format!("TF_WORKSPACE={} ", quoted(name)));
-        let prefix: String = enter.chain(workspace).collect();
-        let tool = settings.command.as_deref().unwrap_or("terraform");
-        let doubt = if settings.may_be_workspace { " (in its workspace, if it has one)" } else { "" };
-        let reads_variables = matches!(arguments.first(), Some(&("plan" | "apply")));
-        let var_files = settings.var_files.iter().filter(|_| reads_variables);
-        let var_files: String = var_files.map(|file| format!(" {}", quoted(&format!("-var-file={file}")))).collect();
-        let variables = settings.code.iter().flat_map(|code| &code.checkout.variables).filter(|_| reads_variables);
-        let variables = variables.map(|name| name.replace(':', "")).collect::<Vec<_>>().join(", ");
-        let missing =
-            if variables.is_empty() { variables } else { format!(" (add -var for {variables}, as in the last apply)") };
-        NextStep::run(
-            &format!("{purpose}{doubt}{missing}"),
-            format!("{prefix}{tool} {}{var_files}", command(arguments)),
-        )
+    pub fn tfwarden(purpose: &str, arguments: &[&str]) -> Self {
+        let tool = if arguments.first() == Some(&"revert") { Tool::TfwardenRevert } else { Tool::Tfwarden };
+        NextStep::run(purpose, tool, format!("tfwarden {}", command(arguments)))
     }
 
-    pub fn revert(state: &Location, settings: &StateSettings, address: &str) -> Self {
-        let (url, table) = (state.to_string(), settings.lock_table.iter().flat_map(|table| ["--lock-table", table]));
-        let arguments = ["revert", &url, "--address", address].into_iter().chain(table).chain(["--apply"]);
-        NextStep::tfwarden("To revert it with no checkout", &arguments.collect::<Vec<_>>())
-    }
-
-    /// Releases a state's lock, whatever the workspace, if it has been idle for so long.
-    pub fn reap(purpose: &'static str, state: &Location, settings: &StateSettings, idle: Span) -> Self {
-        let (url, idle) = (state.to_string(), idle.to_string().replace(' ', ""));
-        let table = settings.lock_table.iter().flat_map(|table| ["--lock-table", table]);
-        let arguments = ["reap", &url].into_iter().chain(table).chain(["--older-than", &idle, "--apply"]);
-        NextStep::tfwarden(purpose, &arguments.collect::<Vec<_>>())
-    }
-
-    pub fn tfwarden(purpose: &'static str, arguments: &[&str]) -> Self {
-        NextStep::run(purpose, format!("tfwarden {}", command(arguments)))
+    /// Reads the string that stands for a step in JSON.
+    pub fn parse(text: &str) -> Self {
+        let Some((purpose, command)) = text.split_once(": ") else { return NextStep::by_hand(text) };
+        let mut words = command.split(' ');
+        let tool = match (words.next(), words.next()) {
+            (Some("aws"), _) => Tool::AwsCli,
+            (Some("tfwarden"), Some("revert")) => Tool::TfwardenRevert,
+            (Some("tfwarden"), _) => Tool::Tfwarden,
+            (Some("import"), _) => Tool::Code,
+            _ => Tool::Terraform,
+        };
+        NextStep::run(purpose, tool, command.into())
     }
 }
 
-impl From<NextStep> for String {
-    fn from(NextStep { purpose, command }: NextStep) -> String {
-        command.map_or(purpose.clone(), |command| format!("{purpose}: {command}"))
+impl From<&str> for NextStep {
+    fn from(sentence: &str) -> Self {
+        NextStep::by_hand(sentence)
     }
 }
 
-/// A step's words and its command, if it has one. Steps without a command hold no colon.
-pub fn split(step: &str) -> (&str, Option<&str>) {
-    step.split_once(": ").map_or((step, None), |(purpose, command)| (purpose, Some(command)))
+impl fmt::Display for NextStep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.command {
+            Some(command) => write!(f, "{}: {command}", self.purpose),
+            None => f.write_str(&self.purpose),
+        }
+    }
+}
+
+impl Serialize for NextStep {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for NextStep {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(|text| NextStep::parse(&text))
+    }
 }
 
 #[cfg(test)]

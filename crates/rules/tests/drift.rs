@@ -1,9 +1,11 @@
 //! The kinds of false and missed drift that the emulator can't produce. `tests/` covers the rest with real providers.
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
+use rules::compare::{Comparison, Reading, SiblingItems, Siblings, sibling_items_of};
 use rules::config::Config;
 use rules::drift::account_region::accounts_and_regions;
-use rules::drift::{Comparison, Context, LiveObject, Reading, Secrets, SiblingItems, Siblings, sibling_items_of};
+use rules::drift::{Context, LiveObject};
+use rules::mask::Secrets;
 use rules::{Finding, KeyedHasher, Location, Severity, Status};
 use serde_json::{Value, json};
 use tfstate::{Document, Field, Schema, State, Type};
@@ -64,13 +66,13 @@ impl Case<'_> {
         let state = parsed(&[(type_name, "", json!({"attributes": stored, "sensitive_attributes": self.marks}))]);
         let (object, schema) = (&state.objects[0], Schema { version: 0, root: infer("", &[&stored, &live]) });
         let items = |of: &[(&str, Value)]| {
-            of.iter().flat_map(|(kind, value)| sibling_items_of(kind, value, &hasher, "")).collect::<SiblingItems>()
+            of.iter().flat_map(|(kind, value)| sibling_items_of(kind, value, &hasher)).collect::<SiblingItems>()
         };
         let siblings = Siblings {
             hasher: &hasher,
             account: "",
             own: &items(&self.siblings),
-            other_states: &SiblingItems::new(),
+            other_states: &Default::default(),
             former: &items(&self.former),
         };
         let reading = Reading::new(stored, live);
@@ -138,7 +140,7 @@ fn the_table_tells_controllers_from_dangers() {
     ] {
         let finding = Case::default().finding(type_name, stored, live).unwrap();
         assert_eq!(finding.severity, expected, "{:?}", finding.changes);
-        assert_eq!(finding.next_steps.iter().any(|step| step.contains("revert")), expected != Info);
+        assert_eq!(finding.next_steps.iter().any(|step| step.to_string().contains("revert")), expected != Info);
     }
 }
 
@@ -314,7 +316,7 @@ fn suggested_commands_take_the_var_files() {
     };
     let steps = case.finding("aws_x", json!({"n": 1}), json!({"n": 2})).unwrap().next_steps;
     let flags = " -var-file=all.tfvars '-var-file=env/default 1.tfvars'";
-    assert!(steps.len() == 2 && steps.iter().all(|step| step.ends_with(flags)), "{steps:?}");
+    assert!(steps.len() == 2 && steps.iter().all(|step| step.to_string().ends_with(flags)), "{steps:?}");
 }
 
 #[test]

@@ -92,7 +92,7 @@ proptest! {
                 prop_assert!(alert.is_none() || !(muted || acknowledged.contains(&record.episode_key())));
                 if alert.is_some_and(|alert| alert.status == Status::Resolved) {
                     let was = &before[&record.finding.id];
-                    prop_assert!(was.alerts().is_some() && was.last_read() <= read.at && !record.is_open());
+                    prop_assert!(was.alerts.is_some() && was.read_at <= read.at && !record.is_open());
                 }
             }
             let again = table.observe(&read, now);

@@ -162,7 +162,7 @@ impl Installer {
         if let Some(blobs) = &self.blobs
             && let Some(zip) = blobs.get(&name).await?
         {
-            return Ok(zip);
+            return Ok(zip.bytes);
         }
         let zip = match &configured.mirror {
             Some(mirror) => registry::from_mirror(http, mirror, package).await?,

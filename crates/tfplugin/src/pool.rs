@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use rules::Cause;
+use rules::compare::{Reading, proposal};
 use rules::config::Config;
-use rules::drift::{ChildQuery, Reading, Secrets, proposal};
+use rules::drift::ChildQuery;
+use rules::mask::Secrets;
 use rules::resource_types::is_global;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value, json};

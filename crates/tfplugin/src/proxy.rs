@@ -14,7 +14,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use prost::Message;
-use rules::drift::plan_cache::EmptyValues;
+use rules::plan::cache::EmptyValues;
 use serde_json::{Value, json};
 use tfstate::codec;
 use tokio::net::{UnixListener, UnixStream};

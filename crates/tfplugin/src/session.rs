@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rules::Cause;
-use rules::drift::{ChildQuery, Proposal, Reading};
+use rules::compare::{Proposal, Reading};
+use rules::drift::ChildQuery;
 use rules::resource_types::Method;
 use serde_json::{Map, Value, json};
 use tfstate::{Attributes, Object, Schema, codec};

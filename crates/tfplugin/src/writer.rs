@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use rules::drift::ChildQuery;
-use rules::drift::revert::{Action, Update, unexpected_change};
+use rules::repair::{Action, Update, unexpected_change};
 use tfstate::{Object, Schema, codec};
 use warden::ports::{ProviderWriter, ReadFailure, Schemas, Target};
 

@@ -1,9 +1,6 @@
 //! The jobs. Each gathers facts through the traits in [`ports`], decides in `rules`, and acts with conditional writes.
 
 pub mod adoption;
-pub mod auto_revert;
-pub mod changed;
-pub mod code;
 mod concurrent;
 mod deployed;
 pub mod doctor;
@@ -16,13 +13,13 @@ pub mod findings;
 pub mod index;
 pub mod locks;
 mod memory;
+mod moves;
 pub mod notify;
-mod outages;
-pub mod outbox;
+pub mod plan;
 pub mod ports;
+pub mod queue;
+pub mod repair;
 mod router;
-pub mod schedule;
-pub mod silences;
 pub mod states;
 pub mod status;
 pub mod store;
@@ -30,7 +27,7 @@ pub mod versions;
 pub mod worker;
 
 pub use concurrent::{first_error, join_limited};
-pub use deployed::Deployed;
+pub use deployed::{Deployed, MaybeDeployed};
 pub use env::Env;
 pub use error::{Error, Result};
 pub use router::Router;

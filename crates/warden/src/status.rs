@@ -3,8 +3,10 @@
 use rules::finding::FindingRecord;
 use rules::overview::{Facts, JudgedState, Overview};
 
+use crate::findings::silences;
+use crate::notify::undelivered;
 use crate::store::{Cursor, LastRun, SeenLock, Store, Unmatched};
-use crate::{Env, Result, silences};
+use crate::{Env, Result};
 
 pub async fn overview(env: &Env, store: &Store) -> Result<Overview> {
     let (cursors, scans, findings, locks, silences, last_runs, calls, unmatched) = futures::try_join!(
@@ -32,6 +34,7 @@ pub async fn overview(env: &Env, store: &Store) -> Result<Overview> {
         silences,
         last_runs: last_runs.into_iter().map(|run| (run.key, run.value.at)).collect(),
         calls,
+        undelivered: undelivered(env, store).await?,
         unmatched_records: unmatched.iter().map(|unmatched| unmatched.count).sum(),
     };
     Ok(Overview::build(&env.config, facts, now))

@@ -7,9 +7,10 @@ use function::{HashKey, report_bad_event, serve};
 use lambda_runtime::LambdaEvent;
 use serde_json::Value;
 use tfplugin::{Installer, Pool, Writer};
-use warden::auto_revert::AutoReverter;
-use warden::drift::{Reader, Reverter, Scanner};
-use warden::worker::Job;
+use warden::drift::{Reader, Scanner};
+use warden::ports::Job;
+use warden::repair::AutoReverter;
+use warden::repair::Reverter;
 
 #[tokio::main]
 async fn main() -> Result<(), lambda_runtime::Error> {
@@ -17,7 +18,8 @@ async fn main() -> Result<(), lambda_runtime::Error> {
 }
 
 async fn start(aws: aws::Aws, deployed: warden::Deployed) -> warden::Result<AutoReverter> {
-    let (env, secrets) = (deployed.env.clone(), Arc::new(aws::Secrets(aws.clone())));
+    let env = deployed.env.clone();
+    let secrets = Arc::new(aws::Secrets(aws.clone()));
     // Providers never get this function's own credentials, which can read states and write our records.
     let role = env.config.deployment.as_ref().and_then(|deployment| deployment.revert_role.clone());
     let role = role.ok_or_else(|| warden::Error::Invalid("the configuration has no deployment.revert_role".into()))?;

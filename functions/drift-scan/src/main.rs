@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 use tfplugin::{Installer, Pool};
 use tokio::time::Instant;
 use warden::drill;
-use warden::schedule::send_due_alerts;
-use warden::worker::{self, Job, Worked, Worker, follow};
+use warden::findings::schedule::send_due_alerts;
+use warden::ports::Job;
+use warden::worker::{self, Worked, Worker, follow};
 
 /// Left after the last read, for recording and alerting.
 const WRAP_UP: Duration = Duration::from_secs(60);
@@ -52,27 +53,30 @@ async fn take_work(
     worker: &Worker,
     LambdaEvent { payload, context }: LambdaEvent<Value>,
 ) -> warden::Result<SqsBatchResponse> {
-    let (mut response, deadline) = (SqsBatchResponse::default(), deadline(&context));
+    let mut response = SqsBatchResponse::default();
+    let deadline = deadline(&context);
     let Ok(batch) = SqsEvent::deserialize(&payload) else {
         match record_in(&payload) {
             Some(record) => follow(worker, std::slice::from_ref(record), deadline).await?,
             None if payload["job"] == "schedule" => {
                 work(worker, &Job::Run { id: context.request_id, scope: None, scheduled: true }, deadline).await?
             }
-            None => report_bad_event(&worker.env, "it is not the schedule, a job or a CloudTrail record"),
+            None => report_bad_event(&worker.deployed.env, "it is not the schedule, a job or a CloudTrail record"),
         }
         return Ok(response);
     };
-    let (mut records, mut record_ids) = (Vec::new(), Vec::new());
+    let mut records = Vec::new();
+    let mut record_ids = Vec::new();
     for message in batch.records {
-        let (id, body) = (message.message_id.unwrap_or_default(), message.body.unwrap_or_default());
+        let id = message.message_id.unwrap_or_default();
+        let body = message.body.unwrap_or_default();
         if let Some(record) = serde_json::from_str(&body).ok().as_ref().and_then(record_in) {
             records.push(record.clone());
             record_ids.push(id);
         } else if let Ok(job) = serde_json::from_str(&body) {
             fail_on_error(work(worker, &job, deadline).await, [id], &mut response);
         } else {
-            report_bad_event(&worker.env, "a message is neither a job nor a CloudTrail record");
+            report_bad_event(&worker.deployed.env, "a message is neither a job nor a CloudTrail record");
         }
     }
     if !records.is_empty() {
@@ -95,10 +99,11 @@ fn fail_on_error(result: warden::Result<()>, ids: impl IntoIterator<Item = Strin
 
 async fn work(worker: &Worker, job: &Job, deadline: Option<Instant>) -> warden::Result<()> {
     let Worked { summary, ended_scheduled_run } = worker::work(worker, job, deadline).await?;
-    emit(&worker.env, &[("ResourcesChecked", summary.checked), ("ResourcesUnchecked", summary.unchecked)]);
+    let warden::Deployed { env, store, findings, .. } = &worker.deployed;
+    emit(env, &[("ResourcesChecked", summary.checked), ("ResourcesUnchecked", summary.unchecked)]);
     if ended_scheduled_run {
-        send_due_alerts(&worker.env, &worker.store, &worker.findings, "drift-scan").await?;
-        emit(&worker.env, &[("ScanRuns", 1)]);
+        send_due_alerts(env, store, findings, "drift-scan").await?;
+        emit(env, &[("ScanRuns", 1)]);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use function::{HashKey, emit, serve};
 use lambda_runtime::LambdaEvent;
 use serde_json::Value;
 use warden::Deployed;
-use warden::drill::{Drill, Step, StepOutcome, drill};
+use warden::drill::{Drill, DrillStep, StepOutcome, drill};
 
 /// A step waits five times this at most, which the function's timeout allows.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -17,8 +17,11 @@ async fn main() -> Result<(), lambda_runtime::Error> {
     serve(HashKey::Unused, start, handle).await
 }
 
-async fn handle((calls, deployed): &(aws::Drilling, Deployed), _: LambdaEvent<Value>) -> warden::Result<Vec<Step>> {
-    let tell = |Step { name, outcome, seconds, detail, cure }: &Step| {
+async fn handle(
+    (calls, deployed): &(aws::Drilling, Deployed),
+    _: LambdaEvent<Value>,
+) -> warden::Result<Vec<DrillStep>> {
+    let tell = |DrillStep { name, outcome, seconds, detail, cure }: &DrillStep| {
         tracing::info!(name, ?outcome, seconds, detail, cure, "step")
     };
     let deployment = aws::deployment(&deployed.env.config)?;

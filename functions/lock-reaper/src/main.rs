@@ -3,8 +3,8 @@
 use function::{HashKey, emit, serve};
 use lambda_runtime::LambdaEvent;
 use serde_json::Value;
+use warden::findings::schedule::send_due_alerts;
 use warden::locks::reap;
-use warden::schedule::send_due_alerts;
 use warden::{Deployed, drill};
 
 #[tokio::main(flavor = "current_thread")]

@@ -19,11 +19,22 @@ use sender::Http;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_runtime::Error> {
-    serve(HashKey::Unused, async |aws, deployed| Ok((deployed, Http::new(aws::Secrets(aws))?)), handle).await
+    serve(HashKey::Unused, start, handle).await
+}
+
+struct Notifier {
+    deployed: Deployed,
+    sender: Http,
+}
+
+async fn start(aws: aws::Aws, deployed: Deployed) -> warden::Result<Notifier> {
+    let url = std::env::var("TFWARDEN_DEAD_LETTERS_URL").unwrap_or_default();
+    let dead_letters = aws::DeadLetters::new(&aws, aws::deployment(&deployed.env.config)?, url);
+    Ok(Notifier { deployed, sender: Http::new(aws::Secrets(aws), dead_letters)? })
 }
 
 async fn handle(
-    (Deployed { env, store, .. }, sender): &(Deployed, Http),
+    Notifier { deployed: Deployed { env, store, .. }, sender }: &Notifier,
     LambdaEvent { payload, .. }: LambdaEvent<Value>,
 ) -> warden::Result<()> {
     if payload["job"] == "deliver" {

@@ -18,6 +18,7 @@ type Sent = Result<(), Undelivered>;
 pub struct Http {
     client: reqwest::Client,
     secrets: aws::Secrets,
+    dead_letters: aws::DeadLetters,
 }
 
 #[async_trait]
@@ -44,33 +45,34 @@ impl Sender for Http {
             _ => Err(Undelivered::Refused(Error::Invalid(format!("{to} takes no message of that kind")))),
         }
     }
+
+    async fn keep_dead_letter(&self, body: String) -> warden::Result<()> {
+        self.dead_letters.keep(body).await
+    }
 }
 
 impl Http {
-    pub fn new(secrets: aws::Secrets) -> warden::Result<Self> {
-        Ok(Http { client: aws::http_client_without_redirects()?, secrets })
+    pub fn new(secrets: aws::Secrets, dead_letters: aws::DeadLetters) -> warden::Result<Self> {
+        Ok(Http { client: aws::http_client_without_redirects()?, secrets, dead_letters })
     }
 
     async fn secret(&self, reference: &str) -> Result<SecretString, Undelivered> {
         self.secrets.fetch(reference).await.map_err(Undelivered::Failed)
     }
 
-    /// If a later part fails, the earlier ones are sent again, under the same ids.
     async fn signed(&self, to: Destination<'_>, url: &str, key: &str, alert: &Alert, give_up: Instant) -> Sent {
         let unusable = || Error::Invalid(format!("{key} must hold whsec_ and the base64 of at least 24 random bytes"));
         let signer =
             Signer::new(self.secret(key).await?.expose_secret()).ok_or_else(unusable).map_err(Undelivered::Failed)?;
-        for (id, body) in render::webhook(alert) {
-            let request = || {
-                let now = Timestamp::now().as_second();
-                (self.client.post(url).header("content-type", "application/json"))
-                    .header("webhook-id", &id)
-                    .header("webhook-timestamp", now)
-                    .header("webhook-signature", signer.sign(&id, now, &body))
-                    .body(body.clone())
-            };
-            post(to, give_up, request).await?;
-        }
-        Ok(())
+        let body = render::webhook(alert);
+        let request = || {
+            let now = Timestamp::now().as_second();
+            (self.client.post(url).header("content-type", "application/json"))
+                .header("webhook-id", &alert.id)
+                .header("webhook-timestamp", now)
+                .header("webhook-signature", signer.sign(&alert.id, now, &body))
+                .body(body.clone())
+        };
+        post(to, give_up, request).await
     }
 }

@@ -5,9 +5,9 @@ mod event;
 use function::{HashKey, emit, report_bad_event, serve};
 use lambda_runtime::LambdaEvent;
 use serde_json::Value;
-use warden::schedule::send_due_alerts;
+use warden::findings::schedule::send_due_alerts;
+use warden::queue::ask_for_audit;
 use warden::versions::{check_digest, check_state, sweep_states};
-use warden::worker::ask_for_audit;
 use warden::{Deployed, drill, first_error, join_limited};
 
 use event::Event;
@@ -24,25 +24,25 @@ async fn handle(deployed: &Deployed, LambdaEvent { payload, .. }: LambdaEvent<Va
     }
 }
 
-async fn check(Deployed { env, store, findings, blobs, queue }: &Deployed, payload: &Value) -> warden::Result<()> {
+async fn check(deployed: &Deployed, payload: &Value) -> warden::Result<()> {
+    let Deployed { env, store, findings, queue, .. } = deployed;
     let mut results = Vec::new();
     let mut written = Vec::new();
     for event in event::read(payload) {
         match event {
             Event::Bad(problem) => report_bad_event(env, problem),
             Event::Sweep => {
-                let swept = sweep_states(env, store, findings, &**blobs).await;
+                let swept = sweep_states(deployed).await;
                 results.push(send_due_alerts(env, store, findings, "state-check").await);
                 results.push(swept.map(|()| emit(env, &[("StateSweeps", 1)])));
             }
             Event::Write { states, hint } => {
                 for state in states {
                     if !env.config.watches(&state) {
-                        drill::judge_event(env, findings, &state).await;
+                        drill::judge_event(env, findings, &state, &hint).await;
                         continue;
                     }
-                    results
-                        .push(check_state(env, store, findings, &**blobs, &state, std::slice::from_ref(&hint)).await);
+                    results.push(check_state(deployed, &state, std::slice::from_ref(&hint)).await);
                     written.push(state);
                 }
             }

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use rules::Location;
 use tokio::sync::Mutex;
-use warden::ports::{Blobs, Body, Version, write_timeout};
+use warden::ports::{Blob, Blobs, Body, Version, write_timeout};
 use warden::{Error, Result};
 
 use super::lock_table::LockTable;
@@ -97,7 +97,8 @@ impl Bucket {
         }
         let algorithm = object.server_side_encryption().map(|algorithm| ("algorithm".into(), algorithm.to_string()));
         let encryption = algorithm.into_iter().chain(object.ssekms_key_id.map(|key| ("key".into(), key))).collect();
-        let (mut bytes, mut stream) = (Vec::with_capacity(usize::try_from(version.size).unwrap_or(0)), object.body);
+        let mut bytes = Vec::with_capacity(usize::try_from(version.size).unwrap_or(0));
+        let mut stream = object.body;
         let broken = |error| Error::Unavailable(format!("could not {}: {error}", self.doing("read", key)));
         while let Some(chunk) = stream.try_next().await.map_err(broken)? {
             bytes.extend_from_slice(&chunk);
@@ -136,8 +137,15 @@ impl Bucket {
 
 #[async_trait]
 impl Blobs for Bucket {
-    async fn get(&self, name: &str) -> Result<Option<Bytes>> {
-        Ok(self.fetch(name, None, None, tfstate::MAX_BYTES).await?.map(|body| body.bytes))
+    async fn get(&self, name: &str) -> Result<Option<Blob>> {
+        let body = self.fetch(name, None, None, tfstate::MAX_BYTES).await?;
+        Ok(body.map(|body| Blob { bytes: body.bytes, etag: body.version.etag }))
+    }
+
+    async fn replace(&self, name: &str, bytes: Bytes, etag: Option<&str>) -> Result<Option<String>> {
+        let expected = etag.map(|etag| Version { etag: etag.into(), ..Version::default() });
+        let written = self.put_over(name, &Body { bytes, ..Body::default() }, expected.as_ref()).await?;
+        Ok(written.map(|version| version.etag))
     }
 
     async fn put(&self, name: &str, bytes: Bytes) -> Result<()> {

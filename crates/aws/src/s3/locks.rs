@@ -1,6 +1,7 @@
 //! The two parts of a lock: a `.tflock` object, and a row in the lock table.
 
 use aws_config::retry::RetryConfig;
+use aws_sdk_s3::error::ProvideErrorMetadata;
 use jiff::Timestamp;
 use rules::lock::{LockPart, Mechanism};
 use tfstate::LockRecord;
@@ -9,7 +10,7 @@ use warden::{Error, Result, join_limited};
 
 use super::bucket::Bucket;
 use super::lock_table::MAX_RECORD_BYTES;
-use crate::error::{CUSTOMER_KEY, failure, status};
+use crate::error::{failure, needs_customer_key, status};
 
 const SUFFIX: &str = ".tflock";
 
@@ -27,6 +28,11 @@ impl Bucket {
             written: Some(version.modified),
             ..LockPart::new(key, Mechanism::Lockfile, version.etag, LockRecord::parse(&tfstate::text(&bytes)))
         }))
+    }
+
+    async fn lockfile_needs_customer_key(&self, key: &str) -> bool {
+        let read = self.s3.get_object().bucket(&self.name).key(lockfile_key(key)).send().await;
+        read.is_err_and(|error| needs_customer_key(error.message()))
     }
 
     pub(super) async fn last_lockfile_of_terraform(&self, key: &str) -> Result<Option<Timestamp>> {
@@ -55,9 +61,9 @@ impl Bucket {
             match read {
                 Ok(part) => parts.extend(part),
                 Err(error @ Error::Unavailable(_)) => return Err(error),
-                Err(error) => parts.push(LockPart {
+                Err(_) => parts.push(LockPart {
                     written: Some(listed.modified),
-                    needs_customer_key: error.to_string().ends_with(CUSTOMER_KEY),
+                    needs_customer_key: self.lockfile_needs_customer_key(key).await,
                     ..LockPart::new(key, Mechanism::Lockfile, listed.etag.clone(), None)
                 }),
             }

@@ -51,7 +51,7 @@ impl Bucket {
                 ] == [Some(true); 4]
             })
         });
-        let tls = policy.map(|found| rules::drift::denies_plain_http(found.policy().unwrap_or_default()));
+        let tls = policy.map(|found| rules::compare::denies_plain_http(found.policy().unwrap_or_default()));
         Ok(vec![
             safeguard("Versioning", "an overwritten state can't be restored", versioning)?,
             safeguard("Default encryption", "secrets in states may be stored in clear", encryption)?,

@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use aws_config::SdkConfig;
 use aws_sdk_s3::types::TopicConfiguration;
 use rules::adoption::{Surroundings, TopicNotification};
-use warden::{Error, Result, join_limited};
+use warden::{Error, Result};
 
 use super::backend::region_of;
 use super::bucket::client;
-use super::lock_table::LockTable;
+use super::lock_tables::{Looked, look_at_tables};
 use crate::Aws;
 use crate::error::{failure, status};
 
@@ -64,26 +64,14 @@ fn topic(notification: &TopicConfiguration) -> TopicNotification {
     }
 }
 
-/// Only a table whose key is Terraform's is scanned.
+/// The one with the most rows about the bucket comes first.
 async fn lock_tables(sdk: &SdkConfig, bucket: &str) -> Result<Vec<String>> {
-    let names = aws_sdk_dynamodb::Client::new(sdk).list_tables().into_paginator().items().send().try_collect().await;
-    let names: Vec<String> = names.map_err(|error| failure("list the DynamoDB tables", &error))?;
-    let rows_about_bucket = async |name: &String| {
-        let table = LockTable::new(sdk, name, bucket);
-        match table.problem().await? {
-            Some(_) => Ok(0),
-            None => Ok(table.digests().await?.len() + table.locks().await?.len()),
-        }
-    };
-    let counts: Vec<Result<usize>> = join_limited(16, names.iter().map(&rows_about_bucket)).await;
-    let mut used: Vec<_> = names
-        .iter()
-        .zip(&counts)
-        .filter_map(|(name, count)| Some((count.clone().ok().filter(|count| *count > 0)?, name)))
-        .collect();
-    used.sort_by_key(|(count, _)| Reverse(*count));
-    match counts.iter().find_map(|count| count.clone().err()) {
-        Some(error) if used.is_empty() || error.is_transient() => Err(error),
-        _ => Ok(used.into_iter().map(|(_, name)| name.clone()).collect()),
+    let tables = look_at_tables(sdk, bucket).await?;
+    let rows = |one: &Looked| one.keys.as_ref().map_or(0, Vec::len);
+    let mut used: Vec<_> = tables.iter().filter(|one| rows(one) > 0).collect();
+    used.sort_by_key(|one| Reverse(rows(one)));
+    match tables.iter().find_map(|one| one.keys.as_ref().err()) {
+        Some(error) if used.is_empty() || error.is_transient() => Err(error.clone()),
+        _ => Ok(used.into_iter().map(|one| one.table.clone()).collect()),
     }
 }

@@ -1,14 +1,14 @@
 //! `accept`.
 
-use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use render::clean;
+use rules::repair::{edits_are_made, outcome};
 use serde_json::json;
 use tfcode::edit::{Edited, Editor};
-use warden::drift::{self, Accepted, Knowledge, Selection, TaskOutcome};
+use warden::repair::{self, Accepted, Selection};
 
 use super::tasks;
 use crate::app::App;
@@ -30,13 +30,14 @@ pub async fn accept(
         )
     };
     app.working = Some(checkout.working.clone());
-    let deployed = app.deployed_if_any().await;
-    let scanner = app.scanner(plugins, deployed.as_ref()).await?;
+    let project = checkout.project().ok().filter(|project| project.is_for(state));
+    app.with_table(state, project.and_then(|project| project.lock_table));
+    let deployment = &app.deployment().await;
+    let scanner = app.scanner(plugins, deployment).await?;
     let describe = |loaded: &_| checkout.describe(loaded);
-    let selection =
-        Selection { state, addresses, knowledge: Knowledge { code: Some(&describe), deployed: deployed.as_ref() } };
+    let selection = Selection { state, addresses, deployment, code: Some(&describe) };
     let mut editor = Editor::new(&checkout.code, &checkout.inputs.variables);
-    let Accepted { mut report, mut tasks, secrets } = drift::accept(&scanner, &selection, &mut editor).await?;
+    let Accepted { mut report, mut tasks, secrets } = repair::accept(&scanner, &selection, &mut editor).await?;
 
     let files: Vec<_> = editor.finish().into_iter().map(|edited| (place(source, &edited), edited)).collect();
     let diff: String =
@@ -48,14 +49,7 @@ pub async fn accept(
         }
     }
     if *apply || files.is_empty() {
-        tasks
-            .iter_mut()
-            .filter(|task| task.outcome == TaskOutcome::Planned)
-            .for_each(|task| task.outcome = TaskOutcome::Done);
-        let left: HashSet<_> = tasks.iter().filter(|task| task.reason.is_some()).map(|task| &task.address).collect();
-        report
-            .findings
-            .retain(|one| !one.is_drift() || one.address.as_ref().is_some_and(|address| left.contains(address)));
+        edits_are_made(&mut tasks, &mut report);
     }
     let last = match (files.is_empty(), apply) {
         (true, _) => "",
@@ -68,7 +62,7 @@ pub async fn accept(
         + last;
     let paths: Vec<_> = files.iter().map(|(path, _)| path).collect();
     let extra = json!({"accepts": tasks, "applied": apply, "files": paths, "diff": diff});
-    Ok(Output::new(&report, extra, text)?.exiting(tasks::outcome(&tasks, &report)))
+    Ok(Output::new(&report, extra, text)?.exiting(outcome(&tasks, &report)))
 }
 
 fn place(source: &Path, edited: &Edited) -> PathBuf {

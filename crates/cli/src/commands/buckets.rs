@@ -8,7 +8,7 @@ use rules::{Cause, Finding, Location, Report, Scheme, Span};
 use serde_json::json;
 use warden::doctor::{self, Repairer};
 use warden::locks::{self, Judge, KnownLocks, Row};
-use warden::worker::Job;
+use warden::ports::Job;
 
 use super::scan::{new_id, submit};
 use crate::app::{App, who};
@@ -98,14 +98,7 @@ pub async fn doctor(app: &App, Doctor { bucket, apply, test_alert, .. }: &Doctor
             };
             submit(&deployed, &id, job, Span::minutes(2)).await.unwrap_or_else(unanswered)
         }
-        None => {
-            doctor::try_roles(
-                &env,
-                &*app.scanner(&crate::args::Plugins { plugin_dir: Vec::new() }, None).await?.reader.accounts,
-                &[],
-            )
-            .await
-        }
+        None => doctor::try_roles(&env, &*app.accounts().await, &[]).await,
     };
     checkup.report.summary += roles.summary;
     checkup.report.findings.extend(roles.findings);

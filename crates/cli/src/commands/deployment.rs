@@ -4,21 +4,19 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use render::{clean, table};
+use rules::estate::Estate;
 use rules::finding::Silence;
-use rules::overview::Overview;
+use rules::overview::{Overview, Undelivered};
 use rules::{Finding, Globs, Outcome, Span, counted};
 use serde_json::json;
-use warden::estate::{self, Reach};
-use warden::{Deployed, first_error, join_limited, silences};
+use warden::findings::silences;
+use warden::index::{Index, Reach};
+use warden::status::overview;
+use warden::{Deployed, MaybeDeployed, first_error, join_limited};
 
 use crate::app::{App, who};
 use crate::args::Ack;
 use crate::output::{Output, or_dash, style};
-
-async fn overview(app: &App) -> Result<Overview> {
-    let Deployed { env, store, .. } = app.deployed().await?;
-    Ok(warden::status::overview(&env, &store).await?)
-}
 
 /// What was read and when, and why that may not be enough.
 fn coverage_lines(overview: &Overview) -> String {
@@ -34,7 +32,8 @@ fn coverage_lines(overview: &Overview) -> String {
 }
 
 pub async fn status(app: &App) -> Result<Output> {
-    let overview = overview(app).await?;
+    let Deployed { env, store, .. } = app.deployed().await?;
+    let overview = overview(&env, &store).await?;
     let rows = overview.states.iter().map(|row| {
         let coverage = format!("{}/{}", row.coverage.checked, row.coverage.checked + row.coverage.unchecked);
         let open = format!("{}{}", row.open, if row.muted { " (muted)" } else { "" });
@@ -69,7 +68,12 @@ pub async fn status(app: &App) -> Result<Output> {
         (overview.unmatched_records as usize, "CloudTrail records that matched no state"),
     ];
     let counts = counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{what}: {count}."));
-    text.extend(runs.chain(mutes).chain(counts).map(|line| clean(&line) + "\n"));
+    text.extend(
+        runs.chain(mutes)
+            .chain(counts)
+            .chain(overview.undelivered.iter().map(Undelivered::in_words))
+            .map(|line| clean(&line) + "\n"),
+    );
     // "Nothing found" would sound like good news.
     if overview.doubts.is_empty() || !report.findings.is_empty() {
         text += &style().summary(overview.summary, &report.findings);
@@ -79,21 +83,21 @@ pub async fn status(app: &App) -> Result<Output> {
 }
 
 pub async fn report(app: &App, path: &Path) -> Result<Output> {
-    let overview = overview(app).await?;
-    let deployed = app.deployed_if_any().await;
-    let (env, blobs) = (app.env_of(deployed.as_ref())?, deployed.as_ref().map(|deployed| &*deployed.blobs));
-    let gathered = estate::current(&env, blobs, &app.scopes(&[])?, Reach::back_to(env.now())).await;
-    let gathered = gathered.inspect_err(|error| tracing::warn!("the graph and the search were left out: {error}")).ok();
+    let deployed = app.deployed().await?;
+    let env = deployed.env.clone();
+    let overview = overview(&env, &deployed.store).await?;
+    let index = Index::of(&env, &MaybeDeployed::Reached(deployed), &app.scopes(&[])?, Reach::NOW).states().await?;
     let name = app.config.deployment.as_ref().map_or("", |deployment| &deployment.name);
-    let page = render::page(name, &overview, gathered.as_ref().map(|gathered| gathered.estate(&env)).as_ref())?;
+    let page = render::page(name, &overview, &Estate::new(&env.config, &index))?;
     let text = match path.as_os_str() == "-" {
         true => page,
         false => std::fs::write(path, page)
             .map(|()| format!("Wrote {}.\n{}", path.display(), coverage_lines(&overview)))
             .with_context(|| format!("could not write {}", path.display()))?,
     };
-    Ok(Output::new(&overview.unacknowledged(), json!({"path": path, "doubts": overview.doubts}), text)?
-        .exiting(Outcome::Clean))
+    let mut report = overview.unacknowledged();
+    report.add_gaps(&index.gaps());
+    Ok(Output::new(&report, json!({"path": path, "doubts": overview.doubts}), text)?.exiting(Outcome::Clean))
 }
 
 pub async fn ack(app: &App, ack: &Ack) -> Result<Output> {
@@ -142,8 +146,7 @@ pub async fn mute(app: &App, glob: String, length: Span, reason: String) -> Resu
     let until = length.after(env.now());
     let silence = Silence { subject: glob, reason, by: who(), until: Some(until) };
     silences::mute(&store, silence.clone()).await?;
-    let covered =
-        warden::status::overview(&env, &store).await?.states.iter().filter(|row| silence.covers(&row.state)).count();
+    let covered = overview(&env, &store).await?.states.iter().filter(|row| silence.covers(&row.state)).count();
     let text = format!("Muted until {until:.0}. The pattern matches {} now.\n", counted(covered, "state"));
     Output::plain(json!({"mute": silence, "states": covered}), text)
 }

@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use rules::{Finding, Location, Outcome, Severity, counted, steps};
+use rules::plan::AppliedCode;
+use rules::{Finding, Location, Missing, Outcome, Severity, counted, steps};
 use serde_json::json;
 use tfstate::Document;
-use warden::changed::{Applied, applied};
-use warden::drift::{Knowledge, LocalScan, Progress, scan_here};
+use warden::drift::{Input, LocalScan, Progress, scan_here};
+use warden::plan::{Applied, applied};
+use warden::{Deployed, Error, MaybeDeployed};
 
 use crate::app::{App, is_stdin, stdin};
 use crate::args::{Drift, Plugins};
@@ -43,21 +45,19 @@ impl Progress for Bar {
 
 async fn scan(
     app: &App,
+    deployment: &MaybeDeployed,
     states: &[Location],
     checkout: Option<&Checkout>,
     plugins: &Plugins,
     unmanaged: bool,
 ) -> Result<LocalScan> {
     let piped = if states.iter().any(is_stdin) { Some(stdin().await?) } else { None };
-    let inputs: Vec<_> =
-        states.iter().map(|state| (state.clone(), piped.clone().filter(|_| is_stdin(state)))).collect();
-    let deployed = app.config.deployment.as_ref().map(|_| app.deployed());
-    let deployed = futures::future::OptionFuture::from(deployed).await.transpose()?;
-    let mut scanner = app.scanner(plugins, None).await?;
+    let input = |state: &Location| Input { named: state.clone(), piped: piped.clone().filter(|_| is_stdin(state)) };
+    let inputs: Vec<_> = states.iter().map(input).collect();
+    let mut scanner = app.scanner(plugins, deployment).await?;
     scanner.progress = Some(Arc::new(Bar::new("reads")?));
     let describe = checkout.map(|checkout| |loaded: &_| checkout.describe(loaded));
-    let knowledge = Knowledge { code: describe.as_ref().map(|describe| describe as _), deployed: deployed.as_ref() };
-    Ok(scan_here(&scanner, &inputs, knowledge, unmanaged).await?)
+    Ok(scan_here(&scanner, deployment, &inputs, describe.as_ref().map(|describe| describe as _), unmanaged).await?)
 }
 
 pub async fn drift(
@@ -79,37 +79,41 @@ pub async fn drift(
             None => (states.clone(), None),
         };
     states.iter().for_each(|state| _ = app.with_table(state, table.lock_table.clone().or(own_table.clone())));
-    let mut findings = scan(&app, &states, checkout.as_ref(), plugins, *unmanaged).await?;
-    if let (Some(checkout), [state], Some(_)) = (&checkout, &states[..], &app.config.deployment) {
-        match unapplied(&app, checkout, state).await {
-            Ok(found) => findings.report.findings.extend(found),
-            Err(error) => tracing::info!("code that is not applied was not looked for: {error:#}"),
+    let deployment = &app.deployment().await;
+    let mut scanned = scan(&app, deployment, &states, checkout.as_ref(), plugins, *unmanaged).await?;
+    if let (Some(checkout), [state], Some(deployed)) = (&checkout, &states[..], deployment.reached())
+        && app.config.watches(state)
+    {
+        match applied(deployed, state).await {
+            Ok(applied) => scanned.report.findings.extend(unapplied(deployed, checkout, &applied)),
+            // Nothing says what was applied.
+            Err(Error::NotFound(_)) => {}
+            Err(error) => scanned.report.add_gaps([&error.gap(state, Missing::RecordedCode)]),
         }
     }
-    let mut text = findings_and_summary(&findings.report);
-    if let Some(listing) = &findings.listing {
-        let joined = |names: Vec<&str>| names.join(", ");
-        let (listed, regions) = (
-            joined(listing.listed.iter().map(String::as_str).collect()),
-            joined(listing.regions.iter().map(String::as_str).collect()),
-        );
+    let mut text = findings_and_summary(&scanned.report);
+    if let Some(listing) = &scanned.listing {
+        let joined = |names: &BTreeSet<String>| names.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+        let listed = joined(&listing.listed);
+        let regions = joined(&listing.regions);
         text += &format!("Listed {} in {regions}: {listed}.\n", counted(listing.listed.len(), "type"));
         text += &format!("Could not list {}; --format json names them.\n", counted(listing.failed.len(), "type"));
     }
-    Output::new(&findings.report, &findings, text)
+    Output::new(&scanned.report, &scanned, text)
 }
 
-async fn unapplied(app: &App, checkout: &Checkout, state: &Location) -> Result<Vec<Finding>> {
-    let deployed = app.deployed_with_key().await?;
-    let Applied { loaded, hashes, inputs } = applied(&deployed, state).await?;
-    let has_inputs = inputs[0] == checkout.inputs.var_files
-        && inputs[1] == checkout.inputs.names
+fn unapplied(Deployed { env, .. }: &Deployed, checkout: &Checkout, applied: &Applied) -> Vec<Finding> {
+    let Applied { loaded, hashes, var_files, variables } = applied;
+    let has_same_inputs = *var_files == checkout.inputs.var_files
+        && *variables == checkout.inputs.names
         && checkout.insist_on_known_inputs().is_ok();
-    let (mut settings, code) = (app.config.settings(state), checkout.describe(&loaded));
-    let (graph, directory) = (checkout.graph("", &deployed.env.hasher), code.checkout.module_directory.clone());
+    let code = checkout.describe(loaded);
+    let directory = code.checkout.module_directory.clone();
+    let mut settings = env.config.settings(&loaded.location);
     settings.learn(code, loaded.etag());
-    let found = rules::changed::unapplied(&graph, (&hashes, has_inputs), (state, &loaded.state), &settings, &directory);
-    Ok(found.into_iter().map(|finding| Finding { owner: settings.owner.clone(), ..finding }).collect())
+    let applied = AppliedCode { location: &loaded.location, state: &loaded.state, hashes, has_same_inputs };
+    let found = rules::plan::unapplied(&checkout.graph("", &env.hasher), &applied, &settings, &directory);
+    found.into_iter().map(|finding| Finding { owner: settings.owner.clone(), ..finding }).collect()
 }
 
 pub async fn targets(mut app: App, state: Option<Location>, plugins: &Plugins) -> Result<Output> {
@@ -122,10 +126,10 @@ pub async fn targets(mut app: App, state: Option<Location>, plugins: &Plugins) -
     let Ok(Document::State(parsed)) = tfstate::parse(&body.bytes) else {
         bail!("{state} can't be read; tfwarden inspect says why")
     };
-    let report = scan(&app, std::slice::from_ref(&state), None, plugins, false).await?.report;
+    let report = scan(&app, &app.deployment().await, std::slice::from_ref(&state), None, plugins, false).await?.report;
     let drifted = report.findings.iter().filter(|finding| finding.is_drift() && finding.severity > Severity::Info);
     let drifted: BTreeSet<_> = drifted.filter_map(|finding| finding.address.clone()).collect();
-    let targets = rules::drift::targets::with_dependants(&parsed, &drifted);
+    let targets = rules::plan::targets::with_dependants(&parsed, &drifted);
     let text = match targets.is_empty() {
         true => format!("{NO_TARGET}\n"),
         false => targets.iter().map(|address| steps::quoted(&format!("-target={address}")) + "\n").collect(),

@@ -7,13 +7,13 @@ use render::clean;
 use rules::{Span, counted};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
-use warden::drill::{self, Drill, Step, StepOutcome};
+use warden::drill::{self, Drill, DrillStep, StepOutcome};
 
 use crate::app::{App, who};
 use crate::args::Format;
 use crate::output::{self, Output};
 
-fn lines(Step { name, outcome, seconds, detail, cure }: &Step) -> String {
+fn lines(DrillStep { name, outcome, seconds, detail, cure }: &DrillStep) -> String {
     let mark = if *outcome == StepOutcome::Passed { "ok" } else { "BROKEN" };
     let cure = cure.as_ref().map(|cure| format!("{:16}{}\n", "", clean(cure))).unwrap_or_default();
     format!("{mark:6} {seconds:5.1} s  {}: {}\n{cure}", clean(name), clean(detail))
@@ -25,7 +25,7 @@ pub async fn drill(app: &App, timeout: Span, format: Format) -> Result<u8> {
     let deployed = app.deployed().await?;
     let (config, stopped_with) = (&deployed.env.config, Cell::new(None));
     let (deployment, calls) = (aws::deployment(config)?, aws::Drilling::new(app.aws().await, config.clone())?);
-    let tell = |step: &Step| {
+    let tell = |step: &DrillStep| {
         if format == Format::Text {
             _ = output::write(lines(step).as_bytes());
         }

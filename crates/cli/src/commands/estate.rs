@@ -3,7 +3,7 @@
 use anyhow::Result;
 use render::{clean, table};
 use rules::estate::names::Match;
-use rules::{Location, Outcome, Report, counted};
+use rules::{Gap, Location, Outcome, Report, counted};
 use serde_json::json;
 use warden::estate;
 
@@ -14,9 +14,9 @@ use crate::output::{Output, findings_and_summary, or_dash, style};
 pub async fn audit(mut app: App, Audit { buckets, plugins, table, since }: &Audit) -> Result<Output> {
     let scopes = app.scopes(buckets)?;
     scopes.iter().for_each(|scope| _ = app.with_table(scope, table.lock_table.clone()));
-    let deployed = app.deployed_if_any().await;
-    let scanner = app.scanner(plugins, deployed.as_ref()).await?;
-    let report = estate::audit_here(&scanner, deployed.as_ref(), &scopes, *since).await?;
+    let deployment = app.deployment().await;
+    let scanner = app.scanner(plugins, &deployment).await?;
+    let report = estate::audit_here(&scanner, &deployment, &scopes, *since).await?;
     Output::new(&report, json!({"since": since}), findings_and_summary(&report))
 }
 
@@ -31,12 +31,12 @@ fn matches(heading: &str, matches: &[Match]) -> String {
 }
 
 pub async fn owner(app: &App, name: &str, buckets: &[Location]) -> Result<Output> {
-    let (scopes, deployed) = (app.scopes(buckets)?, app.deployed_if_any().await);
-    let blobs = deployed.as_ref().map(|deployed| &*deployed.blobs);
-    let answer = estate::owner(&app.env_of(deployed.as_ref())?, blobs, &scopes, name).await?;
+    let scopes = app.scopes(buckets)?;
+    let deployment = app.deployment().await;
+    let answer = estate::owner(&app.env_of(&deployment)?, &deployment, &scopes, name).await?;
+    let report = Report::on(answer.states, answer.unread.iter().map(Gap::finding).collect());
     let mut text = matches("Managed by:", &answer.owners) + &matches("Referred to by:", &answer.references);
-    text += &style().findings(&answer.unread);
-    let report = Report::on(answer.states, answer.unread.clone());
+    text += &style().findings(&report.findings);
     if answer.owners.is_empty() {
         text +=
             &format!("No state manages {}, of {} searched.\n", clean(name), counted(report.summary.checked, "state"));
@@ -46,9 +46,9 @@ pub async fn owner(app: &App, name: &str, buckets: &[Location]) -> Result<Output
 }
 
 pub async fn blame(app: &App, state: &Location, address: &str, limit: usize) -> Result<Output> {
-    let deployed = app.watching(state).await?;
-    let store = deployed.as_ref().map(|deployed| &deployed.store);
-    let blame = estate::blame(&app.env()?, store, state, address, limit).await?;
+    let deployment = app.deployment().await;
+    let blame = estate::blame(&app.env_of(&deployment)?, &deployment, state, address, limit).await?;
+    let report = Report::on(blame.versions, blame.unread.iter().map(Gap::finding).collect());
     let newest = blame.changes.first().map(|change| &change.address);
     let rows = blame.changes.iter().map(|change| {
         let then = (Some(&change.address) != newest).then(|| format!("as {}", change.address));
@@ -61,7 +61,7 @@ pub async fn blame(app: &App, state: &Location, address: &str, limit: usize) -> 
             change.paths.iter().cloned().chain(then).collect::<Vec<_>>().join(", "),
         ]
     });
-    let text = table(["WHEN", "SERIAL", "WHAT", "WHO", "WITH", "ATTRIBUTES"], rows) + &style().findings(&blame.unread);
-    let report = Report::on(blame.versions, blame.unread);
+    let text =
+        table(["WHEN", "SERIAL", "WHAT", "WHO", "WITH", "ATTRIBUTES"], rows) + &style().findings(&report.findings);
     Output::new(&report, json!({"state": state, "address": address, "changes": blame.changes}), text)
 }

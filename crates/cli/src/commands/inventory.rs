@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use render::{csv, table};
+use rules::estate::Estate;
 use rules::estate::inventory::{ResourceRow, StateRow};
-use rules::{Location, Report, Span, counted};
+use rules::{Gap, Location, Report, Span, counted};
 use serde_json::json;
-use warden::Deployed;
-use warden::estate::{self, Reach};
+use warden::index::{Index, Reach, insist_on_a_state, unless_nothing_was_listed};
+use warden::{Deployed, estate};
 
 use crate::app::App;
 use crate::args::{Format, Inventory};
@@ -21,13 +22,15 @@ pub async fn inventory(app: &App, arguments: &Inventory, format: Format) -> Resu
         let period = [arguments.since.unwrap_or(Timestamp::MIN), arguments.until.unwrap_or(Timestamp::MAX)];
         return findings(app, &arguments.buckets, period, format).await;
     }
-    let deployed = app.deployed_if_any().await;
-    let (env, blobs) = (app.env_of(deployed.as_ref())?, deployed.as_ref().map(|deployed| &*deployed.blobs));
-    let gathered = estate::current(&env, blobs, &scopes, Reach::NOW).await?;
-    let gaps = gathered.gaps()?;
-    gathered.insist_on_a_state()?;
-    let estate = gathered.estate(&env);
-    let (resources, states) = (estate.resource_rows(), estate.state_rows());
+    let deployment = app.deployment().await;
+    let env = app.env_of(&deployment)?;
+    let index = Index::of(&env, &deployment, &scopes, Reach::NOW).states().await?;
+    unless_nothing_was_listed(&index)?;
+    insist_on_a_state(&index)?;
+    let gaps: Vec<_> = index.gaps().iter().map(Gap::finding).collect();
+    let estate = Estate::new(&env.config, &index);
+    let resources = estate.resource_rows();
+    let states = estate.state_rows();
     let text = match format {
         Format::Csv => {
             gaps.iter().for_each(|gap| crate::log::say(&format!("{}: {}", gap.state, gap.message)));

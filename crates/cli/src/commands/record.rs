@@ -5,12 +5,12 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use render::clean;
-use rules::changed::applied_hashes;
 use rules::code::KnownCode;
 use rules::counted;
+use rules::plan::applied_hashes;
 use serde_json::json;
 use warden::Env;
-use warden::changed::has_moved_on;
+use warden::plan::has_moved_on;
 use warden::states::Loaded;
 
 use crate::app::App;
@@ -35,14 +35,17 @@ async fn prove_applied(
 
 pub async fn record(app: &App, tofu: bool, arguments: &[String]) -> Result<Output> {
     let checkout = Checkout::open(Path::new("."), arguments)?;
-    let (state, deployed) = (checkout.project()?.state, app.deployed_with_key().await?);
+    let state = checkout.project()?.state;
+    let mut deployed = app.deployed().await?;
+    // The hashes are stored, so they need the lasting key even if no function has run yet.
+    deployed.env.hasher = deployed.store.hasher().await?;
     let mut doubt = None;
     let describe = async |loaded: &Loaded| {
         let applied = prove_applied(app, &deployed.env, &checkout, loaded, tofu).await;
         let applied = applied.map_err(|error| doubt = Some(format!("{error:#}"))).ok();
         KnownCode { applied, ..checkout.describe_for_record(loaded) }
     };
-    let code = warden::code::record(&deployed, &state, describe).await?;
+    let code = warden::plan::record(&deployed, &state, describe).await?;
     let resources = code.facts.resources.len();
     let pending: Vec<_> =
         code.applied.iter().flatten().filter(|(_, hash)| hash.is_empty()).map(|(address, _)| address).collect();

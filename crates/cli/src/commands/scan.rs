@@ -5,9 +5,11 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use rules::finding::Check;
-use rules::{Finding, Location, Report, Span, counted};
+use rules::overview::Open;
+use rules::{Location, Report, Span, counted};
 use serde_json::json;
-use warden::worker::{Job, RunProgress, progress};
+use warden::ports::Job;
+use warden::worker::{RunProgress, progress};
 use warden::{Deployed, Env, locks, states, status};
 
 use super::drift::Bar;
@@ -73,7 +75,8 @@ async fn locked_states(env: &Env, scope: Option<&Location>) -> Vec<String> {
 }
 
 pub async fn scan(app: &App, scope: Option<Location>, wait: Option<Span>) -> Result<Output> {
-    let (deployed, id) = (app.deployed().await?, new_id());
+    let deployed = app.deployed().await?;
+    let id = new_id();
     let Deployed { env, store, queue, .. } = &deployed;
     if let Some(scope) = &scope {
         refuse_unknown(env, scope).await?;
@@ -84,8 +87,9 @@ pub async fn scan(app: &App, scope: Option<Location>, wait: Option<Span>) -> Res
         return Output::plain(json!({"run": id}), "The scan is queued. tfwarden status shows what it finds.\n".into());
     };
     let mut report = submit(&deployed, &id, job, wait).await?;
-    let open = status::overview(env, store).await?.unacknowledged().findings;
-    report.findings.extend(open.into_iter().filter(|finding| concerns_a_scan_of(scope.as_ref(), finding)));
+    let open = status::overview(env, store).await?.findings.into_iter();
+    let open = open.filter(|open| open.acknowledged.is_none() && concerns_a_scan_of(scope.as_ref(), open));
+    report.findings.extend(open.map(|open| open.finding));
     // Each shard of a locked state says so.
     let mut ids = std::collections::HashSet::new();
     report.findings.retain(|finding| ids.insert(finding.id.clone()));
@@ -104,14 +108,12 @@ async fn refuse_unknown(env: &Env, scope: &Location) -> Result<()> {
     bail!("the deployment watches no state at {scope}: {why}; tfwarden status lists those that it does")
 }
 
-fn concerns_a_scan_of(scope: Option<&Location>, finding: &Finding) -> bool {
-    let Ok(state) = finding.state.parse::<Location>() else { return false };
-    match finding.check() {
+fn concerns_a_scan_of(scope: Option<&Location>, open: &Open) -> bool {
+    let Ok(state) = open.finding.state.parse::<Location>() else { return false };
+    match open.check {
         Check::Drift | Check::Coverage | Check::Unmanaged => scope.is_none_or(|scope| scope.covers(&state)),
         // A finding about a whole bucket concerns each state in it.
         Check::Listing => scope.is_none_or(|scope| scope.covers(&state) || state.covers(scope)),
-        Check::Version | Check::Digest | Check::Lock | Check::Estate | Check::Revert | Check::Plan | Check::Setup => {
-            false
-        }
+        Check::Version | Check::Digest | Check::Lock | Check::Estate | Check::Revert | Check::Setup => false,
     }
 }

@@ -11,10 +11,10 @@ use rules::version::Content;
 use rules::{Cause, Finding, Kind, Location, Outcome, Report, Scheme, counted};
 use serde_json::json;
 use tfstate::{Document, State};
-use warden::Env;
 use warden::drift::plugin_for;
 use warden::states::{missing, no_state};
-use warden::versions;
+use warden::versions::{self, MoveSearch, Named};
+use warden::{Env, MaybeDeployed};
 
 use crate::app::{App, is_stdin, stdin};
 use crate::args::Plugins;
@@ -110,7 +110,7 @@ fn describe(state: &State) -> (serde_json::Value, String) {
     (facts, text)
 }
 
-pub async fn check(app: &App, state: &Location, new: Option<&Location>) -> Result<Output> {
+pub async fn check(app: &App, state: &Location, new: Option<&Location>, plugins: &Plugins) -> Result<Output> {
     let env = app.env()?;
     // One file is in memory at a time, unless it is a pipe, which can't be read again.
     let piped = RefCell::new(BTreeMap::<Location, Bytes>::new());
@@ -125,23 +125,35 @@ pub async fn check(app: &App, state: &Location, new: Option<&Location>) -> Resul
         anyhow::Ok(bytes)
     };
     let again = async |named: &Location| bytes(named).await.map_err(|error| warden::Error::Invalid(error.to_string()));
-    let content = async |named: &Location| anyhow::Ok(Content::of(&bytes(named).await?, &env.hasher));
+    let with_content =
+        async |location| anyhow::Ok(Named { location, content: Content::of(&bytes(location).await?, &env.hasher) });
     let report = match new {
         Some(new) if is_stdin(state) && is_stdin(new) => bail!("only one of OLD and NEW can be standard input"),
         Some(new) => {
             let before = Content::of_earlier(&bytes(state).await?, &env.hasher);
-            versions::check_pair(&env, (state, before), (new, content(new).await?), again).await?
+            versions::check_pair(&env, Named { location: state, content: before }, with_content(new).await?, again)
+                .await?
         }
         None if is_stdin(state) => {
-            versions::check_pair(&env, (state, Content::Empty), (state, content(state).await?), again).await?
+            versions::check_pair(
+                &env,
+                Named { location: state, content: Content::Empty },
+                with_content(state).await?,
+                again,
+            )
+            .await?
         }
-        None => versions::check_latest(&env, state).await?,
+        None => {
+            let scanner = app.scanner(plugins, &MaybeDeployed::None).await?;
+            versions::check_latest(&scanner.env, MoveSearch::Command(&scanner), state).await?
+        }
     };
     Output::new(&report, json!({}), findings_and_summary(&report))
 }
 
-pub async fn history(app: &App, state: &Location, limit: usize) -> Result<Output> {
-    let rows = versions::history(&app.env()?, state, limit).await?;
+pub async fn history(app: &App, state: &Location, limit: usize, plugins: &Plugins) -> Result<Output> {
+    let scanner = app.scanner(plugins, &MaybeDeployed::None).await?;
+    let rows = versions::history(&scanner.env, MoveSearch::Command(&scanner), state, limit).await?;
     let cells = rows.iter().map(|row| {
         let (serial, writer) = (or_dash(row.serial), or_dash(row.terraform_version.as_ref()));
         [
@@ -174,7 +186,7 @@ fn what_changed(row: &versions::Row) -> String {
 }
 
 pub async fn diff(app: &App, named: [&Location; 2], plugins: &Plugins) -> Result<Output> {
-    let scanner = app.scanner(plugins, None).await?;
+    let scanner = app.scanner(plugins, &MaybeDeployed::None).await?;
     let load = async |named: &Location| match tfstate::parse(&fetch(&scanner.env, named).await?) {
         Ok(Document::State(state)) => Ok(state),
         Ok(Document::Empty) => bail!("{named} is empty, so there is nothing to compare"),
@@ -189,7 +201,7 @@ pub async fn diff(app: &App, named: [&Location; 2], plugins: &Plugins) -> Result
         schemas.extend(scanner.reader.providers.schemas(&plugin).await.ok().map(|found| (plugin.source, found)));
     }
     let environments = old.lineage != new.lineage && versioned(named[0]).0 != versioned(named[1]).0;
-    let diff = rules::drift::states::diff(&old, &new, environments, |object| {
+    let diff = rules::diff::diff(&old, &new, environments, |object| {
         schemas.get(&object.provider.source())?.resource(object.type_name())
     });
     let lists = [("+", &diff.added), ("-", &diff.removed), ("moved to", &diff.moved)];

@@ -1,8 +1,8 @@
 //! How `revert` and `accept` show what they do.
 
 use render::clean;
-use rules::{Outcome, Report, counted};
-use warden::drift::{Task, TaskOutcome};
+use rules::repair::{Task, TaskOutcome};
+use rules::{Report, counted};
 
 use crate::output::style;
 
@@ -42,8 +42,4 @@ pub fn ending(tasks: &[Task], report: &Report, [planned, done]: [&str; 2]) -> St
     let unchecked = report.findings.iter().filter(|finding| finding.kind == rules::Kind::Unchecked);
     let checked = counted(report.summary.checked, "resource");
     format!("{}{}; {checked} checked.\n", style().findings(unchecked), parts.unwrap_or("No drift to act on".into()))
-}
-
-pub fn outcome(tasks: &[Task], report: &Report) -> Outcome {
-    if tasks.iter().any(|task| task.outcome != TaskOutcome::Done) { Outcome::Findings } else { report.outcome() }
 }

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::finding::Check;
 use crate::{Change, Finding, Kind};
 
 /// From this many states, one cause is one alert.
@@ -73,8 +72,7 @@ pub fn due(run: &[Waiting], run_has_ended: bool) -> Vec<(Group, bool)> {
 /// a finding that is due takes the earlier ones about that thing with it, and good news and bad take turns.
 pub fn in_turn(queue: &[(&Finding, bool)]) -> Vec<bool> {
     fn subject(finding: &Finding) -> (&str, &str) {
-        let within =
-            if finding.check() == Check::Version { "" } else { finding.address.as_ref().unwrap_or(&finding.id) };
+        let within = if finding.is_about_a_version() { "" } else { finding.address.as_ref().unwrap_or(&finding.id) };
         (&finding.state, within)
     }
     let wanted: HashSet<_> = queue.iter().filter(|(_, is_due)| *is_due).map(|(finding, _)| subject(finding)).collect();

@@ -28,12 +28,13 @@ pub struct Alert {
     /// On the message of a first scan and on a weekly one, which may have no findings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<ScanSummary>,
+    /// Its findings were there before the first scan, and have not just happened.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub first_scan: bool,
     /// `tfwarden drill` staged it, and nothing is wrong.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub drill: bool,
 }
-
-const FIRST_SCAN: &str = "First scan: ";
 
 impl Alert {
     pub fn new(id: String, time: Timestamp, first_scan: bool, mut findings: Vec<Finding>) -> Self {
@@ -43,7 +44,7 @@ impl Alert {
         let drill = findings.first().is_some_and(Finding::is_drill);
         let occasion = match (drill, first_scan) {
             (true, _) => "Drill: ",
-            (_, true) => FIRST_SCAN,
+            (_, true) => "First scan: ",
             _ => "",
         };
         Alert {
@@ -57,13 +58,15 @@ impl Alert {
             findings,
             omitted: 0,
             summary: None,
+            first_scan,
             drill,
         }
     }
 
     pub fn with_summary(mut self, summary: Option<ScanSummary>) -> Self {
         if let Some(summary) = summary.as_ref().filter(|_| self.findings.is_empty()) {
-            (self.title, self.states) = (summary.title(), summary.buckets.clone());
+            self.title = summary.title();
+            self.states = summary.buckets.clone();
         }
         Alert { summary, ..self }
     }
@@ -72,7 +75,7 @@ impl Alert {
     pub fn with_findings(&self, findings: Vec<Finding>) -> Alert {
         match findings == self.findings {
             true => Alert { summary: None, ..self.clone() },
-            false => Alert::new(self.id.clone(), self.time, self.title.starts_with(FIRST_SCAN), findings),
+            false => Alert::new(self.id.clone(), self.time, self.first_scan, findings),
         }
     }
 

@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::finding::{Check, FindingRecord, Silences};
+use crate::finding::{FindingRecord, Silences};
 use crate::{Finding, Kind, Severity};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct Page {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Step {
+pub enum PageStep {
     Open,
     /// Nothing that we see will end it, so a person resolves it.
     OpenAndForget,
@@ -37,9 +37,9 @@ impl Page {
     pub fn of(deployment: &str, finding: &Finding, at: Timestamp) -> Option<Self> {
         // An alarm has a name and no id.
         let name = finding.address.as_ref().filter(|_| finding.id.is_empty()).unwrap_or(&finding.id);
-        let (key, ended) =
-            (format!("tfwarden/{deployment}/{name}"), finding.is_good_news() || finding.alerted_as.is_some());
-        let pages = finding.check() != Check::Revert && finding.kind != Kind::TestAlert;
+        let key = format!("tfwarden/{deployment}/{name}");
+        let ended = finding.is_good_news() || finding.alerted_as.is_some();
+        let pages = finding.revert.is_none() && finding.kind != Kind::TestAlert;
         pages.then(|| Page { key, finding: finding.clone(), at, sent: false, ended })
     }
 
@@ -51,20 +51,20 @@ impl Page {
         silences: &Silences,
         least: Severity,
         now: Timestamp,
-    ) -> Step {
+    ) -> PageStep {
         let needs_someone = |record: &FindingRecord| {
             record.is_open() && record.finding.severity >= least && silences.acknowledgement(record, now).is_none()
         };
-        let open_once = if self.sent { Step::Keep } else { Step::Open };
+        let open_once = if self.sent { PageStep::Keep } else { PageStep::Open };
         let is_notice = matches!(self.finding.kind, Kind::DriftUndone | Kind::LockReaped | Kind::ResourcesMoved);
         match record {
-            _ if (is_notice || self.finding.id.is_empty()) && !self.ended => Step::OpenAndForget,
+            _ if (is_notice || self.finding.id.is_empty()) && !self.ended => PageStep::OpenAndForget,
             Some(record) if needs_someone(record) => open_once,
             Some(record) => match open.iter().find(|other| carries_on(record, other) && needs_someone(other)) {
-                Some(successor) => Step::Follow(Box::new(successor.finding.clone())),
-                None => Step::Close,
+                Some(successor) => PageStep::Follow(Box::new(successor.finding.clone())),
+                None => PageStep::Close,
             },
-            None if self.ended || self.is_past_keeping(now) => Step::Close,
+            None if self.ended || self.is_past_keeping(now) => PageStep::Close,
             None => open_once,
         }
     }
@@ -78,7 +78,7 @@ impl Page {
 /// Part of the drift was undone, or its resource moved to another state.
 fn carries_on(closed: &FindingRecord, other: &FindingRecord) -> bool {
     let was_alerted_itself =
-        other.finding.state == closed.finding.state && other.alerts().is_some_and(|alerts| alerts.count > 0);
+        other.finding.state == closed.finding.state && other.alerts.is_some_and(|alerts| alerts.count > 0);
     !closed.is_open()
         && closed.object.is_some()
         && other.object == closed.object

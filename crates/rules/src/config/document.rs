@@ -90,6 +90,9 @@ pub struct Backend {
     pub events: bool,
     /// What a drill encrypts its objects with.
     pub kms_key: Option<String>,
+    /// It came from a flag, and no deployment watches it.
+    #[serde(skip)]
+    pub only_names_a_table: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

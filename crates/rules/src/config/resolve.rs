@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use tfstate::Object;
 
-use super::{AccountRoles, Alias, Backend, Config, LockLimits, RevertRule, StateRule};
+use super::{AccountRoles, Alias, Backend, Config, IgnoreRule, LockLimits, RevertRule, SeverityRule, StateRule};
 use crate::arn::account_of_arn;
 use crate::code::KnownCode;
 use crate::finding::CodePlace;
-use crate::{Location, Scheme, keys};
+use crate::{Globs, Location, Scheme, keys};
 
 #[derive(Clone, Debug, Default)]
 pub struct StateSettings {
@@ -60,6 +60,25 @@ impl StateSettings {
     }
 }
 
+/// Which resources a rule is about. What it leaves out matches everything.
+pub struct Selector<'a> {
+    pub state: Option<&'a Globs>,
+    pub address: Option<&'a Globs>,
+    pub type_name: Option<&'a Globs>,
+}
+
+impl IgnoreRule {
+    pub fn selector(&self) -> Selector<'_> {
+        Selector { state: self.state.as_ref(), address: self.address.as_ref(), type_name: self.type_name.as_ref() }
+    }
+}
+
+impl SeverityRule {
+    pub fn selector(&self) -> Selector<'_> {
+        Selector { state: self.state.as_ref(), address: self.address.as_ref(), type_name: self.type_name.as_ref() }
+    }
+}
+
 impl RevertRule {
     pub fn cap(&self) -> u32 {
         self.max_per_run.unwrap_or(10)
@@ -83,6 +102,28 @@ impl Config {
         let in_bucket = || self.backends.iter().filter(|backend| backend.url.with_key("").covers(location));
         let holding = in_bucket().filter(|backend| backend.url.covers(location));
         holding.max_by_key(|backend| backend.url.key.len()).or_else(|| in_bucket().next())
+    }
+
+    /// A flag overrides what the configuration says about a bucket's lock table. An empty name means that it has none.
+    pub fn set_lock_table(&mut self, location: &Location, table: &str) {
+        let bucket = location.with_key("");
+        if self.backend(location).is_none() {
+            self.backends.push(Backend {
+                url: bucket.clone(),
+                region: None,
+                lock_table: None,
+                credentials: None,
+                managed: false,
+                include: Globs::default(),
+                exclude: Globs::default(),
+                events: false,
+                kms_key: None,
+                only_names_a_table: true,
+            });
+        }
+        for backend in self.backends.iter_mut().filter(|backend| bucket.covers(&backend.url)) {
+            backend.lock_table = Some(table.into());
+        }
     }
 
     /// For each setting, the last matching rule that gives it wins.
@@ -143,8 +184,17 @@ impl Config {
         }
     }
 
+    /// The account that a role is in. With no role it is the deployment's own, and empty if there is no deployment.
+    pub fn account_of_role(&self, role: Option<&str>) -> String {
+        role.or(self.home_role()).and_then(account_of_arn).unwrap_or_default().into()
+    }
+
+    fn home_role(&self) -> Option<&str> {
+        self.deployment.as_ref()?.reader_role.as_deref()
+    }
+
     pub fn account_roles(&self, allowed: &[String], key: &str) -> AccountRoles {
-        let home = self.deployment.as_ref().and_then(|deployment| deployment.reader_role.as_deref());
+        let home = self.home_role();
         let roles = |pattern: &String| AccountRoles::new(pattern, allowed, key, home);
         self.drift.role_pattern.as_ref().map(roles).unwrap_or_default()
     }
@@ -164,7 +214,7 @@ impl Config {
 
     /// The buckets and prefixes that a deployment watches.
     pub fn buckets(&self) -> impl Iterator<Item = &Location> {
-        self.backends.iter().map(|backend| &backend.url)
+        self.backends.iter().filter(|backend| !backend.only_names_a_table).map(|backend| &backend.url)
     }
 
     pub fn watches(&self, state: &Location) -> bool {

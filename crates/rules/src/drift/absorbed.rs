@@ -7,14 +7,15 @@ use serde_json::Value;
 use tfstate::{Document, Mode, Object, Schema, Type};
 
 use super::classify::{Classified, Context};
-use super::compare::Comparison;
 use super::describe::LiveObject;
 use super::exposure::lets_outsiders_in;
-use super::reading::Reading;
-use super::secrets::Secrets;
-use super::siblings::{SiblingItems, Siblings, is_sibling, sibling_items_of};
 use crate::arn::region_of_arn;
+use crate::compare::OtherItems;
+use crate::compare::comparison::Comparison;
+use crate::compare::reading::Reading;
+use crate::compare::siblings::{SiblingItems, Siblings, is_sibling, sibling_items_of};
 use crate::finding::{Found, Nature};
+use crate::mask::secrets::Secrets;
 use crate::resource_types::{TYPES, judged_on_write};
 use crate::{KeyedHasher, Kind, Severity};
 
@@ -23,7 +24,7 @@ use crate::{KeyedHasher, Kind, Severity};
 pub struct Written {
     serial: u64,
     parents: HashMap<String, Object>,
-    pub sibling_items: SiblingItems,
+    sibling_items: SiblingItems,
 }
 
 impl Written {
@@ -32,16 +33,11 @@ impl Written {
     }
 
     /// Keeps the objects at the addresses that are `wanted`. What is no state has nothing.
-    pub fn of(bytes: &[u8], wanted: impl Fn(&str) -> bool, hasher: &KeyedHasher, account: &str) -> Self {
+    pub fn of(bytes: &[u8], wanted: impl Fn(&str) -> bool, hasher: &KeyedHasher) -> Self {
         let mut written = Written::default();
         let document = tfstate::parse_each(bytes, |object| {
             if object.address.resource.mode == Mode::Managed && is_sibling(object.type_name()) {
-                written.sibling_items.extend(sibling_items_of(
-                    object.type_name(),
-                    &object.attributes.value(),
-                    hasher,
-                    account,
-                ));
+                written.sibling_items.extend(sibling_items_of(object.type_name(), &object.attributes.value(), hasher));
             }
             let address = object.address.to_string();
             if object.is_current_managed() && wanted(&address) {
@@ -56,7 +52,7 @@ impl Written {
 }
 
 /// One write of a state.
-pub struct Write<'a> {
+pub struct StateWrite<'a> {
     pub old: &'a Written,
     pub new: &'a Written,
     /// The old and the new address of each object to look at.
@@ -67,14 +63,15 @@ pub struct Write<'a> {
 }
 
 impl Context<'_> {
-    pub fn absorbed(&self, write: &Write, other_states: &SiblingItems, secrets: &Secrets) -> Vec<Found> {
+    pub fn absorbed(&self, write: &StateWrite, other_states: &OtherItems, secrets: &Secrets) -> Vec<Found> {
         // An apply refreshes before it destroys, so a sibling that has just gone still explains its item.
         let own = &(&write.old.sibling_items | &write.new.sibling_items);
-        let siblings =
-            &Siblings { hasher: self.hasher, account: self.account, own, other_states, former: &SiblingItems::new() };
+        let former = &SiblingItems::new();
         let found = |(old, new): &(String, String)| {
-            let (old, object) = (write.old.parents.get(old)?, write.new.parents.get(new)?);
-            let reading = &Reading::new(judged_part(old), judged_part(object));
+            let object = write.new.parents.get(new)?;
+            let reading = &Reading::new(judged_part(write.old.parents.get(old)?), judged_part(object));
+            let account = self.account_of(&reading.live);
+            let siblings = &Siblings { hasher: self.hasher, account, own, other_states, former };
             let differences =
                 self.taken_in(&Comparison { object, schema: &schema_for(object, reading), reading, siblings });
             if differences.is_empty() {

@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Deserialize;
 use serde_json::Value;
+use tfstate::value::is_zero;
 use tfstate::{Attributes, Mode, Object, State};
 
 use crate::arn::{account_of_arn, is_account, is_region, partition, region_of_arn};
 use crate::config::StateSettings;
 use crate::resource_types::is_global;
-use crate::value::is_zero;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AccountRegion {
@@ -140,7 +140,7 @@ pub fn role_of(state: &State, settings: &StateSettings) -> Option<String> {
 
 /// Outside the commercial partition, the provider hides a denied read of tags by returning none.
 pub fn tags_may_be_denied(region: &str, stored: &Value, live: &Value) -> bool {
-    let tags = |object| !is_zero(&super::compare::attribute(object, "tags"));
+    let tags = |object| !is_zero(&crate::compare::comparison::attribute(object, "tags"));
     !partition(region).is_empty() && !live.is_null() && tags(stored) && !tags(live)
 }
 

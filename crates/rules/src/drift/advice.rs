@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use tfstate::value::is_zero;
 
 use super::classify::Classified;
-use super::difference::{Difference, Undo};
-use super::node::MASK;
 use super::revertible::obstacle;
-use super::secrets::Secrets;
-use super::show::Place;
-use super::siblings::{has_values, inline_list_of};
+use crate::compare::difference::{Difference, Undo};
+use crate::compare::node::MASK;
+use crate::compare::siblings::{has_values, inline_list_of};
 use crate::config::StateSettings;
+use crate::mask::Place;
+use crate::mask::secrets::Secrets;
 use crate::resource_types::UNDO;
-use crate::steps::{self, NextStep};
-use crate::value::is_zero;
+use crate::steps::{self, NextStep, Tool};
 use crate::{Location, Severity};
 
 const COMMANDS_SHOWN: usize = 5;
@@ -35,7 +35,7 @@ pub fn next_steps(
     secrets: &Secrets,
 ) -> Vec<NextStep> {
     let target = format!("-target={}", resource.address);
-    let step = |purpose: &str, arguments: &[&str]| NextStep::terraform(purpose, settings, arguments);
+    let step = |purpose: &str, arguments: &[&str]| settings.terraform_step(purpose, arguments);
     let (apply, refresh) = (["apply", &target], ["apply", "-refresh-only", &target]);
     let serious: Vec<_> =
         differences.iter().filter(|one| one.severity > Severity::Info).map(|one| &one.difference).collect();
@@ -70,7 +70,7 @@ pub fn next_steps(
     let is_piped = resource.state.to_string() == "-";
     if !is_piped && serious.iter().all(|one| obstacle(resource.type_name, resource.live, one).is_none()) {
         next.retain(|step| step.command.is_some());
-        next.push(NextStep::revert(resource.state, settings, resource.address));
+        next.push(settings.revert_step(resource.state, resource.address));
     }
     next.push(match serious.iter().all(|one| one.extra_in.is_some_and(|list| list.look_up.is_some())) {
         true => NextStep::by_hand("To accept it, import it into a state, or add an ignore rule for this attribute."),
@@ -85,7 +85,11 @@ pub fn commands_to_redo(resource: &Resource, differences: &[Classified], secrets
     let command = |Classified { difference, .. }: &Classified| {
         let item = secrets.hide_in_value(&Place::of(&difference.path).show(&difference.after.masked()));
         let mut templates = inline_list_of(resource.type_name, difference.path.attribute())?.add.iter();
-        Some(NextStep::run("Then run", templates.find_map(|template| fill(template, live, &item, resource.region))?))
+        Some(NextStep::run(
+            "Then run",
+            Tool::AwsCli,
+            templates.find_map(|template| fill(template, live, &item, resource.region))?,
+        ))
     };
     differences.iter().map(command).collect::<Option<_>>().unwrap_or_default()
 }
@@ -97,7 +101,7 @@ fn command_to_undo(resource: &Resource, difference: &Difference, secrets: &Secre
     let (before, item) = (shown(difference.before.masked()), shown(difference.after.masked()));
     let mut templates = difference.extra_in.iter().flat_map(|list| &list.remove);
     if let Some(command) = templates.find_map(|template| fill(template, live, &item, region)) {
-        return Some(NextStep::run("To revert it, remove the extra item", command));
+        return Some(NextStep::run("To revert it, remove the extra item", Tool::AwsCli, command));
     }
     let name = difference.path.attribute();
     let row =
@@ -105,6 +109,7 @@ fn command_to_undo(resource: &Resource, difference: &Difference, secrets: &Secre
     if is_zero(&before) {
         return Some(NextStep::run(
             &format!("To revert it, remove the {name}"),
+            Tool::AwsCli,
             fill(row.remove.as_ref()?, live, &item, region)?,
         ));
     }
@@ -112,7 +117,11 @@ fn command_to_undo(resource: &Resource, difference: &Difference, secrets: &Secre
     let mut values = live.clone();
     let before = Some(before).filter(|before| *before == difference.before.plain())?.to_string();
     (values["before_in_quotes"], values["before"]) = (Value::from(before.as_str()).to_string().into(), before.into());
-    Some(NextStep::run("To revert it, put the old value back", fill(row.put_back.as_ref()?, &values, &item, region)?))
+    Some(NextStep::run(
+        "To revert it, put the old value back",
+        Tool::AwsCli,
+        fill(row.put_back.as_ref()?, &values, &item, region)?,
+    ))
 }
 
 /// Fills `{region}`, `{item}`, `{item.field}` and `{attribute}`. Round brackets in a template stand for braces.

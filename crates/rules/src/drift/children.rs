@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use serde_json::{Map, Value};
+use tfstate::value::{is_zero, strings};
 
 use super::made_by_aws::made_by_aws;
 use crate::dns::usual_name;
 use crate::resource_types::{INLINE_LISTS, LookUp, Method};
-use crate::value::{is_zero, strings};
 
 /// A question about one kind of children of one parent.
 pub struct ChildQuery {
@@ -31,7 +31,7 @@ pub fn child_queries(type_name: &str, parent: &Value) -> Vec<ChildQuery> {
 }
 
 impl ChildQuery {
-    pub(super) fn for_one(attribute: &'static str, type_name: &'static str, arguments: Map<String, Value>) -> Self {
+    pub(crate) fn for_one(attribute: &'static str, type_name: &'static str, arguments: Map<String, Value>) -> Self {
         ChildQuery { attribute, arguments, type_name, look_up: None }
     }
 

@@ -5,10 +5,11 @@ use tfcode::ResourceFacts;
 use tfstate::Object;
 
 use super::condition::{Observed, rule_for};
-use super::difference::{Difference, Undo};
-use super::reading::Reading;
 use crate::arn::account_of_arn;
-use crate::config::{Config, StateSettings};
+use crate::compare::difference::{Difference, Undo};
+use crate::compare::reading::Reading;
+use crate::compare::siblings::inline_list_of;
+use crate::config::{Config, Selector, StateSettings};
 use crate::resource_types::ancestors;
 use crate::{Globs, KeyedHasher, Location, Severity};
 
@@ -25,16 +26,26 @@ pub struct Context<'a> {
 /// A difference that is worth reporting.
 #[derive(Clone)]
 pub struct Classified {
-    pub(super) difference: Difference,
+    pub(crate) difference: Difference,
     pub severity: Severity,
-    pub(super) why: Option<&'static str>,
+    pub(crate) why: Option<&'static str>,
     /// It would be critical, were it not for that.
-    pub(super) is_ignored_by_code: bool,
+    pub(crate) is_ignored_by_code: bool,
 }
 
 impl Classified {
     pub fn attribute(&self) -> &str {
         self.difference.path.attribute()
+    }
+
+    /// Whether a sibling, in this state or another, might explain it.
+    pub fn is_in_an_inline_list(&self, object: &Object) -> bool {
+        inline_list_of(object.type_name(), self.attribute()).is_some()
+    }
+
+    /// Whether a sibling that Terraform has destroyed might explain it.
+    pub fn is_a_lost_inline_item(&self, object: &Object) -> bool {
+        self.is_in_an_inline_list(object) && self.difference.after.normalised().is_null()
     }
 
     /// Whether a later read has this difference too.
@@ -60,11 +71,11 @@ fn tag_in(difference: &Difference) -> Option<String> {
 }
 
 impl Context<'_> {
-    fn selects(&self, (of_type, at): (&str, &str), [state, address, type_name]: [&Option<Globs>; 3]) -> bool {
+    fn matches(&self, selector: Selector, type_name: &str, address: &str) -> bool {
         !crate::keys::is_drill(&self.state.key)
-            && state.as_ref().is_none_or(|globs| globs.matches_state(self.state))
-            && type_name.as_ref().is_none_or(|globs| globs.matches(of_type))
-            && address.as_ref().is_none_or(|globs| ancestors(at).any(|address| globs.matches(address)))
+            && selector.state.is_none_or(|globs| globs.matches_state(self.state))
+            && selector.type_name.is_none_or(|globs| globs.matches(type_name))
+            && selector.address.is_none_or(|globs| ancestors(address).any(|above| globs.matches(above)))
     }
 
     /// Whether a rule hides everything about this resource, failures to read it included.
@@ -72,24 +83,21 @@ impl Context<'_> {
         self.ignores_address(object.type_name(), &object.address.to_string())
     }
 
-    pub(super) fn ignores_address(&self, type_name: &str, address: &str) -> bool {
+    pub(crate) fn ignores_address(&self, type_name: &str, address: &str) -> bool {
         let mut whole = self.config.ignore.iter().filter(|rule| rule.attribute.is_none() && rule.tag.is_none());
-        whole.any(|rule| self.selects((type_name, address), [&rule.state, &rule.address, &rule.type_name]))
+        whole.any(|rule| self.matches(rule.selector(), type_name, address))
     }
 
     /// Whether a rule hides every difference in this attribute.
     pub fn ignores_attribute(&self, object: &Object, name: &str) -> bool {
         self.config.ignore.iter().filter(|rule| rule.tag.is_none()).any(|rule| {
             rule.attribute.as_ref().is_none_or(|globs| globs.matches(name))
-                && self.selects(
-                    (object.type_name(), &object.address.to_string()),
-                    [&rule.state, &rule.address, &rule.type_name],
-                )
+                && self.matches(rule.selector(), object.type_name(), &object.address.to_string())
         })
     }
 
     /// `None` unless the code is known, and is that of the state's current version.
-    pub(super) fn resource_facts(&self, object: &Object) -> Option<&ResourceFacts> {
+    pub(crate) fn resource_facts(&self, object: &Object) -> Option<&ResourceFacts> {
         self.settings.code.as_ref().filter(|_| !self.settings.code_is_outdated)?.facts.resource(object)
     }
 
@@ -98,7 +106,7 @@ impl Context<'_> {
     }
 
     /// By `ignore_changes` or `ignore_tags`, even in code that is outdated. Neither covers a child.
-    pub(super) fn any_code_ignores(&self, object: &Object, difference: &Difference) -> bool {
+    pub(crate) fn any_code_ignores(&self, object: &Object, difference: &Difference) -> bool {
         let is_child = difference.extra_in.is_some_and(|list| list.look_up.is_some());
         self.settings.code.as_ref().filter(|_| !is_child).is_some_and(|code| {
             code.facts.resource(object).is_some_and(|facts| facts.ignores(&difference.path))
@@ -125,7 +133,7 @@ impl Context<'_> {
         differences
     }
 
-    pub(super) fn account_of<'a>(&'a self, attributes: &'a Value) -> &'a str {
+    pub(crate) fn account_of<'a>(&'a self, attributes: &'a Value) -> &'a str {
         attributes["arn"].as_str().and_then(account_of_arn).unwrap_or(self.account)
     }
 
@@ -137,7 +145,7 @@ impl Context<'_> {
         differences: Vec<Difference>,
     ) -> (Vec<Classified>, usize) {
         let (mut kept, mut ignored) = (Vec::new(), 0);
-        let resource = (object.type_name(), &*object.address.to_string());
+        let address = object.address.to_string();
         for mut difference in self.with_code(object, differences) {
             let (before, after) = (difference.before.plain(), difference.after.plain());
             let (path, full_path) = (&difference.path.without_indexes(), difference.path.to_string());
@@ -153,9 +161,12 @@ impl Context<'_> {
                     .is_none_or(|globs| ancestors(path).chain(ancestors(&full_path)).any(|p| globs.matches(p)))
             };
             let tag = tag_in(&difference);
-            let overridden = self.config.severity.iter().rev().find(|rule| {
-                self.selects(resource, [&rule.state, &rule.address, &rule.type_name]) && at_path(&rule.attribute)
-            });
+            let overridden = self
+                .config
+                .severity
+                .iter()
+                .rev()
+                .find(|rule| self.matches(rule.selector(), type_name, &address) && at_path(&rule.attribute));
             let built_in = rule.map_or(Some(Severity::Warning), |rule| rule.level);
             // Only a rule that names the attribute can make a silent difference speak.
             let Some(severity) =
@@ -164,7 +175,7 @@ impl Context<'_> {
                 continue;
             };
             let hidden = self.config.ignore.iter().any(|rule| {
-                self.selects(resource, [&rule.state, &rule.address, &rule.type_name])
+                self.matches(rule.selector(), type_name, &address)
                     && at_path(&rule.attribute)
                     && rule.tag.as_ref().is_none_or(|globs| tag.as_ref().is_some_and(|tag| globs.matches(tag)))
             });

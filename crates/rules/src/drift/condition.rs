@@ -1,12 +1,13 @@
 //! The conditions that the table of changes can put on a difference.
 
 use serde_json::Value;
+use tfstate::value::{is_zero, strings};
 
-use super::siblings::{has_values, protocol};
-use super::{exposure, policy};
+use super::exposure;
 use crate::Severity;
+use crate::compare::policy;
+use crate::compare::siblings::{has_values, protocol};
 use crate::resource_types::{CHANGES, ChangeRule, When};
-use crate::value::{is_zero, strings};
 
 /// A difference with its secrets in clear. `live` is null for a resource that is gone.
 pub struct Observed<'a> {

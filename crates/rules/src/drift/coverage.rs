@@ -8,7 +8,7 @@ use tfstate::Address;
 
 use crate::finding::{Check, Ending, FindingRecord, Found, Nature, Observation};
 use crate::steps::NextStep;
-use crate::{Cause, Finding, Location, Summary, counted, shortened};
+use crate::{Cause, Finding, Gap, Location, Missing, Summary, counted, shortened};
 
 const ADDRESSES_KEPT: usize = 50;
 const TYPES_NAMED: usize = 8;
@@ -36,12 +36,14 @@ pub enum Subject {
     Provider(String),
     /// One attribute or kind of children, of resources that were otherwise read: `aws_iam_user.access_keys`.
     Part(String),
+    /// Something that the scan needs beside the state and the cloud.
+    Background(Missing),
 }
 
 impl Unread {
     pub fn state(cause: Cause, detail: &str) -> Self {
-        let (subject, detail) = (Subject::State, detail.into());
-        Unread { cause, subject, count: 1, addresses: BTreeMap::new(), detail, unconfirmed: false }
+        let detail = detail.into();
+        Unread { cause, subject: Subject::State, count: 1, addresses: BTreeMap::new(), detail, unconfirmed: false }
     }
 
     pub fn resource(address: &Address, cause: Cause, detail: &str, transient: bool) -> Self {
@@ -62,6 +64,11 @@ impl Unread {
         Unread { subject, ..Unread::resource(address, cause, detail, transient) }
     }
 
+    pub fn background(gap: &Gap) -> Self {
+        let unread = Unread::state(gap.cause, &gap.detail);
+        Unread { subject: Subject::Background(gap.missing), unconfirmed: gap.may_pass(), ..unread }
+    }
+
     fn add(&mut self, other: Unread) {
         // The error that is quoted should be one that lasts.
         if self.unconfirmed && !other.unconfirmed {
@@ -79,6 +86,10 @@ impl Unread {
     pub fn finding(&self, state: &Location) -> Finding {
         let (subject, message) = match &self.subject {
             Subject::State => ("", self.detail.clone()),
+            Subject::Background(missing) => {
+                let detail = self.detail.clone();
+                return Gap { about: state.clone(), missing: *missing, cause: self.cause, detail }.finding();
+            }
             Subject::Provider(source) => (
                 source.as_str(),
                 format!("The provider {source} is not allowed, so {} went unread.", counted(self.count, "resource")),
@@ -144,11 +155,6 @@ impl LastScan {
         }
         self
     }
-
-    /// The first release stored how many resources went unread, and not which.
-    fn names_its_failures(&self) -> bool {
-        self.summary.unchecked == 0 || !self.unread.is_empty()
-    }
 }
 
 /// One state's scans without those left from another number of shards, and whether every shard is among them.
@@ -169,8 +175,7 @@ pub struct Coverage {
 impl Coverage {
     /// `at` is when `scans` were fetched.
     pub fn of(state: &Location, scans: &[LastScan], at: Timestamp) -> Self {
-        let (current, every_shard) = current_shards(scans);
-        let complete = every_shard && current.iter().all(|scan| scan.names_its_failures());
+        let (current, complete) = current_shards(scans);
         let all = || current.iter().flat_map(|scan| &scan.unread);
         let found = |merged: Unread| {
             let lasting =

@@ -8,11 +8,12 @@ use tfstate::Object;
 
 use super::advice::{Resource, commands_to_redo, next_steps};
 use super::classify::{Classified, Context};
-use super::evidence::{evidence_of, identity};
-use super::node::MASK;
-use super::secrets::Secrets;
-use super::show::changes;
+use super::evidence::evidence_of;
+use crate::compare::node::MASK;
 use crate::finding::{CHANGES_KEPT, CodePlace, Found};
+use crate::mask::changes;
+use crate::mask::secrets::Secrets;
+use crate::object::key_for_findings;
 use crate::steps::NextStep;
 use crate::{Change, Finding, Kind, Severity, Status, shortened};
 
@@ -48,7 +49,7 @@ impl Context<'_> {
         }
     }
 
-    pub(super) fn describe_as(
+    pub(crate) fn describe_as(
         &self,
         kind: Kind,
         read: &LiveObject,
@@ -98,7 +99,7 @@ impl Context<'_> {
         Found {
             evidence,
             details,
-            object: Some(identity(read.object, self.hasher)),
+            object: Some(key_for_findings(read.object, self.hasher)),
             ..Found::standing(
                 finding.with_steps(next_steps(&resource, differences, self.settings, secrets)),
                 read.read_at,

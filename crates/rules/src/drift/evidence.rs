@@ -3,28 +3,18 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
-use tfstate::Object;
 
 use super::classify::Classified;
-use super::compare::Comparison;
-use super::difference::Undo;
-use super::reading::Reading;
+use crate::compare::comparison::Comparison;
+use crate::compare::difference::Undo;
+use crate::compare::reading::Reading;
 use crate::finding::{Ending, Evidence, FindingRecord};
-use crate::resource_types::usual_type;
+use crate::object::key_for_findings;
 use crate::{KeyedHasher, Kind, Severity};
 
 const FACTS_KEPT: usize = 20;
 
-/// The same for a real object under any address. An object with no id has only its address to go by.
-pub fn identity(object: &Object, hasher: &KeyedHasher) -> String {
-    let [Some(id), arn, region] = object.attributes.texts(["id", "arn", "region"]) else {
-        return hasher.hash([object.address.to_string()]);
-    };
-    // A name can be used again in another region or account.
-    hasher.hash([usual_type(object.type_name()), &id, &arn.or(region).unwrap_or_default()])
-}
-
-pub(super) fn evidence_of(Classified { difference, severity, .. }: &Classified, hasher: &KeyedHasher) -> Evidence {
+pub(crate) fn evidence_of(Classified { difference, severity, .. }: &Classified, hasher: &KeyedHasher) -> Evidence {
     let [before, after] = difference.facts();
     // Of an item that went, only the item as a whole is sure to be absent: others may share its fields.
     let whole_item = format!("{} has ", difference.path.without_indexes());
@@ -51,7 +41,7 @@ pub fn is_among<'a>(one: &Classified, earlier: impl IntoIterator<Item = &'a Evid
 }
 
 /// Whether the live side of a later comparison still has this change.
-pub(super) fn stays(one: &Classified, later: &Comparison) -> bool {
+pub(crate) fn stays(one: &Classified, later: &Comparison) -> bool {
     let evidence = evidence_of(one, later.siblings.hasher);
     let name = &evidence.attribute;
     // A list in another order, or a key with no value, has no facts to go by.
@@ -182,18 +172,19 @@ impl Recorded {
         Recorded { records, critical }
     }
 
-    /// Leaves out what a critical finding already stands for: its change as the state has it, and that change undone.
-    pub fn leave_out_absorbed(&self, now: &Comparison, differences: &mut Vec<Classified>) {
+    /// Leaves out a critical finding's change that has been undone in the cloud alone. With `also_standing`, it also
+    /// leaves out that change as the state has it, since the finding already stands for it.
+    pub fn leave_out_absorbed(&self, now: &Comparison, differences: &mut Vec<Classified>, also_standing: bool) {
         if self.critical.is_empty() || differences.is_empty() || now.reading.live.is_null() {
             return;
         }
-        let names = [identity(now.object, now.siblings.hasher), now.object.address.to_string()];
+        let names = [key_for_findings(now.object, now.siblings.hasher), now.object.address.to_string()];
         let positions = names.iter().filter_map(|name| self.critical.get(name)).flatten();
         let records: Vec<_> = positions.map(|at| &self.records[*at]).collect();
         differences.retain(|difference| {
             let new = evidence_of(difference, now.siblings.hasher);
             let within = |part: &[String], whole: &[String]| part.iter().all(|fact| whole.contains(fact));
-            let repeats = |old: &Evidence| difference.difference.absorbed && old.gained == new.gained;
+            let repeats = |old: &Evidence| also_standing && difference.difference.absorbed && old.gained == new.gained;
             let reverses = |old: &Evidence| {
                 let says_something = !(new.lost.is_empty() && new.gained.is_empty());
                 says_something && within(&new.lost, &old.gained) && within(&new.gained, &old.lost)

@@ -1,10 +1,10 @@
 //! Whether something is open to everyone, or to an account other than its own.
 
 use serde_json::Value;
+use tfstate::value::strings;
 
-use super::policy::{conditions, statements};
 use crate::arn::{account_of_arn, is_account};
-use crate::value::strings;
+use crate::compare::policy::{conditions, statements};
 
 /// Condition keys that narrow a principal of `*` to particular callers.
 const NARROWING: [&str; 12] = [

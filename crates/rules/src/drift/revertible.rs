@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::difference::Difference;
+use crate::compare::difference::Difference;
 use crate::resource_types::{RemovedBy, child_resource, may_update};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,68 +1,49 @@
 //! Decides whether a listed object belongs to nobody.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use serde_json::Value;
-use tfstate::{State, quote};
+use tfstate::quote;
+use tfstate::value::{is_zero, strings};
 
 use super::classify::Context;
 use super::made_by_aws::made_by_aws;
-use super::secrets::Secrets;
-use super::siblings::{is_sibling, names_of};
+use crate::compare::siblings::is_sibling;
+use crate::mask::secrets::Secrets;
+use crate::object::{keys_of_parts, unique_keys};
 use crate::resource_types::{TYPES, is_global, usual_type};
-use crate::steps::NextStep;
-use crate::value::{is_zero, strings};
-use crate::{Finding, short_hash};
+use crate::steps::{NextStep, Tool};
+use crate::{Finding, KeyedHasher, short_hash};
 
-/// What the scanned states own.
-#[derive(Default)]
-pub struct Owned {
-    objects: HashSet<(String, String)>,
-    /// Ids that managed objects refer to as their own parts, such as a VPC's default route table.
-    parts: HashSet<String>,
+/// Sorts listed objects into those that something owns, and the rest.
+pub struct Ownership<'a> {
+    hasher: &'a KeyedHasher,
+    /// From [`crate::object::keys_for_listings`].
+    keys: HashSet<String>,
     /// The VPCs that someone made. The provider leaves the default one out of its list.
     made_vpcs: HashSet<String>,
 }
 
-impl Owned {
-    pub fn add(&mut self, state: &State) {
-        for object in state.objects.iter().filter(|object| object.address.resource.mode == tfstate::Mode::Managed) {
-            let attributes = object.attributes.value();
-            let type_name = usual_type(object.type_name());
-            self.objects.extend(unique_names(&attributes).into_iter().map(|name| (type_name.into(), name.into())));
-            self.add_parts(&attributes);
-        }
+impl<'a> Ownership<'a> {
+    pub fn new(hasher: &'a KeyedHasher, keys: HashSet<String>) -> Self {
+        Ownership { hasher, keys, made_vpcs: HashSet::new() }
     }
 
     /// What AWS made along with a listed object is not reported on its own.
     pub fn add_listed(&mut self, type_name: &str, attributes: &Value) {
-        self.add_parts(attributes);
+        self.keys.extend(keys_of_parts(attributes, self.hasher));
         if type_name == "aws_vpc" && !made_by_aws(type_name, attributes) {
             self.made_vpcs.extend(attributes["id"].as_str().map(String::from));
         }
     }
 
-    fn add_parts(&mut self, attributes: &Value) {
-        self.parts.extend(
-            TYPES.unmanaged.part_attributes.exact.iter().flat_map(|name| strings(&attributes[name])).map(String::from),
-        );
-    }
-
     pub fn is_unmanaged(&self, type_name: &str, attributes: &Value) -> bool {
-        let owned = |name: &&str| {
-            self.parts.contains(*name) || self.objects.contains(&(usual_type(type_name).into(), (*name).into()))
-        };
+        let is_owned = unique_keys(type_name, attributes, self.hasher).iter().any(|key| self.keys.contains(key));
         let in_default_vpc = strings(&attributes["vpc_id"]).iter().any(|vpc| !self.made_vpcs.contains(*vpc));
         let came_with_it =
             in_default_vpc && TYPES.unmanaged.come_with_default_vpc.has(type_name) && is_zero(&attributes["tags"]);
-        !(unique_names(attributes).iter().any(owned) || came_with_it || made_by_aws(type_name, attributes))
+        !(is_owned || came_with_it || made_by_aws(type_name, attributes))
     }
-}
-
-/// Two security groups can share a name, so the other names count only where there is no id or ARN.
-fn unique_names(attributes: &Value) -> BTreeSet<&str> {
-    let unique: BTreeSet<_> = ["id", "arn"].iter().flat_map(|name| strings(&attributes[name])).collect();
-    if unique.is_empty() { names_of(attributes) } else { unique }
 }
 
 /// A parent's inline list already reports an extra child.
@@ -86,8 +67,11 @@ impl Context<'_> {
         let message = format!("No scanned state owns {id}{place}.");
         let import = format!("import {{\n  to = {address}\n  id = {}\n}}", quote(&id));
         let occurrence = [usual_type(type_name), &identity, &place];
-        let finding = Finding::unmanaged(self.state, &address, &occurrence, message)
-            .with_steps([NextStep::run("To adopt it, add to the code", import.clone())]);
+        let finding = Finding::unmanaged(self.state, &address, &occurrence, message).with_steps([NextStep::run(
+            "To adopt it, add to the code",
+            Tool::Code,
+            import.clone(),
+        )]);
         (!self.ignores_address(type_name, &address)).then_some(Finding { import_block: Some(import), ..finding })
     }
 }

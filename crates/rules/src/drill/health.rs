@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::Span;
-use crate::drift::plan_cache::HEARTBEAT_GAP;
+use crate::plan::cache::HEARTBEAT_GAP;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {

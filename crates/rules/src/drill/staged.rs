@@ -60,13 +60,18 @@ impl Staged {
             .to_string()
     }
 
+    /// `from` is whoever asked for it.
+    pub fn test_alert(&self, from: &str) -> Finding {
+        Finding::test_alert(&self.message, &self.id, from)
+    }
+
     /// `bad_version` is the version that the bad write made.
     pub fn caused(&self, finding: &Finding, bad_version: &str) -> bool {
         match finding.kind {
             Kind::StateCorrupt => finding.version.as_deref() == Some(bad_version),
             Kind::LockStale => finding.lock.as_ref().is_some_and(|lock| lock.id == self.id),
             Kind::DriftChanged => finding.address.as_ref().is_some_and(|address| address.ends_with(&self.id)),
-            Kind::TestAlert => finding.message.contains(&self.id),
+            Kind::TestAlert => finding.id == self.test_alert("").id,
             _ => false,
         }
     }

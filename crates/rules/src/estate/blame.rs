@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
+use tfstate::value::is_zero;
 use tfstate::{Path, Segment, State};
 
-use super::identity::Identity;
 use crate::KeyedHasher;
+use crate::object::Identity;
 use crate::resource_types::has_remote_object;
-use crate::value::is_zero;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

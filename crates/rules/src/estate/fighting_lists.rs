@@ -5,19 +5,20 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::facts::Resource;
-use super::inline::List;
 use super::model::Estate;
 use crate::finding::Related;
+use crate::index::Resource;
+use crate::index::inline::{List, Sibling};
 use crate::{Finding, Kind, Severity};
 
 impl Estate<'_> {
     pub(super) fn fighting_lists(&self) -> Vec<Finding> {
-        let (mut siblings, mut former) = (HashMap::<&String, Vec<_>>::new(), HashSet::new());
+        let mut siblings = HashMap::<&String, Vec<_>>::new();
+        let mut former = HashSet::new();
         for (state, facts) in self.in_use() {
             former.extend(&facts.inline.former_items);
-            for (index, items) in &facts.inline.siblings {
-                let Some(resource) = facts.resources.get(*index) else { continue };
+            for Sibling { resource, items, .. } in &facts.inline.siblings {
+                let Some(resource) = facts.resources.get(*resource) else { continue };
                 items.iter().for_each(|item| siblings.entry(item).or_default().push((state, resource)));
             }
         }

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::facts::{Presence, Write};
 use super::model::Estate;
 use crate::finding::{FindingRecord, Silence, Silences, Stage};
+use crate::index::{Presence, VersionWritten};
 use crate::{Kind, Location, Severity, Span};
 
 #[derive(Debug, Serialize)]
@@ -33,7 +33,7 @@ pub struct StateRow<'a> {
     pub resources: Option<usize>,
     /// The states whose outputs it reads.
     pub reads: Vec<&'a Location>,
-    pub writes: &'a [Write],
+    pub writes: &'a [VersionWritten],
 }
 
 impl<'a> Estate<'a> {
@@ -117,7 +117,7 @@ pub fn episodes(
             acknowledged_by: ack.map(|ack| ack.by.clone()),
             acknowledged_reason: ack.map(|ack| ack.reason.clone()),
         };
-        let (moments, mut opened) = (record.moments(), None);
+        let (moments, mut opened) = (record.history.clone(), None);
         for (index, moment) in moments.iter().enumerate() {
             // What an apply absorbed may have stayed open.
             let goes_on = moments.get(index + 1).map_or(record.is_open(), |next| next.stage != Stage::Found);

@@ -1,15 +1,14 @@
 //! Recognises objects that went from one state to another.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use jiff::Timestamp;
+use tfstate::LockRecord;
 
-use super::facts::{Departure, Presence, Resource};
-use super::identity::Identity;
 use super::model::{Estate, Held};
+use super::orphans::Existence;
 use crate::finding::{FindingRecord, Related};
-use crate::text::some_of;
-use crate::{Finding, Kind, Location, Severity, Span, counted};
+use crate::index::{Departure, Fate, Presence, Resource};
+use crate::object::Identity;
+use crate::{Cause, Kind, Location, Span};
 
 /// A state that has had an object for longer than this is an old copy, and not where the object went.
 pub const OLDEST_ARRIVAL: Span = Span::hours(7 * 24);
@@ -22,24 +21,75 @@ pub struct Followed {
     pub has_left: bool,
 }
 
-/// `moves` has each object's old address, and its new state and address. `version` is the write that let them go.
-pub fn moved_out(state: &Location, version: &str, moves: Vec<Related>) -> Finding {
-    let mut counts = BTreeMap::<&String, usize>::new();
-    moves.iter().for_each(|one| *counts.entry(&one.state).or_default() += 1);
-    let place = |(to, count): (&&String, &usize)| match **to == state.to_string() {
-        true => format!("{} moved to other addresses in this state", counted(*count, "resource")),
-        false => format!("{} moved to {to}", counted(*count, "resource")),
-    };
-    let message = format!("{}. Nothing was destroyed by that.", some_of(counts.iter().map(place)));
-    let occurrence: Vec<_> = std::iter::once(version).chain(counts.keys().map(|to| to.as_str())).collect();
-    let finding = Finding::estate(Kind::ResourcesMoved, Severity::Info, state, &occurrence, message);
-    Finding { addresses: moves.iter().filter_map(|one| one.from.clone()).collect(), related: moves, ..finding }
+/// An object that has left one state, and that another has. Whether it moved is for [`judge_move`].
+#[derive(Clone, Copy)]
+pub struct Move<'a> {
+    /// Where it was.
+    pub address: &'a str,
+    pub to: Held<'a>,
+}
+
+impl Move<'_> {
+    pub fn related(&self) -> Related {
+        Related { from: Some(self.address.into()), ..self.to.related() }
+    }
+}
+
+/// What made the write that an object left with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WrittenBy {
+    /// `terraform state rm` and its like, or the deletion of the state. None of those changes the cloud.
+    StateCommand,
+    Apply,
+    Unknown,
+}
+
+impl WrittenBy {
+    /// Times have whole seconds, so several locks may cover one write.
+    pub fn of_locks(locks: &[LockRecord]) -> Self {
+        match locks {
+            _ if locks.iter().any(|lock| lock.command() == "apply") => WrittenBy::Apply,
+            [_, ..] if locks.iter().all(|lock| lock.operation.starts_with("state-")) => WrittenBy::StateCommand,
+            _ => WrittenBy::Unknown,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum MoveVerdict {
+    Moved,
+    /// It was destroyed, or the other state had it first and this one was a copy.
+    NotMoved,
+    Unchecked(Cause, String),
+}
+
+/// `existence` is what the cloud says, if it has been asked. `None` means that only the cloud can tell.
+pub fn judge_move(other_had_it_first: bool, by: WrittenBy, existence: Option<&Existence>) -> Option<MoveVerdict> {
+    Some(match (by, existence) {
+        _ if other_had_it_first => MoveVerdict::NotMoved,
+        (WrittenBy::StateCommand, _) => MoveVerdict::Moved,
+        (_, None) => return None,
+        (_, Some(Existence::Exists(_))) => MoveVerdict::Moved,
+        (_, Some(Existence::Gone)) | (WrittenBy::Apply, Some(Existence::NotRead)) => MoveVerdict::NotMoved,
+        (WrittenBy::Unknown, Some(Existence::NotRead)) => MoveVerdict::Moved,
+        (_, Some(Existence::Unchecked(cause, why))) => MoveVerdict::Unchecked(*cause, why.clone()),
+    })
+}
+
+/// What has become of an open finding about a write that lost objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Removal {
+    /// They went to other states.
+    Explained,
+    Stands,
+    /// The index does not have that write yet.
+    NotSeenYet,
 }
 
 impl<'a> Estate<'a> {
     /// The other state that has taken in what left `from` at that time.
     pub fn destination(&self, from: &Location, identity: &Identity, left: Timestamp) -> Option<Held<'a>> {
-        let is_known_now = self.states.get(from).is_some_and(|facts| facts.presence == Presence::State);
+        let is_known_now = self.index.states.get(from).is_some_and(|facts| facts.presence == Presence::State);
         let is_back = is_known_now && self.holders(identity).iter().any(|held| held.state == from);
         self.only_other_holder(from, identity, left).filter(|_| !is_back)
     }
@@ -48,48 +98,38 @@ impl<'a> Estate<'a> {
     fn only_other_holder(&self, from: &Location, identity: &Identity, left: Timestamp) -> Option<Held<'a>> {
         let others: Vec<_> = self.holders(identity).into_iter().filter(|held| held.state != from).collect();
         let first = *others.first()?;
-        let is_recent = self.states.get(first.state)?.written() >= OLDEST_ARRIVAL.before(left);
+        let is_recent = self.index.states.get(first.state)?.written() >= OLDEST_ARRIVAL.before(left);
         (is_recent && others.iter().all(|held| held.state == first.state)).then_some(first)
     }
 
-    fn went_to(&self, from: &Location, departure: &Departure) -> Option<Held<'a>> {
-        self.destination(from, departure.resource.identity.as_ref()?, departure.left.at)
+    pub fn possible_move(&self, from: &Location, departure: &'a Departure) -> Option<Move<'a>> {
+        let to = self.destination(from, departure.resource.identity.as_ref()?, departure.left.at)?;
+        Some(Move { address: &departure.resource.address, to })
     }
 
-    pub fn moved(&self) -> impl Iterator<Item = (&'a Location, &'a Departure)> {
-        self.departures().filter(|(state, departure)| self.went_to(state, departure).is_some())
-    }
-
-    /// One notice for each state that `wanted` departures have left for another.
-    pub fn moves(&self, wanted: impl Fn(&Departure) -> bool) -> Vec<Finding> {
-        let notice = |(state, facts): (&Location, &super::StateFacts)| {
-            let (mut moves, mut versions) = (Vec::new(), BTreeSet::new());
-            for departure @ Departure { resource, .. } in facts.departures.iter().filter(|one| wanted(one)) {
-                let Some(held) = self.went_to(state, departure) else { continue };
-                moves.push(Related { from: Some(resource.address.clone()), ..held.related() });
-                versions.extend([departure.left.version.as_str(), &held.identity.hash]);
-            }
-            (!moves.is_empty()).then(|| moved_out(state, &crate::short_hash(versions), moves))
-        };
-        self.in_use().filter_map(notice).collect()
-    }
-
-    /// Whether everything that a write lost has turned up in other states.
-    pub fn explains(&self, finding: &Finding) -> bool {
-        let Some((state, facts)) = finding.state.parse().ok().and_then(|state| self.states.get_key_value(&state))
-        else {
-            return false;
-        };
-        let mut lost =
-            facts.departures.iter().filter(|one| Some(&one.left.version) == finding.version.as_ref()).peekable();
-        matches!(finding.kind, Kind::MassRemoval | Kind::StateDeleted)
-            && lost.peek().is_some()
-            && lost.all(|one| self.went_to(state, one).is_some())
+    /// `None` for a finding of another kind. `fate` is what is now known of a departure.
+    pub fn removal(&self, record: &FindingRecord, fate: impl Fn(&Location, &Departure) -> Fate) -> Option<Removal> {
+        let finding = &record.finding;
+        if !matches!(finding.kind, Kind::MassRemoval | Kind::StateDeleted) {
+            return None;
+        }
+        let (state, facts) = self.index.states.get_key_value(&finding.state.parse().ok()?)?;
+        let is_that_write = |version: &String| Some(version) == finding.version.as_ref();
+        let mut lost: Vec<_> = facts.departures.iter().filter(|one| is_that_write(&one.left.version)).collect();
+        if lost.is_empty() && !facts.writes.iter().any(|write| is_that_write(&write.version)) {
+            return Some(Removal::NotSeenYet);
+        }
+        // One that is not alerted yet would be no finding if only those that other states have had moved.
+        if record.unconfirmed {
+            lost.retain(|one| self.possible_move(state, one).is_some());
+        }
+        let all_moved = !lost.is_empty() && lost.iter().all(|one| fate(state, one) == Fate::Moved);
+        Some(if all_moved { Removal::Explained } else { Removal::Stands })
     }
 
     /// `None` unless another state has the finding's resource.
     pub fn follow(&self, FindingRecord { finding, .. }: &FindingRecord, now: Timestamp) -> Option<Followed> {
-        let (state, facts) = self.states.get_key_value(&finding.state.parse().ok()?)?;
+        let (state, facts) = self.index.states.get_key_value(&finding.state.parse().ok()?)?;
         let is_it = |resource: &&Resource| Some(&resource.address) == finding.address.as_ref();
         let still_here = facts.resources.iter().find(is_it);
         let resource = still_here.or(facts.departures.iter().map(|one| &one.resource).find(is_it))?;

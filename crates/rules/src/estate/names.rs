@@ -2,66 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
+use tfstate::value::strings;
 use tfstate::{Object, State};
 
-use super::identity::{is_generated, is_setting, text};
+use crate::Location;
+use crate::index::{is_distinctive, names_in, usual};
+use crate::object::{is_setting, text};
 use crate::resource_types::has_remote_object;
-use crate::value::strings;
-use crate::{KeyedHasher, Location};
 
 const OWN_NAMES: [&str; 7] = ["id", "arn", "name", "identifier", "url", "fqdn", "unique_id"];
-const LONGEST_NAME: usize = 2048;
-
-/// A name as it is compared, however it was typed or pasted.
-pub fn usual(name: &str) -> String {
-    name.trim().trim_matches(['"', '\'']).trim_end_matches(['/', '*', ':', '.']).to_lowercase()
-}
-
-fn is_distinctive(name: &str) -> bool {
-    name.starts_with("arn:") || is_generated(name)
-}
-
-/// The string itself, and the ARNs and generated ids within it, as in a policy.
-fn names_in(value: &str) -> impl Iterator<Item = String> {
-    let words =
-        value.split(|c: char| c.is_whitespace() || "\"',[]{}()=\\".contains(c)).filter(|word| is_distinctive(word));
-    let with_bucket = words.flat_map(|word| {
-        [Some(word), word.split_once('/').map(|(bucket, _)| bucket).filter(|arn| arn.contains(":s3:::"))]
-    });
-    Some(value).filter(|value| value.len() <= LONGEST_NAME).into_iter().chain(with_bucket.flatten()).map(usual)
-}
-
-/// Says whether a state may have a name, so that the others need not be opened. It holds short keyed hashes.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct NameFilter(String);
-
-fn short_hash(name: &str, hasher: &KeyedHasher) -> [u8; 3] {
-    let [a, b, c, ..] = hasher.bytes([name]);
-    [a, b, c]
-}
-
-impl NameFilter {
-    pub fn of(state: &State, hasher: &KeyedHasher) -> Self {
-        let mut names = BTreeSet::new();
-        for object in &state.objects {
-            names.extend(strings(&object.attributes.value()).into_iter().flat_map(names_in));
-        }
-        NameFilter(names.iter().map(|name| STANDARD.encode(short_hash(name, hasher))).collect())
-    }
-
-    /// What [`Self::may_have`] takes.
-    pub fn key(name: &str, hasher: &KeyedHasher) -> String {
-        STANDARD.encode(short_hash(name, hasher))
-    }
-
-    pub fn may_have(&self, key: &str) -> bool {
-        self.0.as_bytes().chunks(key.len().max(1)).any(|chunk| chunk == key.as_bytes())
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Match {

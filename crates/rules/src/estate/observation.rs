@@ -24,7 +24,8 @@ impl Observation for Audited<'_> {
     }
 
     fn ended(&self, FindingRecord { finding, .. }: &FindingRecord) -> Option<(Ending, Timestamp)> {
-        let is_quiet = finding.severity == Severity::Info || finding.kind == Kind::SecretInState;
+        let is_quiet =
+            finding.severity == Severity::Info || matches!(finding.kind, Kind::SecretInState | Kind::Unchecked);
         (!self.unseen.contains(&finding.id))
             .then_some((if is_quiet { Ending::Quiet } else { Ending::Settled }, self.at))
     }
@@ -38,7 +39,7 @@ pub struct MovedAway<'a> {
 
 impl Observation for MovedAway<'_> {
     fn check(&self) -> Check {
-        self.record.finding.check()
+        self.record.check
     }
 
     fn found(&self) -> &[Found] {
@@ -48,6 +49,6 @@ impl Observation for MovedAway<'_> {
     fn ended(&self, open: &FindingRecord) -> Option<(Ending, Timestamp)> {
         // Drift has not ended: it goes on in the other state.
         let ending = if open.finding.is_drift() { Ending::Quiet } else { Ending::Moved };
-        (open.finding.id == self.record.finding.id).then_some((ending, self.at.max(open.last_read())))
+        (open.finding.id == self.record.finding.id).then_some((ending, self.at.max(open.read_at)))
     }
 }

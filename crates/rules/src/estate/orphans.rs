@@ -4,15 +4,26 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tfstate::quote;
 
-use super::facts::Departure;
 use super::model::Estate;
+use crate::index::Departure;
 use crate::resource_types::ESTATE;
-use crate::steps::NextStep;
+use crate::steps::{NextStep, Tool};
 use crate::text::some_of;
-use crate::{Finding, Kind, Location, LockFacts, Severity, counted};
+use crate::{Cause, Finding, Kind, Location, LockFacts, Severity, counted};
 
 /// With no sign of who made them, more objects than this are more likely someone else's.
 const SUSPECTS_NAMED: usize = 10;
+
+/// What the cloud says of an object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Existence {
+    /// With what it is imported by.
+    Exists(String),
+    Gone,
+    /// It stands for nothing in a cloud, it was deposed, or a rule ignores it.
+    NotRead,
+    Unchecked(Cause, String),
+}
 
 impl<'a> Estate<'a> {
     /// What has left a state, is in no other, and would have been deleted by a destroy.
@@ -47,7 +58,7 @@ impl<'a> Estate<'a> {
             ..Finding::estate(Kind::Orphaned, Severity::Warning, state, &[departure.hash()], message)
         }
         .with_steps([
-            NextStep::run("To manage it again, add to the code", import),
+            NextStep::run("To manage it again, add to the code", Tool::Code, import),
             NextStep::by_hand(
                 "If it is no longer needed, delete it. If it was let go on purpose, acknowledge this finding.",
             ),

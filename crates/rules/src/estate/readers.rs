@@ -5,11 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use tfstate::plan::OutputChange;
 
-use super::facts::Presence;
 use super::model::Estate;
-use super::outputs::{Output, ReadOutput, Reference};
 use crate::finding::Related;
-use crate::steps::NextStep;
+use crate::index::outputs::{Output, ReadOutput, Reference};
 use crate::text::some_of;
 use crate::{Finding, KeyedHasher, Kind, Location, Severity, Span};
 
@@ -31,9 +29,11 @@ impl<'a> Estate<'a> {
     pub fn stale_references(&self) -> Vec<Stale<'a>> {
         let mut stale = Vec::new();
         for (reader, reference) in self.references() {
-            let (source, facts) = (&reference.state, self.states.get(&reference.state));
-            let was_listed = self.scopes.iter().any(|scope| scope.covers(source)) && self.config.may_be_state(source);
-            if !was_listed || facts.is_some_and(|facts| matches!(facts.presence, Presence::Unreadable(..))) {
+            let source = &reference.state;
+            let facts = self.index.states.get(source);
+            let was_listed =
+                self.index.listed.iter().any(|scope| scope.covers(source)) && self.config.may_be_state(source);
+            if !was_listed || self.index.is_unread(source) {
                 continue;
             }
             let state_exists = facts.is_some_and(|facts| facts.exists());
@@ -120,6 +120,6 @@ impl<'a> Estate<'a> {
             related: vec![Related { state: source.to_string(), address: Some(format!("output.{name}")), from: None }],
             ..Finding::estate(Kind::StaleReference, severity, reader, &occurrence, message)
         }
-        .with_steps([NextStep::terraform(advice, &self.config.settings(reader), &["apply"])])
+        .with_steps([self.config.settings(reader).terraform_step(advice, &["apply"])])
     }
 }

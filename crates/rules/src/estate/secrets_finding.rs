@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::facts::StateFacts;
 use crate::finding::{Found, SecretPlace};
+use crate::index::StateFacts;
+use crate::steps::NextStep;
 use crate::text::some_of;
 use crate::{Finding, Kind, Location, Severity, counted};
 
@@ -37,9 +38,9 @@ impl StateFacts {
                 _ = alternatives.entry(instead).or_default().insert(place.address.replace(": ", " "))
             });
         }
-        let steps = alternatives
-            .into_iter()
-            .map(|(instead, addresses)| format!("For {}, use {instead}.", some_of(addresses.into_iter())));
+        let steps = alternatives.into_iter().map(|(instead, addresses)| {
+            NextStep::by_hand(format!("For {}, use {instead}.", some_of(addresses.into_iter())))
+        });
         let steps: Vec<_> =
             steps.chain(["Limit who can read this state, and change each secret once it is out.".into()]).collect();
         let addresses: BTreeSet<_> = places.iter().map(|place| place.address.clone()).collect();

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::model::{Estate, Held};
 use crate::finding::Related;
-use crate::steps::NextStep;
 use crate::{Finding, Kind, Location, Severity};
 
 /// States that share more objects than this have one finding for them all, as after a state was copied.
@@ -49,7 +48,7 @@ impl Estate<'_> {
         let forget = |held: &Held| {
             let purpose =
                 format!("If it should not be in {}, take it out of that code, and forget it there", short(held.state));
-            NextStep::terraform(&purpose, &self.config.settings(held.state), &["state", "rm", &held.resource.address])
+            self.config.settings(held.state).terraform_step(&purpose, &["state", "rm", &held.resource.address])
         };
         let states: Vec<_> = same.iter().map(|held| held.state.to_string()).collect();
         let occurrence: Vec<_> = states.iter().map(String::as_str).chain([first.identity.hash.as_str()]).collect();

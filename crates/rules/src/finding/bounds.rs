@@ -77,12 +77,11 @@ impl Finding {
         }
         let items = self.items();
         // A command that was cut short could do something else, so a long one is left out.
-        self.next_steps.retain(|step| step.len() < 4000);
+        self.next_steps.retain(|step| step.to_string().len() < 4000);
         self.changes.truncate(CHANGES_KEPT);
         for most in [ADDRESSES_KEPT, 10, 2, 0] {
-            [&mut self.added, &mut self.removed, &mut self.addresses, &mut self.next_steps]
-                .into_iter()
-                .for_each(|list| list.truncate(most));
+            [&mut self.added, &mut self.removed, &mut self.addresses].into_iter().for_each(|list| list.truncate(most));
+            self.next_steps.truncate(most);
             self.changes.truncate(most);
             self.related.truncate(most);
             self.secrets.truncate(most);

@@ -2,7 +2,8 @@
 
 use super::cause::Cause;
 use super::model::{Finding, Kind, Severity, Status};
-use crate::{Location, steps};
+use crate::Location;
+use crate::steps::Tool;
 
 impl Finding {
     /// `versions` are the one that was judged, and the one before it.
@@ -48,8 +49,7 @@ impl Finding {
     pub fn absorbed_in(mut self, serial: u64) -> Self {
         self.message += &format!(" An apply took it into the state at serial {serial}, and it is still in the cloud.");
         // What was said of Terraform's own commands no longer holds.
-        let still_works = |command: &str| command.starts_with("aws ") || command.starts_with("tfwarden ");
-        self.next_steps.retain(|step| steps::split(step).1.is_some_and(still_works));
+        self.next_steps.retain(|step| matches!(step.tool, Tool::AwsCli | Tool::Tfwarden | Tool::TfwardenRevert));
         if self.next_steps.is_empty() {
             self.next_steps
                 .push("To revert it, undo it in the cloud, or put the right value in the code and apply.".into());
@@ -74,6 +74,11 @@ impl Finding {
     /// About what lies between states.
     pub fn estate(kind: Kind, severity: Severity, state: &Location, occurrence: &[&str], message: String) -> Self {
         Finding::new(kind, severity, state.to_string(), occurrence, message)
+    }
+
+    pub fn test_alert(about: &Location, id: &str, from: &str) -> Self {
+        let message = format!("{from} asked for this alert ({id}), to see that alerts arrive. Nothing is wrong.");
+        Finding::setup(Kind::TestAlert, &about.to_string(), id, message)
     }
 
     /// `about` is a bucket's URL or a role's ARN.

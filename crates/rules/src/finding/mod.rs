@@ -16,7 +16,7 @@ pub use lifecycle::{Reason, Transition, reconcile};
 pub use model::{
     Actor, Change, Check, CodePlace, Finding, Kind, LockFacts, Related, RevertOutcome, SecretPlace, Severity, Status,
 };
-pub use observation::{Ending, Found, Inherited, Nature, Observation, Seen};
-pub use record::{Alerts, Evidence, FindingRecord, Moment, Stage};
+pub use observation::{Found, Inherited, Nature, Observation, Seen};
+pub use record::{Alerts, Ending, Evidence, FindingRecord, Moment, Stage};
 pub use silence::Silence;
 pub use silences::Silences;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::cause::Cause;
+use crate::steps::NextStep;
 use crate::{keys, short_hash};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -94,9 +95,8 @@ pub struct Finding {
     pub message: String,
     #[serde(default)]
     pub changes: Vec<Change>,
-    /// Each is a sentence, or a few words, a colon and a command.
     #[serde(default)]
-    pub next_steps: Vec<String>,
+    pub next_steps: Vec<NextStep>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
     /// Why something is `unchecked`, as a stable word.
@@ -228,8 +228,15 @@ pub struct LockFacts {
     pub mechanisms: Vec<String>,
 }
 
+impl LockFacts {
+    pub fn is_of_an_apply(&self) -> bool {
+        self.operation.to_lowercase().ends_with("apply") && self.created.is_some()
+    }
+}
+
 /// Who raises a finding. Each check ends only its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Check {
     Version,
     Digest,
@@ -244,8 +251,6 @@ pub enum Check {
     Estate,
     /// What `drift-revert` did, or would not do.
     Revert,
-    /// `review`, and code that is not applied. Its findings are never stored.
-    Plan,
     /// `doctor`, alarms and test alerts.
     Setup,
 }
@@ -289,42 +294,23 @@ impl Finding {
         }
     }
 
-    pub fn with_steps(self, steps: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub fn with_steps(self, steps: impl IntoIterator<Item = impl Into<NextStep>>) -> Self {
         Finding { next_steps: steps.into_iter().map(Into::into).collect(), ..self }
-    }
-
-    pub fn check(&self) -> Check {
-        use Kind::*;
-        match self.kind {
-            _ if self.revert.is_some() => Check::Revert,
-            DriftReverted => Check::Revert,
-            PlanUndoesDrift | PlanAbsorbsDrift | PlanDestroysData | PlanBreaksReader | CodeUnapplied => Check::Plan,
-            ResourcesMoved if self.version.is_some() => Check::Version,
-            OwnedTwice | StaleReference | SecretInState | Orphaned | ResourcesMoved => Check::Estate,
-            StateCorrupt | StateEmptied | StateDeleted | SerialRegressed | SerialReused | LineageChanged
-            | MassRemoval | VersionDowngraded | EncryptionRemoved => Check::Version,
-            DigestMismatch => Check::Digest,
-            LockStale | LockReaped | LockUnreadable => Check::Lock,
-            DriftChanged | DriftDeleted | DriftAbsorbed | DriftUndone => Check::Drift,
-            Unmanaged => Check::Unmanaged,
-            Misconfigured | TestAlert => Check::Setup,
-            // Two causes are shared between checks, and their public words can't change.
-            Unchecked => match self.cause {
-                Some(Cause::Limit | Cause::NotAState) => Check::Version,
-                Some(Cause::Unreadable) if self.version.is_some() => Check::Version,
-                Some(Cause::Unlisted) => Check::Listing,
-                Some(Cause::ProviderFailed) if self.address.is_none() && self.addresses.is_empty() => Check::Unmanaged,
-                _ => Check::Coverage,
-            },
-        }
     }
 
     pub fn is_drill(&self) -> bool {
         keys::is_drill(&self.state)
     }
 
+    /// What `drift-revert` says of a change is no drift itself.
     pub fn is_drift(&self) -> bool {
-        self.check() == Check::Drift
+        use Kind::*;
+        matches!(self.kind, DriftChanged | DriftDeleted | DriftAbsorbed | DriftUndone) && self.revert.is_none()
+    }
+
+    /// Whether it judges one write of a state.
+    pub fn is_about_a_version(&self) -> bool {
+        self.version.is_some() && !self.is_drift()
     }
 
     /// For a finding about a version: whether an ordinary apply could have written that.

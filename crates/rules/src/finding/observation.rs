@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::model::{Check, Finding};
-use super::record::{Evidence, FindingRecord};
+use super::record::{Ending, Evidence, FindingRecord};
 use crate::Location;
 
 #[derive(Clone, Debug)]
@@ -37,36 +37,20 @@ pub enum Nature {
 
 impl Found {
     pub fn standing(finding: Finding, read_at: Timestamp) -> Self {
-        let (evidence, details) = (Vec::new(), BTreeSet::new());
-        Found { finding, evidence, read_at, nature: Nature::Standing, details, partial: false, object: None }
+        Found {
+            finding,
+            evidence: Vec::new(),
+            read_at,
+            nature: Nature::Standing,
+            details: BTreeSet::new(),
+            partial: false,
+            object: None,
+        }
     }
 
     pub fn once(nature: Nature, finding: Finding, at: Timestamp) -> Self {
         Found { nature, ..Found::standing(finding, at) }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Resolved,
-    /// The cloud no longer has the change, and the state does.
-    ResolvedInCloud,
-    /// An apply copied the change into the state.
-    Absorbed,
-    /// The same, but the change is critical, so this is no end.
-    StaysOpen {
-        serial: u64,
-    },
-    /// An apply copied it into the state, and the code that was recorded since sets the attribute.
-    InCode,
-    /// The resource left the state while it was drifted.
-    LeftState,
-    /// What stood between two states no longer does.
-    Settled,
-    /// What left the state has turned up in another.
-    Moved,
-    /// It ends with no alert.
-    Quiet,
 }
 
 /// A finding of another state, whose resource has come to this one.
@@ -79,7 +63,7 @@ pub struct Inherited {
 
 impl Observation for Inherited {
     fn check(&self) -> Check {
-        self.record.finding.check()
+        self.record.check
     }
 
     fn found(&self) -> &[Found] {

@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::model::{Actor, Finding, Severity, Status};
+use super::model::{Actor, Check, Finding, Severity};
 use super::silence::Silence;
 
 const MOMENTS_KEPT: usize = 40;
-pub(super) const LEFT_STATE: &str = "The resource left the state while it was drifted.";
 
 /// One change, as keyed facts that can be looked for in a later state and a later read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,16 +28,20 @@ pub struct Evidence {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FindingRecord {
     pub finding: Finding,
+    /// The check that raised it, and that alone may end it.
+    pub check: Check,
     pub evidence: Vec<Evidence>,
     /// The same drift after a repair is a new episode, and is alerted again.
     pub episode: u32,
     pub opened: Timestamp,
     pub closed: Option<Timestamp>,
+    /// `None` while it is open, for a notice, and where another finding has taken its place.
+    pub ending: Option<Ending>,
     /// As it now stands, it has been put in the outbox.
     pub alerted: bool,
-    /// When the newest read that found or ended it began. Use [`Self::last_read`].
-    pub read_at: Option<Timestamp>,
-    /// What in it is worth an alert. The first release did not store this.
+    /// When the newest read that found or ended it began.
+    pub read_at: Timestamp,
+    /// What in it is worth an alert. `None` where that is not known, and only the evidence can tell.
     pub details: Option<BTreeSet<String>>,
     /// Names its resource under any address.
     pub object: Option<String>,
@@ -48,10 +51,10 @@ pub struct FindingRecord {
     /// It was undone in the cloud, and the state still has it. Until an apply, that difference is no new drift.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub still_in_state: bool,
-    /// This episode's alerts.
+    /// This episode's alerts. `None` if nobody has been told.
     pub alerts: Option<Alerts>,
-    /// For the timeline, earlier episodes included. Use [`Self::moments`].
-    pub history: Option<Vec<Moment>>,
+    /// For the timeline, earlier episodes included.
+    pub history: Vec<Moment>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,6 +90,30 @@ pub enum Stage {
     Closed,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Resolved,
+    /// The cloud no longer has the change, and the state does.
+    ResolvedInCloud,
+    /// An apply copied the change into the state.
+    Absorbed,
+    /// The same, but the change is critical, so this is no end.
+    StaysOpen {
+        serial: u64,
+    },
+    /// An apply copied it into the state, and the code that was recorded since sets the attribute.
+    InCode,
+    /// The resource left the state while it was drifted.
+    LeftState,
+    /// What stood between two states no longer does.
+    Settled,
+    /// What left the state has turned up in another.
+    Moved,
+    /// It ends with no alert.
+    Quiet,
+}
+
 impl FindingRecord {
     pub fn is_open(&self) -> bool {
         self.closed.is_none()
@@ -103,13 +130,7 @@ impl FindingRecord {
     }
 
     pub fn critical_evidence(&self) -> impl Iterator<Item = &Evidence> {
-        // The first release did not mark which of a critical finding's changes were so.
-        let unmarked = self.finding.severity == Severity::Critical && !self.evidence.iter().any(|one| one.critical);
-        self.evidence.iter().filter(move |one| one.critical || (unmarked && !one.only_info))
-    }
-
-    pub fn last_read(&self) -> Timestamp {
-        self.read_at.unwrap_or(self.opened)
+        self.evidence.iter().filter(|one| one.critical)
     }
 
     /// What an acknowledgement covers.
@@ -117,38 +138,14 @@ impl FindingRecord {
         format!("{}#{}", self.finding.id, self.episode)
     }
 
-    /// `None` if nobody has been told.
-    pub fn alerts(&self) -> Option<Alerts> {
-        let first_release = Alerts { count: 1, last: self.opened, highest: self.finding.severity };
-        self.alerts.or(self.alerted.then_some(first_release))
-    }
-
-    pub fn moments(&self) -> Vec<Moment> {
-        self.history.clone().unwrap_or_else(|| {
-            let Finding { severity, status, ref actor, .. } = self.finding;
-            let found =
-                Moment { at: self.opened, stage: Stage::Found, severity, actor: actor.clone(), acknowledged: None };
-            let stage = if status == Status::Absorbed { Stage::Absorbed } else { Stage::Resolved };
-            let ended = self.closed.filter(|at| *at > self.opened).map(|at| Moment {
-                at,
-                stage,
-                severity,
-                actor: None,
-                acknowledged: None,
-            });
-            std::iter::once(found).chain(ended).collect()
-        })
-    }
-
     /// It ended only because its resource left the state.
     pub fn left_its_state(&self) -> bool {
-        !self.is_open() && self.finding.message == LEFT_STATE
+        self.ending == Some(Ending::LeftState)
     }
 
     pub(super) fn add_moment(&mut self, stage: Stage, at: Timestamp) {
         let actor = self.finding.actor.clone().filter(|_| matches!(stage, Stage::Made | Stage::Found | Stage::Changed));
-        let mut moments = self.moments();
-        moments.push(Moment { at, stage, severity: self.finding.severity, actor, acknowledged: None });
-        self.history = Some(moments.split_off(moments.len().saturating_sub(MOMENTS_KEPT)));
+        self.history.push(Moment { at, stage, severity: self.finding.severity, actor, acknowledged: None });
+        self.history.drain(..self.history.len().saturating_sub(MOMENTS_KEPT));
     }
 }

@@ -77,7 +77,8 @@ impl Lock {
                     .collect(),
             ),
         };
-        Some(self.finding(kind, message, history, now).with_steps(steps))
+        let cause = self.needs_customer_key().then_some(Cause::Encrypted);
+        Some(Finding { cause, ..self.finding(kind, message, history, now) }.with_steps(steps))
     }
 
     /// `force-unlock` can't open a workspace that has no state yet.
@@ -90,7 +91,7 @@ impl Lock {
     ) -> impl Iterator<Item = NextStep> {
         let no_state = self.state.scheme == Scheme::S3 && self.last_write.is_none();
         let idle = Span::between(self.idle_since(history, now).unwrap_or(now), now);
-        let reap = |purpose| NextStep::reap(purpose, &self.state, settings, idle);
+        let reap = |purpose| settings.reap_step(purpose, &self.state, idle);
         let steps = match settings.workspace {
             Some(_) if no_state => [Some(reap(UNLOCK_NOW)), None],
             _ => [
@@ -117,12 +118,9 @@ impl Lock {
         let mut next_steps = Vec::new();
         if self.may_have_changed_things() {
             message += " The state may be behind what that run did, and errored.tfstate may exist where it ran.";
-            next_steps.push(NextStep::terraform(
-                "If that file exists, push it",
-                settings,
-                &["state", "push", "errored.tfstate"],
-            ));
-            next_steps.push(NextStep::terraform("Check before the next apply", settings, &["plan"]));
+            next_steps
+                .push(settings.terraform_step("If that file exists, push it", &["state", "push", "errored.tfstate"]));
+            next_steps.push(settings.terraform_step("Check before the next apply", &["plan"]));
         }
         Finding { confirmed: Some(confirmed), ..self.finding(Kind::LockReaped, message, history, now) }
             .with_steps(next_steps)
@@ -154,7 +152,7 @@ impl Lock {
 const UNLOCK_NOW: &str = "If that run is dead, unlock now";
 
 fn force_unlock(settings: &StateSettings, record: &LockRecord) -> NextStep {
-    NextStep::terraform(UNLOCK_NOW, settings, &["force-unlock", &record.id])
+    settings.terraform_step(UNLOCK_NOW, &["force-unlock", &record.id])
 }
 
 impl Verdict {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 
-use super::model::{Open, Overview, Scanned, StateRow};
+use super::model::{Open, Overview, Scanned, StateRow, Undelivered};
 use super::timeline::{CallRecord, Event, events_of};
 use crate::config::Config;
 use crate::drift::coverage::{LastScan, current_shards};
@@ -31,6 +31,7 @@ pub struct Facts {
     pub last_runs: BTreeMap<String, Timestamp>,
     pub calls: Vec<CallRecord>,
     pub unmatched_records: u64,
+    pub undelivered: Vec<Undelivered>,
 }
 
 impl Overview {
@@ -62,6 +63,7 @@ impl Overview {
             mutes: facts.silences.mutes.into_iter().filter(|mute| mute.is_active(now)).collect(),
             last_runs: facts.last_runs,
             unmatched_records: facts.unmatched_records,
+            undelivered: facts.undelivered,
             timeline,
         }
     }
@@ -71,7 +73,12 @@ fn open_findings(facts: &Facts, now: Timestamp) -> Vec<Open> {
     let open = |record: &FindingRecord| {
         let status = if record.finding.status == Status::New { Status::Known } else { record.finding.status };
         let acknowledged = facts.silences.acknowledgement(record, now).cloned();
-        Open { finding: Finding { status, ..record.finding.clone() }, since: record.opened, acknowledged }
+        Open {
+            finding: Finding { status, ..record.finding.clone() },
+            check: record.check,
+            since: record.opened,
+            acknowledged,
+        }
     };
     let mut findings: Vec<_> = facts.findings.iter().filter(|record| record.is_open()).map(open).collect();
     findings.sort_by_cached_key(|Open { finding, .. }| {

@@ -5,5 +5,5 @@ mod model;
 mod timeline;
 
 pub use build::{Facts, JudgedState};
-pub use model::{Open, Overview, Scanned, StateRow};
+pub use model::{Open, Overview, Scanned, StateRow, Undelivered};
 pub use timeline::{CallRecord, Event};

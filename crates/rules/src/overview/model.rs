@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::timeline::Event;
-use crate::finding::Silence;
+use crate::finding::{Check, Silence};
 use crate::{Finding, LockFacts, Outcome, Report, Span, Summary, counted};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -22,13 +22,42 @@ pub struct Overview {
     pub last_runs: BTreeMap<String, Timestamp>,
     /// CloudTrail records that named nothing in any state.
     pub unmatched_records: u64,
+    /// The routes that have not got all their alerts.
+    pub undelivered: Vec<Undelivered>,
     pub timeline: Vec<Event>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Undelivered {
+    pub route: String,
+    /// These are tried again.
+    pub waiting: usize,
+    /// The route takes other alerts and refuses these. They are in the dead-letter queue.
+    pub refused: usize,
+    /// What the last attempt ran into.
+    pub problem: Option<String>,
+}
+
+impl Undelivered {
+    pub fn in_words(&self) -> String {
+        let mut parts = Vec::new();
+        if self.waiting > 0 {
+            parts.push(format!("{} waiting", counted(self.waiting, "alert")));
+        }
+        if self.refused > 0 {
+            parts.push(format!("{} refused, and kept in the dead-letter queue", counted(self.refused, "alert")));
+        }
+        let problem = self.problem.as_ref().map(|problem| format!(" Last error: {problem}.")).unwrap_or_default();
+        format!("Not delivered to {}: {}.{problem}", self.route, parts.join("; "))
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Open {
     #[serde(flatten)]
     pub finding: Finding,
+    #[serde(skip)]
+    pub check: Check,
     pub since: Timestamp,
     pub acknowledged: Option<Silence>,
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Content, Known, Movement, Outline, VersionContext, judge};
 use crate::finding::Found;
-use crate::{Finding, Kind};
+use crate::{Finding, Gap, Kind};
 
 /// A version that a bad one replaced.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +39,10 @@ pub struct Advance {
     pub absorbed: Vec<Found>,
     /// What went to other states. In a deployment it is the audit that tells of this.
     pub moved_out: Option<Finding>,
+    /// What it lost may have moved, and the audit is about to find out.
+    pub waits_for_audit: bool,
+    /// What could have explained its findings, and was not read.
+    pub gaps: Vec<Gap>,
 }
 
 const INCIDENTS_KEPT: usize = 8;

@@ -3,6 +3,7 @@
 mod content;
 mod history;
 mod judge;
+mod moved;
 mod movement;
 mod observation;
 mod outline;
@@ -11,6 +12,7 @@ mod wording;
 pub use content::{Content, Known, VersionFacts};
 pub use history::{Advance, VersionHistory};
 pub use judge::{Fault, Judgement, Loss, judge};
+pub use moved::moved_out;
 pub use movement::Movement;
 pub use observation::JudgedVersion;
 pub use outline::Outline;

@@ -22,11 +22,11 @@ impl Movement {
         let mut arrivals = HashMap::<_, Vec<&Entry>>::new();
         for entry in only_in(new, old) {
             // A bucket's settings have the bucket's id.
-            arrivals.entry((entry.identity, entry.data)).or_default().push(entry);
+            arrivals.entry((entry.key.id, entry.data)).or_default().push(entry);
         }
         let mut movement = Movement::default();
         for gone in only_in(old, new) {
-            let same_id = arrivals.get_mut(&(gone.identity, gone.data));
+            let same_id = arrivals.get_mut(&(gone.key.id, gone.data));
             if let Some(arrived) = same_id.and_then(|entries| entries.pop_if(|entry| entry.is_same_object(gone))) {
                 let is_move = gone.is_lasting && !gone.deposed && !arrived.deposed;
                 movement.moved.extend(is_move.then(|| (gone.address.to_string(), arrived.address.to_string())));

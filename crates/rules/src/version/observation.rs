@@ -16,14 +16,18 @@ pub struct JudgedVersion {
 
 impl JudgedVersion {
     pub fn new(
-        Advance { findings, undone, torn_down, .. }: Advance,
+        Advance { findings, undone, torn_down, waits_for_audit, .. }: Advance,
         readable: bool,
         actor: Option<&Actor>,
         written: Timestamp,
     ) -> Self {
         let found = |finding: Finding| {
-            // A restore or a planned teardown leaves nothing to do.
-            let nature = if finding.severity == Severity::Info { Nature::Notice } else { Nature::Incident };
+            let nature = match finding.kind {
+                // A restore or a planned teardown leaves nothing to do.
+                _ if finding.severity == Severity::Info => Nature::Notice,
+                Kind::MassRemoval if waits_for_audit => Nature::Unconfirmed,
+                _ => Nature::Incident,
+            };
             Found::once(nature, Finding { actor: actor.cloned(), ..finding }, written)
         };
         JudgedVersion { found: findings.into_iter().map(found).collect(), undone, torn_down, readable, written }
@@ -41,7 +45,7 @@ impl Observation for JudgedVersion {
 
     fn ended(&self, open: &FindingRecord) -> Option<(Ending, Timestamp)> {
         if self.undone.contains(&open.finding.id) {
-            return Some((Ending::Quiet, self.written.max(open.last_read())));
+            return Some((Ending::Quiet, self.written.max(open.read_at)));
         }
         // This version was judged against the last readable one, which covers those in between.
         let covered = self.readable && open.finding.kind == Kind::Unchecked;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use tfstate::{Mode, Object, State};
 
-use crate::arn::{account_of_arn, region_of_arn};
+use crate::object::KeyForVersions;
 use crate::resource_types::{Data, data_in, has_remote_object, judged_on_write};
 
 /// Outlines are never stored, so their hashes need to agree only within one process.
@@ -25,10 +25,7 @@ pub struct Outline {
 #[derive(Debug)]
 pub(super) struct Entry {
     pub address: Box<str>,
-    /// A hash of its id, or else of all its attributes. The type is left out, since a `moved` block can change it.
-    pub identity: u64,
-    /// A hash of the account and region in its ARN.
-    place: Option<u32>,
+    pub key: KeyForVersions,
     /// For a type with attributes that can take drift in: a hash of those, or 0 if they are empty.
     judged: Option<u32>,
     schema_version: u64,
@@ -40,7 +37,7 @@ pub(super) struct Entry {
 
 impl Entry {
     pub fn is_same_object(&self, other: &Entry) -> bool {
-        self.identity == other.identity && self.place.zip(other.place).is_none_or(|(a, b)| a == b)
+        self.key.is_same(&other.key)
     }
 
     /// Whether `successor`, at the same address, shows that this object has gone. An upgrade of the provider can
@@ -70,8 +67,7 @@ impl Outline {
         self.entries.push(Entry {
             judged: judged.map(|names| object.attributes.hash_of(names, &*KEYS) as u32),
             address: address.into(),
-            identity: id.as_ref().map_or(attributes, |id| KEYS.hash_one(id)),
-            place: arn.map(|arn| KEYS.hash_one((account_of_arn(&arn), region_of_arn(&arn))) as u32),
+            key: KeyForVersions::new(id.as_deref(), arn.as_deref(), attributes, &*KEYS),
             schema_version: object.schema_version,
             deposed: object.deposed.is_some(),
             is_lasting: id.is_some() && !object.tainted && has_remote_object(&object.provider),
@@ -102,9 +98,9 @@ impl Outline {
         let mut earlier = HashMap::<_, Vec<_>>::new();
         old.current()
             .filter(|entry| entry.judged.is_some())
-            .for_each(|entry| earlier.entry(entry.identity).or_default().push(entry));
+            .for_each(|entry| earlier.entry(entry.key.id).or_default().push(entry));
         let addresses = |new: &Entry| {
-            let same = earlier.get(&new.identity)?.iter().filter(|old| old.is_same_object(new));
+            let same = earlier.get(&new.key.id)?.iter().filter(|old| old.is_same_object(new));
             let old = same.max_by_key(|old| old.address == new.address).filter(|old| old.judged != new.judged)?;
             Some((old.address.to_string(), new.address.to_string()))
         };

@@ -2,9 +2,9 @@
 
 use tfstate::ParseError;
 
+use super::moved::moved_out;
 use super::{Content, Fault, Judgement, Known, Loss, Movement};
 use crate::config::Config;
-use crate::estate::moved_out;
 use crate::finding::Related;
 use crate::steps::NextStep;
 use crate::text::some_of;

@@ -3,10 +3,11 @@
 use hcl_edit::structure::Block;
 use serde_json::Value;
 use tfstate::Type;
+use tfstate::value::is_zero;
 
 use super::expressions::{Edits, Obstacle, Wanted, change};
 use super::print;
-use super::same::{is_empty, items, same};
+use super::same::{items, same};
 use super::splice::{Splice, Within, insert, range, remove};
 use crate::module::blocks_named;
 use crate::values::literal;
@@ -27,7 +28,7 @@ pub fn fields<'a>(text: &str, block: &'a Block, names: &[&String], wanted: Wante
                 splices.extend(edits);
                 blocks.extend(new.iter().map(|item| format!("\n{}", print::block(name, item, field.ty.element(0)))));
             }
-            None if matches!(field.ty, Type::Map(_)) && !is_empty(inner.before) => {
+            None if matches!(field.ty, Type::Map(_)) && !is_zero(inner.before) => {
                 // What the map already has comes from the provider's defaults.
                 let new = |key: &String| inner.before[key].is_null().then(|| (key.clone(), inner.after[key].clone()));
                 let new: Value = inner.changed_keys().map(new).collect::<Option<_>>().ok_or(Obstacle::Elsewhere)?;
@@ -110,7 +111,7 @@ fn fit(block: &Block, item: &Value, ty: &Type) -> Fit {
             Some(Some(_)) if name == "protocol" => Fit::Possible,
             Some(Some(_)) => Fit::No,
             Some(None) => Fit::Possible,
-            None if is_empty(value) || is_filled_in => Fit::Certain,
+            None if is_zero(value) || is_filled_in => Fit::Certain,
             None if value.is_array() && !block.body.has_blocks(name) => Fit::No,
             None => Fit::Possible,
         }

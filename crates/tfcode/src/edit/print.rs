@@ -1,9 +1,10 @@
 //! Values as `terraform fmt` lays them out. Lines after the first are indented from nothing.
 
 use serde_json::Value;
+use tfstate::value::is_zero;
 use tfstate::{Field, Type, quote};
 
-use super::same::{document, is_empty};
+use super::same::document;
 
 pub fn indented(text: &str, by: &str) -> String {
     text.replace('\n', &format!("\n{by}"))
@@ -61,7 +62,7 @@ pub fn body(mut first: Vec<(String, String)>, values: &Value, ty: &Type) -> Vec<
         // The provider's schema does not say that a rule's ports are required.
         let is_needed = !value.is_null() && (field.required || name.ends_with("_port"));
         match value {
-            _ if first.iter().any(|(given, _)| given == name) || (is_empty(value) && !is_needed) => {}
+            _ if first.iter().any(|(given, _)| given == name) || (is_zero(value) && !is_needed) => {}
             Value::Array(items) if takes_blocks(field) => {
                 blocks.extend(items.iter().map(|item| block(name, item, field.ty.element(0))))
             }

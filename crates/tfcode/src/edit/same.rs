@@ -2,19 +2,9 @@
 
 use serde_json::Value;
 use tfstate::Type;
+use tfstate::value::is_zero;
 
 use crate::values::as_text;
-
-pub fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::Bool(flag) => !flag,
-        Value::Number(number) => number.as_f64() == Some(0.0),
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(entries) => entries.is_empty(),
-    }
-}
 
 pub fn document(value: &Value) -> Option<Value> {
     serde_json::from_str(value.as_str().filter(|text| text.trim_start().starts_with(['{', '[']))?).ok()
@@ -31,7 +21,7 @@ pub fn items(value: &Value) -> &[Value] {
 /// Within a document, whose type is `Dynamic`, AWS reorders lists and writes a list of one as its item.
 pub fn same(a: &Value, b: &Value, ty: &Type) -> bool {
     match (a, b) {
-        _ if a == b || (*ty != Type::Dynamic && is_empty(a) && is_empty(b)) => true,
+        _ if a == b || (*ty != Type::Dynamic && is_zero(a) && is_zero(b)) => true,
         (Value::Array(_), _) | (_, Value::Array(_)) => {
             let (a, b, same) = (items(a), items(b), |a, b| same(a, b, ty.element(0)));
             match ty {

@@ -5,19 +5,42 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::model::{Action, Change, NotAPlan, OutputChange, Plan, Planned};
+use super::model::{Action, Change, NotAPlan, OutputChange, Plan, Planned, Plans};
 use crate::{Address, Attributes, Object, Provider, quote};
 
 type Resources = BTreeMap<(String, Option<String>), Planned>;
 
-pub fn from_json(bytes: &[u8]) -> Result<Plan, NotAPlan> {
+/// Every plan in a file. `terragrunt run --all` and shell loops put several in one, which is then in their order.
+pub fn from_json(bytes: &[u8]) -> Result<Plans, NotAPlan> {
     let text = crate::text(bytes);
+    let mut all = Plans::default();
+    let mut rest = text.trim_start();
+    while !rest.is_empty() {
+        let mut documents = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+        let plan = match documents.next() {
+            Some(Ok(document)) => one_plan(&document),
+            Some(Err(error)) => Err(NotAPlan(format!("it is neither a saved plan nor valid JSON ({error})"))),
+            None => break,
+        };
+        match plan {
+            Ok(plan) => all.plans.push(plan),
+            Err(error) if all.plans.is_empty() => return Err(error),
+            // GitHub's wrapper for Terraform follows the output with commands of its own, such as `::debug::`.
+            Err(_) if rest.starts_with("::") => {}
+            Err(error) => all.unread = all.unread.take().or(Some(error)),
+        }
+        rest = match documents.byte_offset() {
+            0 => rest.split_once('\n').map_or("", |(_, after)| after),
+            end => &rest[end..],
+        };
+        // Files that are joined keep their byte order marks.
+        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    }
+    if all.plans.is_empty() { Err(NotAPlan("it is empty".into())) } else { Ok(all) }
+}
+
+fn one_plan(plan: &Value) -> Result<Plan, NotAPlan> {
     let refused = |why: &str| NotAPlan(why.into());
-    let plan = match serde_json::Deserializer::from_str(&text).into_iter::<Value>().next() {
-        None => return Err(refused("it is empty")),
-        Some(Err(error)) => return Err(NotAPlan(format!("it is neither a saved plan nor valid JSON ({error})"))),
-        Some(Ok(plan)) => plan,
-    };
     match plan["format_version"].as_str() {
         _ if plan.get("@level").is_some() => return Err(refused("it is the log of plan -json; give show -json PLAN")),
         _ if plan.get("encrypted_data").is_some() => return Err(refused("it is encrypted; give tofu show -json PLAN")),
@@ -29,15 +52,28 @@ pub fn from_json(bytes: &[u8]) -> Result<Plan, NotAPlan> {
         }
         _ => {}
     }
-    let (mut resources, prior) = (Resources::new(), &plan["prior_state"]["values"]);
+    let prior = &plan["prior_state"]["values"];
+    let mut resources = Resources::new();
     add_module(&prior["root_module"], &mut resources)?;
-    for one in managed(&plan["resource_changes"]) {
-        let (change, planned) = (&one["change"], entry(&mut resources, one, &one["change"]["before"])?);
+    let deferred = list(&plan["deferred_changes"]).iter().map(|one| &one["resource_change"]);
+    let mut not_judged = Vec::new();
+    for one in list(&plan["resource_changes"]).iter().chain(deferred).filter(|one| one["mode"] != "data") {
+        let change = &one["change"];
+        // The instances of a deferred block may have no keys yet.
+        let has_address = one["address"].as_str().is_some_and(|address| address.parse::<Address>().is_ok());
+        let Some(action) = action(&change["actions"]).filter(|_| has_address && one["mode"] == "managed") else {
+            if change["actions"] != json!(["create"]) && one["mode"] != "ephemeral" {
+                not_judged.push(one["address"].as_str().unwrap_or("a resource with no address").into());
+            }
+            continue;
+        };
+        let planned = entry(&mut resources, one, &change["before"])?;
         mark(&mut planned.object, &change["before_sensitive"]);
-        planned.change = Some(Change { action: action(&change["actions"]), after: change["after"].clone() });
+        planned.change = Some(Change { action, after: change["after"].clone() });
     }
     for one in managed(&plan["resource_drift"]) {
-        let (change, planned) = (&one["change"], entry(&mut resources, one, &one["change"]["after"])?);
+        let change = &one["change"];
+        let planned = entry(&mut resources, one, &change["after"])?;
         planned.object.attributes = Attributes::Json(change["before"].to_string().into());
         ["before_sensitive", "after_sensitive"].iter().for_each(|side| mark(&mut planned.object, &change[side]));
     }
@@ -51,6 +87,7 @@ pub fn from_json(bytes: &[u8]) -> Result<Plan, NotAPlan> {
         resources: resources.into_values().collect(),
         sensitive_outputs: outputs.filter(|one| one["sensitive"] == true).map(|one| one["value"].clone()).collect(),
         output_changes: plan["output_changes"].as_object().into_iter().flatten().filter_map(output_change).collect(),
+        not_judged,
         backend: None,
         errored: plan["errored"] == true,
     })
@@ -104,14 +141,19 @@ fn entry<'a>(resources: &'a mut Resources, one: &Value, refreshed: &Value) -> Re
     }))
 }
 
-fn action(actions: &Value) -> Action {
-    let has = |word: &str| list(actions).iter().any(|action| action == word);
+/// `None` if it has a word that this release does not know.
+fn action(actions: &Value) -> Option<Action> {
+    const KNOWN: [&str; 6] = ["no-op", "read", "update", "create", "delete", "forget"];
+    let words = list(actions);
+    let has = |word: &str| words.iter().any(|action| action == word);
+    let are_known = !words.is_empty() && words.iter().all(|word| KNOWN.iter().any(|known| word == known));
     match (has("delete"), has("create"), has("forget")) {
-        (true, true, _) => Action::Replace,
-        (true, ..) => Action::Delete,
-        (_, true, _) => Action::Create,
-        (.., true) => Action::Forget,
-        _ => Action::Keep,
+        (true, true, _) => Some(Action::Replace),
+        (true, ..) => Some(Action::Delete),
+        _ if !are_known => None,
+        (_, true, _) => Some(Action::Create),
+        (.., true) => Some(Action::Forget),
+        _ => Some(Action::Keep),
     }
 }
 

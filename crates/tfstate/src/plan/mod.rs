@@ -5,5 +5,5 @@ mod model;
 mod saved;
 
 pub use json::from_json;
-pub use model::{Action, Backend, Change, NotAPlan, OutputChange, Plan, Planned};
+pub use model::{Action, Backend, Change, NotAPlan, OutputChange, Plan, Planned, Plans};
 pub use saved::from_saved;

@@ -6,6 +6,14 @@ use serde_json::Value;
 
 use crate::Object;
 
+/// What one file holds.
+#[derive(Default)]
+pub struct Plans {
+    pub plans: Vec<Plan>,
+    /// Why something after the first plan could not be read.
+    pub unread: Option<NotAPlan>,
+}
+
 #[derive(Default)]
 pub struct Plan {
     /// Managed resources only.
@@ -13,6 +21,8 @@ pub struct Plan {
     pub sensitive_outputs: Vec<Value>,
     /// The outputs that the state has, and that the plan changes or removes.
     pub output_changes: BTreeMap<String, OutputChange>,
+    /// The addresses of changes that this release can't make sense of.
+    pub not_judged: Vec<String>,
     /// Only a saved plan has it.
     pub backend: Option<Backend>,
     /// Planning failed, so it covers only some resources.

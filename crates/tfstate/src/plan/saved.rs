@@ -128,6 +128,7 @@ pub fn from_saved(changes: &[u8], before: State, refreshed: State) -> Result<Pla
         resources: resources.into_values().filter(|one| one.object.address.resource.mode == Mode::Managed).collect(),
         sensitive_outputs,
         output_changes: saved.outputs.into_iter().filter_map(output_change).collect(),
+        not_judged: Vec::new(),
         backend: saved.backend.and_then(backend),
         errored: saved.errored,
     })

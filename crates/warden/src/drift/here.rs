@@ -1,21 +1,26 @@
-//! A scan of some states, here and now, with no deployment.
+//! `drift`: a scan of some states, here and now. It needs no deployment, and knows more with one.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::join_all;
-use rules::drift::SiblingItems;
-use rules::drift::coverage::{Subject, by_cause};
-use rules::index::stored_sibling_items;
-use rules::{Cause, Finding, Location, Report};
+use rules::{Cause, Finding, Gap, Location, Missing, Report, Scheme};
 
-use super::knowledge::Knowledge;
-use super::scan::{Failure, Outcome, Scan, Verdicts};
+use super::background::{DescribeCode, Sources};
+use super::examine::{Examined, examine};
+use super::scan::{Failure, Outcome, Purpose, Scan};
 use super::scanner::Scanner;
 use super::unmanaged::{Listing, Search};
-use crate::states::{Opened, candidates, none_under, open, open_bytes, open_candidate};
-use crate::{Env, Error, Result, first_error, join_limited};
+use crate::index::{Index, Reach};
+use crate::states::{Opened, candidates, none_under, open, open_bytes, open_candidate, scopes_around};
+use crate::{Env, Error, MaybeDeployed, Result, first_error, join_limited};
+
+pub struct Input {
+    /// A state or a prefix.
+    pub named: Location,
+    /// The state itself, if it came through a pipe.
+    pub piped: Option<Bytes>,
+}
 
 #[derive(Default, serde::Serialize)]
 pub struct LocalScan {
@@ -26,75 +31,80 @@ pub struct LocalScan {
     pub listing: Option<Listing>,
 }
 
-/// Each input is a state or a prefix, or a name with the bytes that were piped in.
 pub async fn scan_here(
     scanner: &Scanner,
-    inputs: &[(Location, Option<Bytes>)],
-    knowledge: Knowledge<'_>,
+    deployment: &MaybeDeployed,
+    inputs: &[Input],
+    code: Option<DescribeCode<'_>>,
     unmanaged: bool,
 ) -> Result<LocalScan> {
     let env = &scanner.env;
-    let open = async |(named, piped): &(Location, Option<Bytes>)| match piped {
-        Some(bytes) => Ok(vec![(named.clone(), open_bytes(named, None, bytes)?)]),
-        None => open_all(env, named).await,
-    };
-    let opened = first_error(join_limited(16, inputs.iter().map(&open)).await)?;
+    let opened = first_error(join_limited(16, inputs.iter().map(|input| open_all(env, input))).await)?;
     let opened: BTreeMap<_, _> = opened.into_iter().flatten().collect();
-    let (mut result, mut scans) = (LocalScan { states: opened.len(), ..LocalScan::default() }, Vec::new());
-    let Report { summary, findings } = &mut result.report;
+    let states = opened.len();
+    let mut report = Report::default();
+    let mut gaps = Vec::new();
+    let mut scans = Vec::new();
     for (state, opened) in opened {
         match opened {
             Opened::State(loaded) => scans.push(Scan::new(env, *loaded, |_| true)),
             // In a prefix that holds states too, this is a workspace or project that has had no apply yet.
-            Opened::Nothing if result.states > 1 && !inputs.iter().any(|(named, _)| *named == state) => {}
+            Opened::Nothing if states > 1 && !inputs.iter().any(|input| input.named == state) => {}
             Opened::Nothing => {
                 let message = "Nothing was scanned, because the state is empty: it has zero bytes.";
-                findings.push(Finding::unchecked(&state, "", Cause::NotAState, message.into()))
+                report.findings.push(Finding::unchecked(&state, "", Cause::NotAState, message.into()));
+                report.summary.unchecked += 1;
             }
-            Opened::Unscannable(unread) => findings.push(unread.finding(&state)),
+            Opened::Unscannable(gap) => gaps.push(gap),
         }
     }
-    summary.unchecked = findings.len();
-    join_limited(16, scans.iter_mut().map(|scan| knowledge.teach(scan))).await;
-    let mut search = Search::new(scanner);
-    search.all_readable = findings.is_empty();
-    join_all(scans.iter_mut().map(|scan| scanner.first_pass(scan, None))).await;
-    let any_read = scans.iter().flat_map(|scan| &scan.outcomes).any(|outcome| matches!(outcome, Outcome::Read(_)));
-    if let Some(error) = scans.iter().find_map(|scan| scan.setup_error.clone()).filter(|_| !any_read) {
-        return Err(error);
+
+    let index = Index::of(env, deployment, &scopes_of(env, inputs), Reach::NOW);
+    let sources = Sources { deployment, code, index: &index };
+    join_all(scans.iter_mut().map(|scan| examine_until_still(scanner, scan, sources))).await;
+    if let Some(error) = scans.iter().find_map(Scan::setup_error).filter(|_| !scans.iter().any(Scan::has_read_anything))
+    {
+        return Err(error.clone());
     }
-    let everyone: Arc<SiblingItems> = Arc::new(scans.iter().flat_map(|scan| scan.own_items.iter().cloned()).collect());
-    first_error(join_all(scans.iter_mut().map(|scan| settle(scanner, scan, &everyone, knowledge))).await)?;
     for scan in &scans {
-        let verdicts = scan.verdicts(env);
-        *summary += verdicts.summary;
-        findings.extend(findings_of(&scan.loaded.location, verdicts));
+        let Report { summary, findings } = scan.report(env);
+        report.summary += summary;
+        report.findings.extend(findings);
+        gaps.extend(scan.gaps.iter().cloned());
     }
-    if let Some((scope, _)) = inputs.first().filter(|_| unmanaged) {
+
+    let mut listing = None;
+    if let Some(first) = inputs.first().filter(|_| unmanaged) {
+        let states = index.states().await?;
+        let mut search = Search::new(scanner, &states);
+        search.all_readable &= gaps.iter().all(|gap| gap.missing != Missing::State);
         for scan in &scans {
             search.add(scan).await?;
         }
-        let scanned: BTreeSet<_> = scans.iter().map(|scan| &scan.loaded.location).collect();
-        search.add_other_states(scope, |state| scanned.contains(state)).await?;
-        let (unmanaged, listing) = search.run(scope, None).await;
-        findings.extend(unmanaged);
-        result.listing = Some(listing);
+        let (unmanaged, listed) = search.run(&first.named, None).await;
+        gaps.extend(states.gaps().into_iter().filter(|_| !unmanaged.is_empty()));
+        report.findings.extend(unmanaged);
+        listing = Some(listed);
     }
-    findings.iter_mut().for_each(|finding| finding.owner = env.config.owner_of(&finding.state));
-    Ok(result)
+    report.add_gaps(&gaps);
+    report.findings.iter_mut().for_each(|finding| finding.owner = env.config.owner_of(&finding.state));
+    Ok(LocalScan { report, states, listing })
 }
 
-/// One for each resource, except that a provider which is not allowed, or a listing that fails, is one for all.
-pub(super) fn findings_of(state: &Location, Verdicts { drifted, unread, .. }: Verdicts) -> Vec<Finding> {
-    let (resources, providers): (Vec<_>, Vec<_>) =
-        unread.into_iter().partition(|(_, unread)| unread.subject == Subject::Resources);
-    let resources = resources.into_iter().map(|(address, unread)| unread.finding_for(state, &address));
-    let providers =
-        by_cause(providers.into_iter().map(|(_, unread)| unread)).into_iter().map(|unread| unread.finding(state));
-    drifted.into_iter().map(|found| found.finding).chain(resources).chain(providers).collect()
+/// Where the states are that may explain a difference. Local files have only each other.
+fn scopes_of(env: &Env, inputs: &[Input]) -> Vec<Location> {
+    let mut scopes = BTreeSet::new();
+    for Input { named, piped } in inputs {
+        scopes.extend(scopes_around(env, named));
+        scopes.extend((named.scheme == Scheme::File && piped.is_none()).then(|| named.clone()));
+    }
+    scopes.into_iter().collect()
 }
 
-async fn open_all(env: &Env, named: &Location) -> Result<Vec<(Location, Opened)>> {
+async fn open_all(env: &Env, Input { named, piped }: &Input) -> Result<Vec<(Location, Opened)>> {
+    if let Some(bytes) = piped {
+        return Ok(vec![(named.clone(), open_bytes(named, None, bytes)?)]);
+    }
     match open(env, named).await {
         Err(Error::NotFound(_)) => {}
         Err(_) if named.key.is_empty() => {}
@@ -102,40 +112,34 @@ async fn open_all(env: &Env, named: &Location) -> Result<Vec<(Location, Opened)>
     }
     let candidates = candidates(env, named).await?;
     let opened = join_limited(16, candidates.iter().map(|(state, version)| open_candidate(env, state, version))).await;
-    let opened = candidates.into_iter().zip(first_error(opened)?);
-    let found: Vec<_> = opened.filter_map(|((state, _), opened)| Some((state, opened?))).collect();
-    if found.is_empty() {
-        return Err(none_under(named));
+    let mut found = Vec::new();
+    for ((state, _), opened) in candidates.into_iter().zip(opened) {
+        let opened = opened.unwrap_or_else(|error| Some(Opened::Unscannable(error.gap(&state, Missing::State))));
+        found.extend(opened.map(|opened| (state, opened)));
     }
-    Ok(found)
+    if found.is_empty() { Err(none_under(named)) } else { Ok(found) }
 }
 
-/// Confirms a state's differences. If the state moved meanwhile, looks once more, and then says that it is busy.
-async fn settle(
-    scanner: &Scanner,
-    scan: &mut Scan,
-    everyone: &Arc<SiblingItems>,
-    knowledge: Knowledge<'_>,
-) -> Result<()> {
+/// If the state was written meanwhile, it looks once more, and then says that the state is busy.
+async fn examine_until_still(scanner: &Scanner, scan: &mut Scan, sources: Sources<'_>) {
     let env = &scanner.env;
-    for last_try in [false, true] {
-        scan.other_items = everyone.clone();
-        let suspects = scanner.confirm(scan, scan.chosen.clone(), None).await;
-        let busy = if suspects.is_empty() { None } else { scanner.why_busy(&scan.loaded).await? };
-        let Some(busy) = busy else { break };
-        match open(env, &scan.loaded.location).await {
-            Ok(Opened::State(newer)) if !last_try && newer.etag() != scan.loaded.etag() => {
-                let former_items = stored_sibling_items(&scan.loaded.state, &env.hasher, &scan.account);
-                *scan = Scan { former_items, ..Scan::new(env, *newer, |_| true) };
-                knowledge.teach(scan).await;
-                scanner.first_pass(scan, None).await;
-            }
-            _ => {
-                let failure = || Failure::new(Cause::Busy, format!("It differs, but the state {busy}."));
-                suspects.into_iter().for_each(|index| scan.outcomes[index] = Outcome::Failed(failure()));
-                break;
-            }
-        }
+    let mut examined = examine(scanner, scan, sources, Purpose::Report, None).await;
+    if let Ok(Examined::Busy(_)) = examined
+        && let Ok(Opened::State(newer)) = open(env, &scan.loaded.location).await
+        && newer.etag() != scan.loaded.etag()
+    {
+        *scan = Scan::new(env, *newer, |_| true);
+        examined = examine(scanner, scan, sources, Purpose::Report, None).await;
     }
-    Ok(())
+    let (cause, text) = match examined {
+        Ok(Examined::Read) => return,
+        Ok(Examined::Busy(why)) => (Cause::Busy, format!("It differs, but the state {why}.")),
+        Err(error) => {
+            let Gap { cause, detail, .. } = error.gap(&scan.loaded.location, Missing::Locks);
+            (cause, format!("It differs, but an apply may be running. {detail}"))
+        }
+    };
+    for index in scan.suspects(env, &scan.chosen) {
+        scan.outcomes[index] = Outcome::Failed(Failure::new(cause, text.clone()));
+    }
 }

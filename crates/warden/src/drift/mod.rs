@@ -1,33 +1,27 @@
-//! Compares states with the cloud, through the real providers. None of this needs a deployment.
+//! Compares states with the cloud, through the real providers. Every job that does so goes through [`examine`].
 
-mod accept;
+mod absorbed;
+mod background;
+mod examine;
+mod existence;
 mod here;
-mod knowledge;
+mod observation;
 mod pace;
 mod quota;
 mod reader;
-mod revert;
-mod reverter;
-mod review;
 mod scan;
 mod scanner;
-mod selection;
-mod task;
 mod unmanaged;
+mod verdicts;
 
-pub use accept::{Accepted, accept};
-pub use here::{LocalScan, scan_here};
-pub use knowledge::Knowledge;
+pub use background::{DescribeCode, Sources};
+pub(crate) use examine::{Examined, examine};
+pub(crate) use existence::existence_of;
+pub use here::{Input, LocalScan, scan_here};
+pub(crate) use observation::ScanObservation;
 pub(crate) use quota::Quota;
 pub use reader::Reader;
-pub use revert::{Revert, Reverted, revert};
-pub(crate) use reverter::Reversal;
-pub use reverter::Reverter;
-pub use review::{Review, review};
 pub use scan::plugin_for;
-pub(crate) use scan::{Outcome, Scan};
+pub(crate) use scan::{Outcome, Purpose, Scan};
 pub use scanner::{Progress, Scanner};
-pub use selection::Selection;
-pub(crate) use task::live_object;
-pub use task::{Task, TaskOutcome};
 pub(crate) use unmanaged::Search;

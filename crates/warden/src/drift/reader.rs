@@ -45,7 +45,7 @@ impl Reader {
         Reader { quota, ..self }
     }
 
-    pub(super) fn target(&self, scan: &Scan, index: usize) -> Option<Target> {
+    pub(crate) fn target(&self, scan: &Scan, index: usize) -> Option<Target> {
         let (object, place) = (scan.object(index), &scan.regions[index]);
         let region = match object.provider.name.as_str() {
             "aws" => place.region.clone().unwrap_or_else(|| self.accounts.default_region()),

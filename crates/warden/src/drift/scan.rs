@@ -5,24 +5,36 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rules::arn::account_of_arn;
-use rules::code::KnownCode;
+use rules::compare::{
+    Comparison, Difference, Reading, SiblingItems, Siblings, is_sibling, links_of, names_of, sibling_items_of,
+};
 use rules::config::{Config, StateSettings};
 use rules::drift::account_region::{AccountRegion, accounts_and_regions, role_of};
-use rules::drift::coverage::{Subject, Unread};
 use rules::drift::evidence::Recorded;
-use rules::drift::{
-    Classified, Comparison, Context, Difference, LiveObject, Reading, Secrets, SiblingItems, Siblings, is_sibling,
-    links_of, names_of, sibling_items_of,
-};
-use rules::finding::Found;
+use rules::drift::{Classified, Context, LiveObject};
+use rules::finding::{FindingRecord, Found, Silences};
+use rules::index::OtherStates;
+use rules::mask::Secrets;
+use rules::object::key_for_findings;
+use rules::repair::{Doubts, Intended};
 use rules::resource_types::has_remote_object;
-use rules::{Cause, Summary};
-use serde_json::{Map, Value};
+use rules::{Cause, Gap, Kind, Status};
 use tfstate::{Object, Schema};
 
+use super::background::Background;
 use crate::ports::{Plugin, ReadFailure, Schemas};
 use crate::states::Loaded;
 use crate::{Env, Error};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// A critical change that an apply has absorbed is no difference, since its finding stands for it.
+    Report,
+    /// The state is taken as it would be had no apply absorbed such a change.
+    Repair,
+    /// The state is taken as it is. The code may have come to ask for what was absorbed, and nobody is there to ask.
+    RepairByRule,
+}
 
 pub(crate) struct Read {
     pub reading: Reading,
@@ -71,32 +83,29 @@ pub(crate) enum Outcome {
 }
 
 pub(crate) struct Scan {
-    pub loaded: Loaded,
-    pub settings: StateSettings,
-    pub regions: Vec<AccountRegion>,
-    pub outcomes: Vec<Outcome>,
+    pub(super) loaded: Loaded,
+    pub(super) settings: StateSettings,
+    pub(super) regions: Vec<AccountRegion>,
+    pub(super) outcomes: Vec<Outcome>,
     /// The objects that this scan answers for, in order. Others are read only to explain these.
-    pub chosen: Vec<usize>,
-    pub account: String,
-    pub schemas: BTreeMap<String, Arc<dyn Schemas>>,
-    /// What siblings account for: in this state, in the others, and before Terraform destroyed them.
-    pub own_items: SiblingItems,
-    pub other_items: Arc<SiblingItems>,
-    pub former_items: SiblingItems,
-    /// What a deployment knows of this state's drift.
-    pub recorded: Recorded,
+    pub(super) chosen: Vec<usize>,
+    pub(super) account: String,
+    pub(super) schemas: BTreeMap<String, Arc<dyn Schemas>>,
+    /// What this state's siblings account for, and did before Terraform destroyed them.
+    pub(super) own_items: SiblingItems,
+    pub(super) former_items: SiblingItems,
+    pub(super) others: OtherStates,
+    pub(super) purpose: Purpose,
+    /// A deployment has said what it knows of this state's drift.
+    pub(super) is_watched: bool,
+    pub(super) recorded: Recorded,
+    pub(super) silences: Silences,
+    /// What bears on the result, and could not be read.
+    pub(super) gaps: Vec<Gap>,
     /// By object: values that take the place of stored ones, which an apply copied in from the cloud.
-    pub intended: BTreeMap<usize, Map<String, Value>>,
+    intended: BTreeMap<usize, Intended>,
     /// Why nothing at all can be read, if that is so.
-    pub setup_error: Option<Error>,
-}
-
-#[derive(Default)]
-pub(crate) struct Verdicts {
-    pub summary: Summary,
-    pub drifted: Vec<Found>,
-    /// With each resource's address.
-    pub unread: Vec<(String, Unread)>,
+    pub(super) setup_error: Option<Error>,
 }
 
 /// The provider that reads an object, if the operator has allowed it. A state can't choose what runs.
@@ -129,18 +138,69 @@ impl Scan {
             account: String::new(),
             schemas: BTreeMap::new(),
             own_items: SiblingItems::new(),
-            other_items: Arc::default(),
             former_items: SiblingItems::new(),
+            others: OtherStates::default(),
+            purpose: Purpose::Report,
+            is_watched: false,
             recorded: Recorded::default(),
+            silences: Silences::default(),
+            gaps: Vec::new(),
             intended: BTreeMap::new(),
             setup_error: None,
         }
     }
 
-    pub fn learn(&mut self, code: Option<KnownCode>) {
-        if let Some(code) = code {
+    pub(super) fn learn(&mut self, background: Background, purpose: Purpose) {
+        if let Some(code) = background.code {
             self.settings.learn(code, self.loaded.etag());
         }
+        self.purpose = purpose;
+        self.is_watched = background.is_watched;
+        self.recorded = background.recorded;
+        self.silences = background.silences;
+        self.gaps = background.gaps;
+    }
+
+    /// Changes which objects the scan answers for.
+    pub fn choose(&mut self, wanted: impl Fn(&Scan, usize) -> bool) {
+        self.chosen = self.chosen.iter().copied().filter(|index| wanted(self, *index)).collect();
+    }
+
+    pub fn loaded(&self) -> &Loaded {
+        &self.loaded
+    }
+
+    pub fn chosen(&self) -> &[usize] {
+        &self.chosen
+    }
+
+    pub fn outcome(&self, index: usize) -> &Outcome {
+        &self.outcomes[index]
+    }
+
+    pub fn read(&self, index: usize) -> Option<&Read> {
+        if let Outcome::Read(read) = &self.outcomes[index] { Some(read) } else { None }
+    }
+
+    pub fn place(&self, index: usize) -> &AccountRegion {
+        &self.regions[index]
+    }
+
+    pub fn schemas_for(&self, object: &Object) -> Option<&Arc<dyn Schemas>> {
+        self.schemas.get(&object.provider.source())
+    }
+
+    pub fn gaps(&self) -> &[Gap] {
+        &self.gaps
+    }
+
+    /// Why nothing was read, if the provider or the credentials are the reason.
+    pub fn setup_error(&self) -> Option<&Error> {
+        self.setup_error.as_ref()
+    }
+
+    pub fn has_read_anything(&self) -> bool {
+        self.outcomes.iter().any(|outcome| matches!(outcome, Outcome::Read(_)))
     }
 
     /// Reads and writes with this role in place of the configuration's, and only what is in the accounts that those name.
@@ -152,11 +212,11 @@ impl Scan {
         }
     }
 
-    pub fn intend(&mut self, index: usize, values: Map<String, Value>) {
+    pub(super) fn intend(&mut self, index: usize, intended: Intended) {
         if let Outcome::Read(read) = &mut self.outcomes[index] {
-            values.iter().for_each(|(name, value)| read.reading.stored[name] = value.clone());
+            intended.values.iter().for_each(|(name, value)| read.reading.stored[name] = value.clone());
         }
-        self.intended.insert(index, values);
+        self.intended.insert(index, intended);
     }
 
     pub fn object(&self, index: usize) -> &Object {
@@ -172,13 +232,12 @@ impl Scan {
         self.chosen.iter().copied().filter(|index| wanted(&self.outcomes[*index])).collect()
     }
 
-    pub fn record(&mut self, env: &Env, index: usize, outcome: Outcome) {
+    pub(super) fn record(&mut self, env: &Env, index: usize, outcome: Outcome) {
         match (&outcome, &self.outcomes[index]) {
             (Outcome::Read(read), _) => {
                 // Upgraded values cover flat states. Live ones keep a sibling's own drift from showing on its parent too.
                 for attributes in [&read.reading.stored, &read.reading.live] {
-                    let items =
-                        sibling_items_of(self.object(index).type_name(), attributes, &env.hasher, &self.account);
+                    let items = sibling_items_of(self.object(index).type_name(), attributes, &env.hasher);
                     self.own_items.extend(items);
                 }
             }
@@ -187,8 +246,8 @@ impl Scan {
             _ => {}
         }
         self.outcomes[index] = outcome;
-        if let Some(values) = self.intended.remove(&index) {
-            self.intend(index, values);
+        if let Some(intended) = self.intended.remove(&index) {
+            self.intend(index, intended);
         }
     }
 
@@ -203,9 +262,14 @@ impl Scan {
     }
 
     pub fn compare<T>(&self, env: &Env, index: usize, then: impl FnOnce(&Comparison) -> T) -> Option<T> {
-        let Outcome::Read(read) = &self.outcomes[index] else { return None };
-        let (own, other_states, former) = (&self.own_items, &*self.other_items, &self.former_items);
-        let siblings = Siblings { hasher: &env.hasher, account: &self.account, own, other_states, former };
+        let read = self.read(index)?;
+        let siblings = Siblings {
+            hasher: &env.hasher,
+            account: &read.account,
+            own: &self.own_items,
+            other_states: &self.others.items,
+            former: &self.former_items,
+        };
         Some(then(&Comparison {
             object: self.object(index),
             schema: &read.schema,
@@ -214,14 +278,15 @@ impl Scan {
         }))
     }
 
-    fn classify(&self, env: &Env, index: usize) -> (Vec<Classified>, usize) {
+    /// The differences that count, and how many more an ignore rule hid.
+    pub(super) fn classify(&self, env: &Env, index: usize) -> (Vec<Classified>, usize) {
         let classify = |comparison: &Comparison| {
             let live = &comparison.reading.live;
             let differences =
                 if live.is_null() { vec![Difference::deletion(comparison.object)] } else { comparison.differences() };
             let (mut differences, ignored) =
                 self.context(env).classify(comparison.object, comparison.reading, differences);
-            self.recorded.leave_out_absorbed(comparison, &mut differences);
+            self.recorded.leave_out_absorbed(comparison, &mut differences, self.purpose == Purpose::Report);
             (differences, ignored)
         };
         self.compare(env, index, classify).unwrap_or_default()
@@ -229,6 +294,47 @@ impl Scan {
 
     pub fn differences(&self, env: &Env, index: usize) -> Vec<Classified> {
         self.classify(env, index).0
+    }
+
+    pub fn live_object(&self, index: usize) -> Option<LiveObject<'_>> {
+        let read = self.read(index)?;
+        Some(LiveObject {
+            object: self.object(index),
+            live: &read.reading.live,
+            region: &read.region,
+            read_at: read.began,
+        })
+    }
+
+    /// The finding for these differences of an object that was read.
+    pub fn describe(&self, env: &Env, index: usize, differences: &[Classified], secrets: &Secrets) -> Option<Found> {
+        Some(self.context(env).describe(&self.live_object(index)?, differences, secrets))
+    }
+
+    /// What the deployment follows about one object.
+    pub(super) fn records_of(&self, env: &Env, index: usize) -> Vec<&FindingRecord> {
+        if self.recorded.records.is_empty() {
+            return Vec::new();
+        }
+        let key = Some(key_for_findings(self.object(index), &env.hasher));
+        let address = Some(self.object(index).address.to_string());
+        self.recorded.records.iter().filter(|one| one.object == key || one.finding.address == address).collect()
+    }
+
+    /// What speaks against acting on an object's differences. `is_named` says that a person gave its very address.
+    pub fn doubts(&self, env: &Env, index: usize, is_named: bool) -> Doubts<'_> {
+        let records = self.records_of(env, index);
+        let seen_by_scans = records.iter().filter(|record| record.finding.kind == Kind::DriftChanged);
+        // A finding that was absorbed from the first has no serial for that.
+        let while_not_in_state = seen_by_scans
+            .filter(|record| record.finding.status != Status::Absorbed || record.finding.absorbed_serial.is_some());
+        Doubts {
+            gaps: &self.gaps,
+            is_named,
+            is_acknowledged: records.iter().any(|one| self.silences.acknowledgement(one, env.now()).is_some()),
+            inferred: self.intended.get(&index).map_or(&[], |intended| &intended.inferred),
+            seen_as_drift: while_not_in_state.flat_map(|record| &record.evidence).collect(),
+        }
     }
 
     /// Those of `among` that look drifted.
@@ -265,55 +371,5 @@ impl Scan {
         let mut secrets = Secrets::default();
         self.add_secrets(&mut secrets, &BTreeMap::new());
         secrets
-    }
-
-    pub fn verdicts(&self, env: &Env) -> Verdicts {
-        let (context, secrets) = (self.context(env), std::cell::LazyCell::new(|| self.secrets()));
-        let out_of_time = Failure::new(Cause::TimedOut, "The scan ran out of time before this was read.");
-        let mut verdicts = Verdicts::default();
-        for &index in &self.chosen {
-            let (object, summary) = (self.object(index), &mut verdicts.summary);
-            let Failure { cause, text, transient } = match &self.outcomes[index] {
-                Outcome::Skipped | Outcome::Unread => {
-                    summary.skipped += 1;
-                    continue;
-                }
-                Outcome::Read(read) => {
-                    let (differences, ignored) = self.classify(env, index);
-                    summary.checked += 1;
-                    summary.ignored += ignored;
-                    for (part, Failure { cause, text, transient }) in &read.failures {
-                        if !context.ignores_attribute(object, part) {
-                            let unread =
-                                Unread::part(&object.address, part, *cause, &secrets.hide_in_error(text), *transient);
-                            verdicts.unread.push((object.address.to_string(), unread));
-                        }
-                    }
-                    let live =
-                        LiveObject { object, live: &read.reading.live, region: &read.region, read_at: read.began };
-                    let found = (!differences.is_empty()).then(|| context.describe(&live, &differences, &secrets));
-                    verdicts.drifted.extend(found.map(|found| Found { partial: !read.failures.is_empty(), ..found }));
-                    continue;
-                }
-                Outcome::OutOfTime => &out_of_time,
-                Outcome::Failed(failure) => failure,
-            };
-            if context.ignores(object) {
-                summary.skipped += 1;
-                summary.ignored += 1;
-            } else {
-                summary.unchecked += 1;
-                let detail =
-                    if *cause == Cause::ProviderNotAllowed { text.clone() } else { secrets.hide_in_error(text) };
-                verdicts
-                    .unread
-                    .push((object.address.to_string(), Unread::resource(&object.address, *cause, &detail, *transient)));
-            }
-        }
-        // A check that could not be made counts once, however many resources it is for.
-        let parts = verdicts.unread.iter().map(|(_, unread)| &unread.subject);
-        verdicts.summary.unchecked +=
-            parts.filter(|subject| matches!(subject, Subject::Part(_))).collect::<BTreeSet<_>>().len();
-        verdicts
     }
 }

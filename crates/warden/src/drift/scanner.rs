@@ -5,23 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use rules::drift::has_inline_lists;
-use rules::index::stored_sibling_items;
+use rules::compare::{has_inline_lists, stored_sibling_items};
 use rules::shortened;
-use tfstate::Document;
 use tokio::time::Instant;
 
 use super::reader::Reader;
 use super::scan::{Outcome, Scan};
 use crate::concurrent::before;
-use crate::ports::Version;
 use crate::states::Loaded;
-use crate::{Env, Result, join_limited};
+use crate::{Env, Result};
 
 /// AWS is eventually consistent, so the second read waits a moment.
 const SECOND_LOOK: Duration = Duration::from_millis(500);
-/// How many earlier versions are searched for a sibling that Terraform has destroyed.
-const EARLIER_VERSIONS: usize = 20;
 
 pub trait Progress: Send + Sync {
     fn expect(&self, reads: usize);
@@ -36,7 +31,7 @@ pub struct Scanner {
 
 impl Scanner {
     /// Finds the schemas and the account, and reads every chosen object once.
-    pub(crate) async fn first_pass(&self, scan: &mut Scan, deadline: Option<Instant>) {
+    pub(super) async fn first_pass(&self, scan: &mut Scan, deadline: Option<Instant>) {
         let unread = scan.chosen_with(|outcome| matches!(outcome, Outcome::Unread));
         let targets: BTreeMap<_, _> =
             unread.iter().filter_map(|i| self.reader.target(scan, *i)).map(|t| (t.plugin.clone(), t)).collect();
@@ -61,17 +56,13 @@ impl Scanner {
                 Err(_) => {}
             }
         }
-        scan.own_items = stored_sibling_items(&scan.loaded.state, &self.env.hasher, &scan.account);
+        scan.own_items = stored_sibling_items(&scan.loaded.state, &self.env.hasher);
         self.read_all(scan, unread, deadline).await;
     }
 
     /// Reads whatever still looks drifted a second time, with the siblings that might explain it. Returns what remains.
-    pub(crate) async fn confirm(&self, scan: &mut Scan, suspects: Vec<usize>, deadline: Option<Instant>) -> Vec<usize> {
-        let mut suspects = scan.suspects(&self.env, &suspects);
-        if suspects.iter().any(|index| scan.compare(&self.env, *index, |now| now.lost_an_inline_item()) == Some(true)) {
-            self.recall_former_siblings(scan).await;
-            suspects = scan.suspects(&self.env, &suspects);
-        }
+    pub(super) async fn confirm(&self, scan: &mut Scan, suspects: Vec<usize>, deadline: Option<Instant>) -> Vec<usize> {
+        let suspects = scan.suspects(&self.env, &suspects);
         if suspects.is_empty() {
             return suspects;
         }
@@ -83,22 +74,6 @@ impl Scanner {
         let again: BTreeSet<_> = unread.chain(suspects.iter().copied()).collect();
         self.read_all(scan, again.into_iter().collect(), deadline).await;
         scan.suspects(&self.env, &suspects)
-    }
-
-    /// Without history the difference is reported, so a failure here only costs precision.
-    async fn recall_former_siblings(&self, scan: &mut Scan) {
-        let (location, Some(_)) = (scan.loaded.location.clone(), &scan.loaded.version) else { return };
-        let Ok(backend) = self.env.backend(&location).await else { return };
-        let versions = backend.states.versions(&location.key, &[], EARLIER_VERSIONS + 1).await.unwrap_or_default();
-        let items_in = async |version: &Version| match tfstate::parse(
-            &backend.states.read(&location.key, Some(&version.id)).await.ok()??.bytes,
-        ) {
-            Ok(Document::State(state)) => Some(stored_sibling_items(&state, &self.env.hasher, &scan.account)),
-            _ => None,
-        };
-        let earlier = versions.iter().skip(1).filter(|version| !version.deleted);
-        let found = join_limited(4, earlier.map(&items_in)).await;
-        scan.former_items.extend(found.into_iter().flatten().flatten().filter(|item| !scan.own_items.contains(item)));
     }
 
     /// Says so if the state is being applied, or has been written since it was loaded.
@@ -115,7 +90,7 @@ impl Scanner {
         Ok(written.then(|| "was written while it was being scanned".into()))
     }
 
-    pub(super) async fn read_all(&self, scan: &mut Scan, indexes: Vec<usize>, deadline: Option<Instant>) {
+    pub(crate) async fn read_all(&self, scan: &mut Scan, indexes: Vec<usize>, deadline: Option<Instant>) {
         self.progress.iter().for_each(|progress| progress.expect(indexes.len()));
         let shared = &*scan;
         let read = |index| async move {

@@ -1,12 +1,14 @@
 //! Lists what exists, to name what no scanned state owns.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use futures::future::join_all;
 use rules::config::StateSettings;
-use rules::drift::unmanaged::{Owned, is_part_of_another};
-use rules::drift::{Context, Secrets};
+use rules::drift::Context;
+use rules::drift::unmanaged::{Ownership, is_part_of_another};
+use rules::index::IndexedStates;
+use rules::mask::Secrets;
+use rules::object::keys_for_listings;
 use rules::resource_types::is_global;
 use rules::{Cause, Finding, Location, Severity};
 use serde::Serialize;
@@ -16,10 +18,8 @@ use tokio::time::Instant;
 use super::scan::Scan;
 use super::scanner::Scanner;
 use crate::concurrent::before;
-use crate::estate::scopes_around;
 use crate::ports::{Plugin, Schemas, Target};
-use crate::states::{Opened, candidates, open_candidate};
-use crate::{Result, first_error, join_limited};
+use crate::{Result, join_limited};
 
 #[derive(Default, Serialize)]
 pub struct Listing {
@@ -35,7 +35,8 @@ pub struct Listing {
 /// A search for unmanaged resources. It takes the states one at a time, and keeps none of them.
 pub(crate) struct Search<'a> {
     scanner: &'a Scanner,
-    owned: Owned,
+    /// By which the objects that states own are known.
+    owned: HashSet<String>,
     secrets: Secrets,
     /// By role and region: wherever the states have resources.
     targets: BTreeMap<(Option<String>, String), Target>,
@@ -44,13 +45,27 @@ pub(crate) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(scanner: &'a Scanner) -> Self {
-        let (owned, secrets, targets, schemas) = Default::default();
-        Search { scanner, owned, secrets, targets, schemas, all_readable: true }
+    /// What any state in the index owns is not unmanaged.
+    pub fn new(scanner: &'a Scanner, index: &IndexedStates) -> Self {
+        Search {
+            scanner,
+            owned: index.listing_keys(),
+            secrets: Secrets::default(),
+            targets: BTreeMap::new(),
+            schemas: BTreeMap::new(),
+            all_readable: index.gaps().is_empty(),
+        }
     }
 
+    /// Looks wherever this state has resources.
     pub async fn add(&mut self, scan: &Scan) -> Result<()> {
-        self.owned.add(&scan.loaded.state);
+        for (_, object) in scan.managed() {
+            self.owned.extend(keys_for_listings(
+                object.type_name(),
+                &object.attributes.value(),
+                &self.scanner.env.hasher,
+            ));
+        }
         self.add_targets(scan.managed().filter_map(|(index, _)| self.scanner.reader.target(scan, index)).collect())
             .await?;
         scan.add_secrets(&mut self.secrets, &self.schemas);
@@ -59,35 +74,12 @@ impl<'a> Search<'a> {
 
     /// For a state that has no resource to say where it lives.
     pub async fn look_where_configured(&mut self, state: &Location) -> Result<()> {
-        let (Scanner { env, reader, .. }, is_placed) = (self.scanner, !self.targets.is_empty());
+        let Scanner { env, reader, .. } = self.scanner;
+        let is_placed = !self.targets.is_empty();
         let StateSettings { role, region, .. } = env.config.settings(state);
         let plugin = Plugin { source: "hashicorp/aws".into(), version: None };
         let target = Target { plugin, role, region: region.unwrap_or_else(|| reader.accounts.default_region()) };
         self.add_targets((!is_placed).then_some(target).into_iter().collect()).await
-    }
-
-    /// What the other watched states own, and those in the bucket of `state`, is not unmanaged either.
-    pub async fn add_other_states(&mut self, state: &Location, is_added: impl Fn(&Location) -> bool) -> Result<()> {
-        let env = &self.scanner.env;
-        for scope in scopes_around(env, state) {
-            let others = match candidates(env, &scope).await {
-                Err(error) if error.is_transient() => return Err(error),
-                listed => listed.inspect_err(|_| self.all_readable = false).unwrap_or_default(),
-            };
-            let others: Vec<_> =
-                others.iter().filter(|(other, _)| !is_added(other) && !other.is_named_as_backup()).collect();
-            for some in others.chunks(16) {
-                let opened = join_all(some.iter().map(|(other, version)| open_candidate(env, other, version))).await;
-                for opened in first_error(opened)?.into_iter().flatten() {
-                    match opened {
-                        Opened::State(loaded) => self.owned.add(&loaded.state),
-                        Opened::Unscannable(_) => self.all_readable = false,
-                        Opened::Nothing => {}
-                    }
-                }
-            }
-        }
-        Ok(())
     }
 
     async fn add_targets(&mut self, targets: BTreeSet<Target>) -> Result<()> {
@@ -102,11 +94,13 @@ impl<'a> Search<'a> {
     }
 
     /// The findings are filed under `scope`.
-    pub async fn run(mut self, scope: &Location, deadline: Option<Instant>) -> (Vec<Finding>, Listing) {
+    pub async fn run(self, scope: &Location, deadline: Option<Instant>) -> (Vec<Finding>, Listing) {
         let Scanner { env, reader, .. } = self.scanner;
         let mut listing =
             Listing { regions: self.targets.keys().map(|(_, region)| region.clone()).collect(), ..Listing::default() };
-        let (mut work, mut roles) = (Vec::new(), BTreeSet::new());
+        let mut ownership = Ownership::new(&env.hasher, self.owned);
+        let mut work = Vec::new();
+        let mut roles = BTreeSet::new();
         for target in self.targets.values() {
             let first_region = roles.insert(&target.role);
             let types = self.schemas.get(&target.plugin.source).into_iter().flat_map(|schemas| schemas.listable());
@@ -116,7 +110,7 @@ impl<'a> Search<'a> {
         let lists = work.iter().map(|(target, type_name)| before(deadline, reader.providers.list(target, type_name)));
         let lists = join_limited(8, lists).await;
         for ((_, type_name), list) in work.iter().zip(&lists) {
-            list.iter().flatten().flatten().for_each(|object| self.owned.add_listed(type_name, object));
+            list.iter().flatten().flatten().for_each(|object| ownership.add_listed(type_name, object));
         }
         let context = Context {
             config: &env.config,
@@ -132,7 +126,7 @@ impl<'a> Search<'a> {
                 Err(cause) => drop(listing.failed.insert(type_name.clone(), cause)),
                 Ok(objects) => {
                     listing.listed.insert(type_name.clone());
-                    let unowned = objects.iter().filter(|object| self.owned.is_unmanaged(type_name, object));
+                    let unowned = objects.iter().filter(|object| ownership.is_unmanaged(type_name, object));
                     for object in unowned {
                         let Some(finding) = context.unmanaged(type_name, object, &target.region, &self.secrets) else {
                             continue;

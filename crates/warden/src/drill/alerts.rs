@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::answer::{Request, Task};
 use super::context::Drill;
-use super::step::{Broken, Step, Tried};
+use super::step::{Broken, DrillStep, Tried};
 use crate::Result;
 use crate::store::{Receipt, state_key};
 
@@ -91,7 +91,7 @@ impl Drill<'_> {
         Ok("drift-scan read the topic through the provider, and alerted the difference.".into())
     }
 
-    pub(super) async fn routes(&self, stage: &Stage, began: Instant) -> Vec<Step> {
+    pub(super) async fn routes(&self, stage: &Stage, began: Instant) -> Vec<DrillStep> {
         let task = Task::Message { from: self.who.clone() };
         let receipt = match self.ask_for_alert("lock-reaper", stage, task, &stage.staged.message).await {
             Ok(receipt) => receipt,

@@ -3,18 +3,18 @@
 
 use rules::config::StateSettings;
 use rules::drill::Staged;
-use rules::finding::{Found, Nature, Seen};
+use rules::finding::{Check, Found, Nature, Seen};
 use rules::lock::{History, Policy, pair};
 use rules::{Finding, Kind, Location, Severity, Span};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::drift::{Knowledge, scan_here};
+use crate::drift::{Input, scan_here};
 use crate::findings::Findings;
-use crate::outbox::Batch;
-use crate::versions::history;
+use crate::findings::outbox::Batch;
+use crate::versions::{Hint, MoveSearch, history};
 use crate::worker::{Worker, try_every_role};
-use crate::{Env, Error, Result};
+use crate::{Deployed, Env, Error, MaybeDeployed, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
@@ -67,12 +67,10 @@ pub async fn answer(env: &Env, findings: &Findings, request: &Request) -> Value 
     let act = async {
         let staged = request.staged(env)?;
         match &request.task {
-            Task::BadWrite => judge_write(env, findings, &staged.bad_write).await,
+            Task::BadWrite => judge_write(env, findings, &staged.bad_write, None).await,
             Task::StaleLock => judge_lock(env, findings, &staged.locked).await,
             Task::Message { from } => {
-                let text = format!("{from} ran a drill ({}), to see that alerts arrive. Nothing is wrong.", staged.id);
-                let finding = Finding::setup(Kind::TestAlert, &staged.message.to_string(), &staged.id, text);
-                alert(env, findings, &staged.message, Kind::TestAlert, vec![finding]).await
+                alert(env, findings, &staged.message, Kind::TestAlert, vec![staged.test_alert(from)]).await
             }
             Task::Drift | Task::Roles => Err(Error::Invalid("that task is the scanner's".into())),
         }
@@ -86,33 +84,39 @@ pub async fn answer_as_scanner(worker: &Worker, request: &Request) -> Value {
             let tried = try_every_role(worker).await?;
             return Ok(Answer { problem: None, roles: tried.summary.checked, broken_roles: tried.findings });
         }
-        let state = request.staged(&worker.env)?.drifted;
-        let scan = scan_here(&worker.scanner, &[(state.clone(), None)], Knowledge::default(), false).await?;
-        alert(&worker.env, &worker.findings, &state, Kind::DriftChanged, scan.report.findings)
-            .await
-            .map(|()| Answer::default())
+        let Deployed { env, findings, .. } = &worker.deployed;
+        let state = request.staged(env)?.drifted;
+        let input = Input { named: state.clone(), piped: None };
+        let scan = scan_here(&worker.scanner, &MaybeDeployed::None, &[input], None, false).await?;
+        alert(env, findings, &state, Kind::DriftChanged, scan.report.findings).await.map(|()| Answer::default())
     };
     reply(act.await)
 }
 
 /// Takes any write's event, and acts only on a drill's bad write. A failure is for the drill to report, by asking again.
-pub async fn judge_event(env: &Env, findings: &Findings, written: &Location) {
+pub async fn judge_event(env: &Env, findings: &Findings, written: &Location, event: &Hint) {
     if env.config.buckets().any(|bucket| Staged::new("", bucket).bad_write == *written)
-        && let Err(error) = judge_write(env, findings, written).await
+        && let Err(error) = judge_write(env, findings, written, Some(event)).await
     {
         tracing::info!(%error, "a drill's write raised no alert");
     }
 }
 
-async fn judge_write(env: &Env, findings: &Findings, state: &Location) -> Result<()> {
-    let newest = history(env, state, 1).await?.into_iter().flat_map(|row| row.findings).collect();
-    alert(env, findings, state, Kind::StateCorrupt, newest).await
+/// An event counts only for its own version. A late one from an earlier drill proves nothing about this one's write.
+async fn judge_write(env: &Env, findings: &Findings, state: &Location, event: Option<&Hint>) -> Result<()> {
+    let versions = env.backend(state).await?.states.versions(&state.key, &[], 1).await?;
+    let announced = versions.first().filter(|newest| event.is_none_or(|event| event.is_about(newest)));
+    let rows = history(env, MoveSearch::StateCheck(&MaybeDeployed::None), state, 1).await?;
+    let judged = rows.into_iter().filter(|row| announced.is_some_and(|version| version.id == row.version));
+    alert(env, findings, state, Kind::StateCorrupt, judged.flat_map(|row| row.findings).collect()).await
 }
 
 /// The lock is judged as it would be two hours on, by the default limits, which never release it.
 async fn judge_lock(env: &Env, findings: &Findings, state: &Location) -> Result<()> {
     let parts = env.backend(state).await?.locks.survey(&state.key).await?.parts;
-    let (later, settings, history) = (Span::hours(2).after(env.now()), StateSettings::default(), History::default());
+    let later = Span::hours(2).after(env.now());
+    let settings = StateSettings::default();
+    let history = History::default();
     let warnings = pair(state, parts, |_| None).into_iter().filter_map(|lock| {
         let policy = Policy::standing(&settings, env.config.locks.notice, &lock);
         lock.warning(lock.judge(policy, history, later), &settings, history, later)
@@ -127,7 +131,13 @@ async fn alert(env: &Env, findings: &Findings, state: &Location, expected: Kind,
     };
     let notice = Finding { severity: Severity::Info, next_steps: Vec::new(), ..finding.clone() };
     let batch = Batch::new(format!("drill {}", notice.id));
-    let seen = Seen::only(notice.check(), vec![Found::once(Nature::Notice, notice, env.now())]);
+    let check = match expected {
+        Kind::StateCorrupt => Check::Version,
+        Kind::LockStale => Check::Lock,
+        Kind::DriftChanged => Check::Drift,
+        _ => Check::Setup,
+    };
+    let seen = Seen::only(check, vec![Found::once(Nature::Notice, notice, env.now())]);
     findings.observe(state, &seen, &batch).await?;
     findings.outbox.send(&batch).await
 }

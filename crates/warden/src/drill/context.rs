@@ -6,7 +6,7 @@ use rules::config::Deployment;
 use tokio::time::{Instant, sleep};
 
 use super::answer::{Answer, Request};
-use super::step::{Broken, Step, StepOutcome, Tried};
+use super::step::{Broken, DrillStep, StepOutcome, Tried};
 use crate::ports::DrillCalls;
 use crate::{Deployed, Error, Result};
 
@@ -19,17 +19,17 @@ pub struct Drill<'a> {
     /// How long to wait for each link.
     pub patience: Duration,
     /// Hears of each step as it ends.
-    pub tell: &'a (dyn Fn(&Step) + Sync),
+    pub tell: &'a (dyn Fn(&DrillStep) + Sync),
 }
 
 impl Drill<'_> {
-    pub(super) fn step(&self, name: impl Into<String>, began: Instant, tried: Tried) -> Step {
+    pub(super) fn step(&self, name: impl Into<String>, began: Instant, tried: Tried) -> DrillStep {
         let (outcome, detail, cure) = match tried {
             Ok(seen) => (StepOutcome::Passed, seen, None),
             Err(Broken { problem, cure }) => (StepOutcome::Broken, problem, Some(cure)),
         };
         let seconds = (began.elapsed().as_secs_f64() * 10.0).round() / 10.0;
-        let step = Step { name: name.into(), outcome, seconds, detail, cure };
+        let step = DrillStep { name: name.into(), outcome, seconds, detail, cure };
         (self.tell)(&step);
         step
     }

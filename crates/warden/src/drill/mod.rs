@@ -6,9 +6,8 @@ mod context;
 mod run;
 mod settings;
 mod step;
-mod turn;
 
 pub use answer::{Request, answer, answer_as_scanner, judge_event};
 pub use context::Drill;
 pub use run::drill;
-pub use step::{Step, StepOutcome, report};
+pub use step::{DrillStep, StepOutcome, report};

@@ -1,5 +1,7 @@
 //! Stages a drill, tries every link at once, and cleans up.
 
+use std::time::Duration;
+
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, join_all};
 use rules::drill::Staged;
@@ -8,15 +10,19 @@ use tokio::time::Instant;
 
 use super::alerts::Stage;
 use super::context::Drill;
-use super::step::{Broken, Step, Tried};
-use super::turn;
+use super::step::{Broken, DrillStep, Tried};
 use crate::env::random;
-use crate::{Error, Result, first_error};
+use crate::store::{DrillTurn, Lease};
+use crate::{Deployed, Error, Result, first_error};
+
+/// One drill runs at a time, since all use the same keys. The lease is short, so one that was killed soon holds up no other.
+const LEASE: Span = Span::seconds(40);
 
 /// Once `stop` is ready it only cleans up. `None` if another drill is running.
-pub async fn drill(drill: &Drill<'_>, stop: impl Future<Output = ()>) -> Result<Option<Vec<Step>>> {
-    let (id, config) = (hex::encode(random::<6>()?), &drill.deployed.env.config);
-    let buckets: Vec<_> = config.buckets().filter(|bucket| bucket.scheme == Scheme::S3).collect();
+pub async fn drill(drill: &Drill<'_>, stop: impl Future<Output = ()>) -> Result<Option<Vec<DrillStep>>> {
+    let Deployed { env, store, .. } = drill.deployed;
+    let id = hex::encode(random::<6>()?);
+    let buckets: Vec<_> = env.config.buckets().filter(|bucket| bucket.scheme == Scheme::S3).collect();
     if buckets.is_empty() {
         return Err(Error::Invalid("a drill needs a watched bucket in S3, and this deployment has none".into()));
     }
@@ -37,7 +43,10 @@ pub async fn drill(drill: &Drill<'_>, stop: impl Future<Output = ()>) -> Result<
         steps.push(drill.step("clean up", began, clean_up(drill, &stages).await));
         steps
     };
-    turn::alone(drill.deployed, run).await
+    let Some(lease) = Lease::<DrillTurn>::take(env, store, "turn", LEASE, Duration::ZERO).await? else {
+        return Ok(None);
+    };
+    Ok(Some(lease.around(run).await))
 }
 
 async fn stage(drill: &Drill<'_>, id: &str, bucket: &Location) -> Stage {
@@ -52,7 +61,12 @@ async fn stage(drill: &Drill<'_>, id: &str, bucket: &Location) -> Stage {
     Stage { bucket: bucket.clone(), staged, bad_version, lock: lock.map(drop) }
 }
 
-async fn try_links<'a>(drill: &'a Drill<'a>, stages: &'a [Stage], drifted: Result<()>, began: Instant) -> Vec<Step> {
+async fn try_links<'a>(
+    drill: &'a Drill<'a>,
+    stages: &'a [Stage],
+    drifted: Result<()>,
+    began: Instant,
+) -> Vec<DrillStep> {
     let first = &stages[0];
     let mut links: Vec<(String, LocalBoxFuture<Tried>)> = Vec::new();
     for stage in stages {

@@ -9,13 +9,14 @@ use tokio::time::Instant;
 use super::alerts::Stage;
 use super::answer::Task;
 use super::context::Drill;
-use super::step::{Broken, Step, Tried};
+use super::step::{Broken, DrillStep, Tried};
 use crate::Deployed;
+use crate::ports::Job;
 use crate::store::{Done, FeedHealth, LastRun};
-use crate::worker::{Job, progress};
+use crate::worker::progress;
 
 impl Drill<'_> {
-    pub(super) async fn roles(&self, stage: &Stage, began: Instant) -> Vec<Step> {
+    pub(super) async fn roles(&self, stage: &Stage, began: Instant) -> Vec<DrillStep> {
         let answer = match self.ask("drift-scan", &stage.request(Task::Roles)).await {
             Ok(answer) if !answer.broken_roles.is_empty() => answer,
             tried => {
@@ -78,7 +79,7 @@ impl Drill<'_> {
         let look = async || {
             let feeds = store.values::<FeedHealth>("").await?;
             let alive = feeds.iter().filter(|feed| feed.is_alive(env.now())).count();
-            crate::Result::Ok((alive, silent_feeds(&feeds, &self.deployment.feed_accounts, env.now())))
+            Ok::<_, crate::Error>((alive, silent_feeds(&feeds, &self.deployment.feed_accounts, env.now())))
         };
         self.wait_for(async || Ok(look().await?.1.is_empty().then_some(()))).await?;
         match look().await? {

@@ -1,12 +1,13 @@
 //! One link that a drill tried.
 
+use rules::steps::NextStep;
 use rules::{Finding, Kind, Report};
 use serde::Serialize;
 
 use crate::Error;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Step {
+pub struct DrillStep {
     pub name: String,
     pub outcome: StepOutcome,
     pub seconds: f64,
@@ -48,10 +49,10 @@ impl From<Error> for Broken {
     }
 }
 
-pub fn report(deployment: &str, steps: &[Step]) -> Report {
-    let finding = |step: &Step| Finding {
+pub fn report(deployment: &str, steps: &[DrillStep]) -> Report {
+    let finding = |step: &DrillStep| Finding {
         address: Some(step.name.clone()),
-        next_steps: step.cure.iter().cloned().collect(),
+        next_steps: step.cure.iter().map(|cure| NextStep::by_hand(cure)).collect(),
         ..Finding::setup(Kind::Misconfigured, deployment, &step.name, step.detail.clone())
     };
     Report::on(steps.len(), steps.iter().filter(|step| step.outcome == StepOutcome::Broken).map(finding).collect())

@@ -1,241 +1,193 @@
 //! Makes every check across states, for the command and for the deployment.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
 
+use futures::StreamExt;
 use jiff::Timestamp;
 use rules::config::AuditCheck;
-use rules::estate::{Departure, Estate, Fate, Presence, Stale, hash_of};
-use rules::finding::{FindingRecord, Found};
-use rules::{Cause, Finding, Kind, Location, LockFacts, Report, Summary, counted};
+use rules::estate::orphans::Existence;
+use rules::estate::{Audit, Estate, Move, Previous, Stale};
+use rules::index::{Departure, Fate, Presence, hash_of};
+use rules::{Finding, Gap, Kind, Location, Missing, Report};
 use tokio::time::Instant;
 
-use super::history::{VERSIONS_LISTED, earlier_state};
-use super::index::current;
-use super::orphans::{self, Existence};
-use super::reach::Reach;
-use super::unrecorded::{self, is_of_an_apply};
-use crate::drift::Scanner;
+use super::unrecorded::search_unrecorded;
+use crate::drift::{Scanner, existence_of};
+use crate::index::{Index, Reach, insist_on_a_state, unless_nothing_was_listed};
 use crate::locks::{self, Judge, KnownLocks};
-use crate::store::Store;
-use crate::{Deployed, Env, Result, first_error, join_limited};
+use crate::moves::{Loss, judge_moves};
+use crate::states::Past;
+use crate::{Env, MaybeDeployed, Result, join_limited};
 
-/// What a deployment knows from earlier audits.
-#[derive(Default)]
-pub(crate) struct Previous<'a> {
-    /// By id.
-    pub open: HashMap<&'a str, &'a FindingRecord>,
-    /// Whether to read again the orphans that are known.
-    pub is_trusted: bool,
+const VERSIONS_SEARCHED: usize = 100;
+
+pub(crate) async fn make_checks(scanner: &Scanner, audit: &mut Audit<'_>, deadline: Option<Instant>) {
+    let checks = &scanner.env.config.checks;
+    if checks.makes(AuditCheck::OwnedTwice) {
+        audit.add_shared_objects();
+    }
+    if checks.makes(AuditCheck::StaleReference) {
+        add_stale_references(&scanner.env, audit).await;
+    }
+    if checks.makes(AuditCheck::SecretInState) {
+        audit.add_secrets();
+    }
+    if checks.makes(AuditCheck::Orphaned) {
+        add_orphans(scanner, audit, deadline).await;
+    }
+    settle_moves(scanner, audit, deadline).await;
 }
 
-#[derive(Default)]
-pub(crate) struct Audit {
-    pub found: Vec<Found>,
-    /// For those that a move or the next apply may end: when they began.
-    pub began: HashMap<String, Timestamp>,
-    /// The ids of findings that were not looked at.
-    pub unseen: HashSet<String>,
-    pub unchecked: Vec<Finding>,
-    /// By state and identity. `None` for what need not be kept.
-    pub fates: HashMap<(Location, String), Option<Fate>>,
-}
-
-impl Audit {
-    pub async fn of(
-        scanner: &Scanner,
-        estate: &Estate<'_>,
-        previous: &Previous<'_>,
-        at: Timestamp,
-        deadline: Option<Instant>,
-    ) -> Result<Self> {
-        let (env, mut audit) = (&scanner.env, Audit::default());
-        let checks = &env.config.checks;
-        let shared = if checks.makes(AuditCheck::OwnedTwice) { estate.owned_twice() } else { Vec::new() };
-        for finding in shared {
-            let states = finding.related.iter().map(|one| &one.state).chain([&finding.state]);
-            let written = states.filter_map(|state| Some(estate.states.get(&state.parse().ok()?)?.written())).max();
-            audit.add(finding, written, at);
+async fn add_stale_references(env: &Env, audit: &mut Audit<'_>) {
+    let Audit { estate, previous, at, .. } = *audit;
+    let mut by_source = BTreeMap::<&Location, Vec<Stale>>::new();
+    for stale in estate.stale_references() {
+        match previous.open.get(estate.stale_finding(&stale, None, at).id.as_str()) {
+            Some(open) => {
+                audit.add(estate.stale_finding(&stale, open.finding.stale_since, at), open.finding.stale_since)
+            }
+            None => by_source.entry(&stale.reference.state).or_default().push(stale),
         }
-        if checks.makes(AuditCheck::StaleReference) {
-            audit.add_stale_references(env, estate, previous, at).await?;
-        }
-        for (state, facts) in estate.states.iter().filter(|_| checks.makes(AuditCheck::SecretInState)) {
-            let Some(whole) = facts.secrets_finding(state, None, at) else { continue };
-            let known = previous.open.get(whole.finding.id.as_str()).and_then(|open| open.details.as_ref());
-            audit.found.extend(facts.secrets_finding(state, known, at));
-        }
-        if checks.makes(AuditCheck::Orphaned) {
-            audit.add_orphans(scanner, estate, previous, at, deadline).await?;
-        }
-        Ok(audit)
     }
-
-    fn add(&mut self, finding: Finding, began: Option<Timestamp>, at: Timestamp) {
-        self.began.extend(began.map(|began| (finding.id.clone(), began)));
-        self.found.push(Found::standing(finding, at));
-    }
-
-    async fn add_stale_references(
-        &mut self,
-        env: &Env,
-        estate: &Estate<'_>,
-        previous: &Previous<'_>,
-        at: Timestamp,
-    ) -> Result<()> {
-        let mut by_source = BTreeMap::<&Location, Vec<Stale>>::new();
-        for stale in estate.stale_references() {
-            match previous.open.get(estate.stale_finding(&stale, None, at).id.as_str()) {
-                Some(FindingRecord { finding: Finding { stale_since, .. }, .. }) => {
-                    self.add(estate.stale_finding(&stale, *stale_since, at), *stale_since, at)
-                }
-                None => by_source.entry(&stale.reference.state).or_default().push(stale),
+    let times = join_limited(16, by_source.iter().map(|(source, stale)| when_replaced(env, source, stale))).await;
+    for ((source, stale), times) in by_source.iter().zip(times) {
+        match times {
+            Ok(times) => {
+                stale.iter().zip(times).for_each(|(one, since)| audit.add(estate.stale_finding(one, since, at), since))
+            }
+            Err(gap) => {
+                let written = estate.index.states.get(source).map(|facts| facts.written());
+                stale.iter().for_each(|one| audit.add(estate.stale_finding(one, None, at), written));
+                audit.add_gap(&gap);
             }
         }
-        let times = join_limited(16, by_source.iter().map(|(source, stale)| when_replaced(env, source, stale))).await;
-        for (stale, since) in by_source.values().flatten().zip(first_error(times)?.into_iter().flatten()) {
-            self.add(estate.stale_finding(stale, since, at), since, at);
-        }
-        Ok(())
-    }
-
-    async fn add_orphans(
-        &mut self,
-        scanner: &Scanner,
-        estate: &Estate<'_>,
-        previous: &Previous<'_>,
-        at: Timestamp,
-        deadline: Option<Instant>,
-    ) -> Result<()> {
-        let mut by_version = BTreeMap::<(&Location, &str), Vec<&Departure>>::new();
-        for (state, departure) in estate.unowned_departures() {
-            let id = estate.orphaned(state, departure, "").id;
-            match previous.open.get(id.as_str()) {
-                Some(open) if previous.is_trusted && !open.unconfirmed => _ = self.unseen.insert(id),
-                _ => by_version.entry((state, &departure.version)).or_default().push(departure),
-            }
-        }
-        let reads =
-            by_version.iter().map(|((state, version), all)| orphans::read(scanner, state, version, all, deadline));
-        let answers = first_error(join_limited(8, reads).await)?;
-        let mut unread = BTreeMap::<_, (String, Vec<String>)>::new();
-        for (((state, _), departures), answers) in by_version.iter().zip(answers) {
-            for (departure, existence) in departures.iter().zip(answers) {
-                let key = ((*state).clone(), departure.hash().to_string());
-                match existence {
-                    Existence::Exists(import_id) => {
-                        self.fates.insert(key, Some(Fate::Exists));
-                        self.add(estate.orphaned(state, departure, &import_id), Some(departure.left.at), at);
-                        continue;
-                    }
-                    Existence::Unknowable if departure.fate == Fate::Exists => {}
-                    Existence::Gone | Existence::Unknowable => {
-                        self.fates.insert(key, None);
-                        continue;
-                    }
-                    Existence::Unchecked(cause, why) => unread
-                        .entry((*state, cause))
-                        .or_insert((why, Vec::new()))
-                        .1
-                        .push(departure.resource.address.clone()),
-                }
-                self.unseen.insert(estate.orphaned(state, departure, "").id);
-            }
-        }
-        for ((state, cause), (why, addresses)) in unread {
-            let message = format!(
-                "{} left this state, and could not be looked for in the cloud. {why}",
-                counted(addresses.len(), "object")
-            );
-            let finding = Finding::unchecked(state, "orphaned", cause, message).with_steps([cause.advice()]);
-            self.unchecked.push(Finding { addresses, ..finding });
-        }
-        Ok(())
-    }
-
-    /// Adds what the apply behind a stale lock has made. False if that could not be found out.
-    pub async fn add_unrecorded(
-        &mut self,
-        scanner: &Scanner,
-        store: Option<&Store>,
-        (state, lock): (&Location, &LockFacts),
-        deadline: Option<Instant>,
-    ) -> Result<bool> {
-        let at = scanner.env.now();
-        let Some(findings) = unrecorded::search(scanner, store, state, lock, deadline).await? else {
-            let message = "An apply's lock is stale, and nothing could be listed to see what that apply has made.";
-            let finding = Finding::unchecked(state, &lock.id, Cause::ProviderFailed, message.into());
-            self.unchecked.push(finding.with_steps(["Use AWS provider 6, and allow the reader role to list."]));
-            return Ok(false);
-        };
-        findings.into_iter().for_each(|finding| self.add(finding, None, at));
-        Ok(true)
     }
 }
 
 /// For each, the time of the write that replaced the last version with the value that its reader holds.
-async fn when_replaced(env: &Env, source: &Location, stale: &[Stale<'_>]) -> Result<Vec<Option<Timestamp>>> {
+async fn when_replaced(env: &Env, source: &Location, stale: &[Stale<'_>]) -> Result<Vec<Option<Timestamp>>, Gap> {
     let mut times = vec![None; stale.len()];
-    let search = async {
-        let versions = env.backend(source).await?.states.versions(&source.key, &[], VERSIONS_LISTED).await?;
-        for pair in versions.windows(2).filter(|pair| !pair[1].deleted) {
-            let outputs = earlier_state(env, source, &pair[1].id).await?.map(|state| state.outputs).unwrap_or_default();
-            for (one, time) in stale.iter().zip(&mut times).filter(|(_, time)| time.is_none()) {
-                let is_held =
-                    outputs.get(one.name).is_some_and(|output| hash_of(&output.value(), &env.hasher) == one.held.hash);
-                *time = is_held.then_some(pair[0].modified);
-            }
-            if times.iter().all(Option::is_some) {
-                break;
-            }
+    let past = Past::of(env, source).await?;
+    let versions = past.versions(VERSIONS_SEARCHED).await?;
+    let mut states = past.states(&versions, 1);
+    while times.contains(&None)
+        && let Some(earlier) = states.next().await
+    {
+        let earlier = earlier?;
+        for (one, time) in stale.iter().zip(&mut times).filter(|(_, time)| time.is_none()) {
+            let output = earlier.state.as_ref().and_then(|state| state.outputs.get(one.name));
+            let is_held = output.is_some_and(|output| hash_of(&output.value(), &env.hasher) == one.held.hash);
+            *time = earlier.replaced_at.filter(|_| is_held);
         }
-        Ok::<_, crate::Error>(())
-    };
-    match search.await {
-        Err(error) if error.is_transient() => Err(error),
-        _ => Ok(times),
     }
+    Ok(times)
+}
+
+async fn add_orphans(scanner: &Scanner, audit: &mut Audit<'_>, deadline: Option<Instant>) {
+    let by_version = audit.possible_orphans();
+    let reads = by_version.iter().map(|((state, version), all)| look_for(scanner, state, version, all, deadline));
+    for (((state, _), departures), answers) in by_version.iter().zip(join_limited(8, reads).await) {
+        for (departure, existence) in departures.iter().zip(answers) {
+            audit.settle_orphan(state, departure, existence);
+        }
+    }
+}
+
+/// `departures` were all last in `version`. The answers are in their order, and `None` where that version has expired.
+async fn look_for(
+    scanner: &Scanner,
+    state: &Location,
+    version: &str,
+    departures: &[&Departure],
+    deadline: Option<Instant>,
+) -> Vec<Option<Existence>> {
+    let earlier = async { Past::of(&scanner.env, state).await?.state(version).await };
+    let addresses: HashSet<_> = departures.iter().map(|one| one.resource.address.as_str()).collect();
+    let answers = match earlier.await {
+        Ok(Some(earlier)) => existence_of(scanner, state, earlier, &addresses, deadline).await,
+        Ok(None) => Default::default(),
+        Err(Gap { cause, detail, .. }) => return vec![Some(Existence::Unchecked(cause, detail)); departures.len()],
+    };
+    let answer = |one: &&Departure| match one.resource.deposed {
+        true => Some(Existence::NotRead),
+        false => answers.get(&one.resource.address).cloned(),
+    };
+    departures.iter().map(answer).collect()
+}
+
+async fn settle_moves(scanner: &Scanner, audit: &mut Audit<'_>, deadline: Option<Instant>) {
+    let by_write = audit.possible_moves();
+    let judge = async |state: &Location, all: &[(&Departure, Move<'_>)]| {
+        let Departure { version, left, .. } = all[0].0;
+        let loss = Loss { state, before: version, at: left.at, is_deletion: left.size == 0 };
+        let moves: Vec<_> = all.iter().map(|(_, possible)| *possible).collect();
+        judge_moves(&scanner.env, Some(scanner), &loss, &moves, deadline).await
+    };
+    let verdicts = join_limited(8, by_write.iter().map(|((state, _), all)| judge(state, all))).await;
+    for (((state, _), all), verdicts) in by_write.iter().zip(verdicts) {
+        for ((departure, _), verdict) in all.iter().zip(verdicts) {
+            verdict.into_iter().for_each(|verdict| audit.settle_move(state, departure, verdict));
+        }
+    }
+}
+
+/// The warnings about locks that applies have left, and the scopes whose locks could not be read.
+async fn stale_applies(env: &Env, scopes: &[Location]) -> (Vec<Finding>, Vec<Gap>) {
+    let mut findings = Vec::new();
+    let mut gaps = Vec::new();
+    for scope in scopes.iter().filter(|_| env.config.checks.makes(AuditCheck::Orphaned)) {
+        match locks::review(env, scope, Judge::Person(None), &KnownLocks::default(), false).await {
+            Ok((report, _)) => findings.extend(report.findings),
+            Err(error) => gaps.push(error.gap(scope, Missing::Locks)),
+        }
+    }
+    findings.retain(|one| one.kind == Kind::LockStale && one.lock.as_ref().is_some_and(|lock| lock.is_of_an_apply()));
+    (findings, gaps)
 }
 
 /// `audit`: what has left a state since `since` is looked for in the cloud.
 pub async fn audit_here(
     scanner: &Scanner,
-    deployed: Option<&Deployed>,
+    deployment: &MaybeDeployed,
     scopes: &[Location],
     since: Timestamp,
 ) -> Result<Report> {
-    let (env, at) = (&scanner.env, scanner.env.now());
-    let stale_locks = async {
-        let (known, mut findings) = (KnownLocks::default(), Vec::new());
-        for scope in scopes.iter().filter(|_| env.config.checks.makes(AuditCheck::Orphaned)) {
-            match locks::review(env, scope, Judge::Person(None), &known, false).await {
-                Ok((report, _)) => findings.extend(report.findings),
-                Err(error) => tracing::warn!("the locks of {scope} were not looked at: {error}"),
-            }
-        }
-        findings
-    };
-    let facts = current(env, deployed.map(|deployed| &*deployed.blobs), scopes, Reach::back_to(since));
-    let (gathered, stale_locks) = futures::join!(facts, stale_locks);
-    let mut gathered = gathered?;
-    let mut findings = gathered.gaps()?;
+    let env = &scanner.env;
+    let at = env.now();
+    let states = async { Index::of(env, deployment, scopes, Reach::back_to(since)).states().await };
+    let (states, (stale_locks, unread_locks)) = futures::join!(states, stale_applies(env, scopes));
+    let mut states = Arc::unwrap_or_clone(states?);
+    unless_nothing_was_listed(&states)?;
     if stale_locks.is_empty() {
-        gathered.insist_on_a_state()?;
+        insist_on_a_state(&states)?;
     }
-    for facts in gathered.states.values_mut() {
+    for facts in states.states.values_mut() {
         facts.departures.retain(|one| one.left.at >= since || one.fate == Fate::Exists);
     }
-    let estate = gathered.estate(env);
-    let mut audit = Audit::of(scanner, &estate, &Previous::default(), at, None).await?;
-    for Finding { state, lock, .. } in stale_locks.iter().filter(|finding| finding.kind == Kind::LockStale) {
-        let (Ok(state), Some(lock)) = (state.parse(), lock.as_ref().filter(|lock| is_of_an_apply(lock))) else {
-            continue;
-        };
-        audit.add_unrecorded(scanner, deployed.map(|deployed| &deployed.store), (&state, lock), None).await?;
+    let estate = Estate::new(&env.config, &states);
+    let previous = Previous::default();
+    let mut audit = Audit::new(&estate, &previous, at);
+    states.gaps().iter().chain(&unread_locks).for_each(|gap| audit.add_gap(gap));
+    make_checks(scanner, &mut audit, None).await;
+    for Finding { state, lock, .. } in &stale_locks {
+        let (Ok(state), Some(lock)) = (state.parse(), lock) else { continue };
+        let around = Index::around(env, deployment, &state).states().await?;
+        let store = deployment.reached().map(|deployed| &deployed.store);
+        match search_unrecorded(scanner, &around, store, &state, lock, None).await {
+            Ok(found) => found.into_iter().for_each(|finding| audit.add(finding, None)),
+            Err(unchecked) => audit.add_unchecked(*unchecked),
+        }
+        around.gaps().iter().for_each(|gap| audit.add_gap(gap));
     }
-    findings.extend(gathered.without_history.iter().cloned().chain(audit.unchecked));
-    let unchecked = findings.iter().map(|finding| &finding.state).collect::<BTreeSet<_>>().len();
-    findings.extend(audit.found.into_iter().map(|found| found.finding).chain(estate.moves(|_| true)));
-    findings.iter_mut().for_each(|finding| finding.owner = env.config.owner_of(&finding.state));
-    let checked = gathered.states.values().filter(|facts| facts.presence == Presence::State).count();
-    Ok(Report { summary: Summary { checked, unchecked, ..Summary::default() }, findings })
+    audit.finish();
+    audit.add_moves(true);
+
+    let with_owner = |finding: Finding| Finding { owner: env.config.owner_of(&finding.state), ..finding };
+    let mut report = Report::default();
+    report.findings = audit.found.into_iter().map(|found| with_owner(found.finding)).collect();
+    let unchecked = report.findings.iter().filter(|finding| finding.kind == Kind::Unchecked);
+    report.summary.unchecked = unchecked.map(|finding| &finding.state).collect::<BTreeSet<_>>().len();
+    report.summary.checked = states.states.values().filter(|facts| facts.presence == Presence::State).count();
+    Ok(report)
 }

@@ -6,13 +6,13 @@ use futures::StreamExt;
 use rules::estate::blame::{Action, Change, Snapshot, step};
 use rules::finding::{FindingRecord, Stage};
 use rules::overview::CallRecord;
-use rules::{Finding, Location};
-use tfstate::{Address, Document, LockRecord};
+use rules::{Gap, Location, Missing};
+use tfstate::Address;
 
-use crate::ports::{States, Version};
-use crate::states::missing;
+use crate::ports::Version;
+use crate::states::{Earlier, Past, missing};
 use crate::store::{Store, state_prefix};
-use crate::{Env, Error, Result, first_error, join_limited};
+use crate::{Env, Error, MaybeDeployed, Result, join_limited};
 
 const LOCK_VERSIONS_LISTED: usize = 5000;
 
@@ -21,7 +21,7 @@ pub struct Blame {
     /// Newest first.
     pub changes: Vec<Change>,
     pub versions: usize,
-    pub unread: Vec<Finding>,
+    pub unread: Vec<Gap>,
 }
 
 /// One version that could be read.
@@ -31,19 +31,26 @@ struct Seen {
     snapshot: Option<Snapshot>,
 }
 
-pub async fn blame(env: &Env, store: Option<&Store>, state: &Location, address: &str, limit: usize) -> Result<Blame> {
+pub async fn blame(
+    env: &Env,
+    deployment: &MaybeDeployed,
+    state: &Location,
+    address: &str,
+    limit: usize,
+) -> Result<Blame> {
     let parsed: Address = address.trim().parse().map_err(|_| {
         Error::Invalid(format!(
             "{address} is no resource address; write it as terraform state list does, in single quotes"
         ))
     })?;
-    let (states, address) = (env.backend(state).await?.states, parsed.to_string());
-    let versions = states.versions(&state.key, &[], limit.saturating_add(1)).await?;
+    let address = parsed.to_string();
+    let past = Past::of(env, state).await?;
+    let versions = past.versions(limit.saturating_add(1)).await?;
     if versions.is_empty() {
         return Err(missing(state));
     }
     let mut blame = Blame { versions: versions.len(), ..Blame::default() };
-    let seen = walk(env, &*states, (state, &address), &versions, &mut blame.unread).await?;
+    let seen = walk(env, &past, &address, &versions, &mut blame.unread).await;
     if seen.iter().all(|one| one.snapshot.is_none()) && blame.unread.is_empty() {
         return Err(Error::NotFound(format!(
             "no version of {state} that was looked at has {address}; tfwarden inspect lists its addresses"
@@ -64,86 +71,52 @@ pub async fn blame(env: &Env, store: Option<&Store>, state: &Location, address: 
             operation: None,
         });
     }
-    // Lock files are kept only by a versioned bucket, and may be closed to the caller.
-    _ = name_lock_holders(&*states, state, &mut blame.changes).await;
-    if let Some(store) = store {
-        let addresses = seen.iter().filter_map(|one| Some(&one.snapshot.as_ref()?.address)).collect();
-        let serial_at = |at| seen.iter().find(|one| one.version.modified <= at).and_then(|one| one.serial);
-        let outside = outside_changes(store, state, &addresses).await?;
-        blame.changes.extend(outside.into_iter().map(|change| Change { serial: serial_at(change.at), ..change }));
-        blame.changes.sort_by_key(|change| std::cmp::Reverse(change.at));
+    blame.unread.extend(name_lock_holders(&past, &mut blame.changes).await.err());
+    let addresses = seen.iter().filter_map(|one| Some(&one.snapshot.as_ref()?.address)).collect();
+    let outside = async {
+        let Some(deployed) = deployment.watching(env, state)? else { return Ok(Vec::new()) };
+        outside_changes(&deployed.store, state, &addresses).await
+    };
+    match outside.await {
+        Ok(outside) => {
+            let serial_at = |at| seen.iter().find(|one| one.version.modified <= at).and_then(|one| one.serial);
+            blame.changes.extend(outside.into_iter().map(|change| Change { serial: serial_at(change.at), ..change }));
+            blame.changes.sort_by_key(|change| std::cmp::Reverse(change.at));
+        }
+        Err(error) => blame.unread.push(error.gap(state, Missing::Deployment)),
     }
     Ok(blame)
 }
 
-async fn walk(
-    env: &Env,
-    states: &dyn States,
-    (state, address): (&Location, &str),
-    versions: &[Version],
-    unread: &mut Vec<Finding>,
-) -> Result<Vec<Seen>> {
-    let fetch = async |version: &Version| match version.deleted {
-        true => Ok(None),
-        false => states.read(&state.key, Some(&version.id)).await,
-    };
-    let mut bodies = futures::stream::iter(versions).map(&fetch).buffered(4).zip(futures::stream::iter(versions));
-    let (mut seen, mut newer) = (Vec::new(), None::<Snapshot>);
-    while let Some((body, version)) = bodies.next().await {
-        let document = match body {
-            Err(error) if error.is_transient() => return Err(error),
-            Err(error) => Err(error.to_string()),
-            Ok(body) => match tfstate::parse(&body.unwrap_or_default().bytes) {
-                // Terraform can't have worked from it, so it hides no change.
-                Err(error) if !error.is_our_limit() => continue,
-                parsed => parsed.map_err(|error| error.to_string()),
-            },
-        };
-        let (serial, snapshot) = match document {
-            Ok(Document::Empty) => (None, None),
-            Ok(Document::State(parsed)) => {
-                let address = newer.as_ref().map_or(address, |newer| &newer.address);
-                (Some(parsed.serial), Snapshot::find(&parsed, address, newer.as_ref(), &env.hasher))
-            }
-            other => {
-                let message = format!(
-                    "Version {} was passed over: {}.",
-                    version.id,
-                    other.err().unwrap_or("it is encrypted".into())
-                );
-                unread.push(Finding::version_unchecked(state, &version.id, rules::Cause::Unreadable, message));
+async fn walk(env: &Env, past: &Past, address: &str, versions: &[Version], unread: &mut Vec<Gap>) -> Vec<Seen> {
+    let mut states = past.states(versions, 0);
+    let mut seen = Vec::new();
+    let mut newer = None::<Snapshot>;
+    while let Some(earlier) = states.next().await {
+        let Earlier { version, state, .. } = match earlier {
+            Ok(earlier) => earlier,
+            Err(gap) => {
+                unread.push(gap);
                 continue;
             }
         };
+        let address = newer.as_ref().map_or(address, |newer| &newer.address);
+        let snapshot = state.as_ref().and_then(|state| Snapshot::find(state, address, newer.as_ref(), &env.hasher));
         newer = snapshot.clone().or(newer);
-        seen.push(Seen { version: version.clone(), serial, snapshot });
+        seen.push(Seen { version, serial: state.map(|state| state.serial), snapshot });
     }
-    Ok(seen)
+    seen
 }
 
-async fn name_lock_holders(states: &dyn States, state: &Location, changes: &mut [Change]) -> Result<()> {
-    let key = format!("{}.tflock", state.key);
-    let versions = states.versions(&key, &[], LOCK_VERSIONS_LISTED).await?;
-    let holder = async |at: jiff::Timestamp| {
-        // Times have whole seconds, so several locks may cover one write. It is rarely made in its lock's first.
-        let is_released_after = |age: usize| age == 0 || versions[age - 1].modified >= at;
-        let held = versions
-            .iter()
-            .enumerate()
-            .rev()
-            .filter(|(age, one)| !one.deleted && one.modified <= at && is_released_after(*age));
-        for (_, version) in held.collect::<Vec<_>>() {
-            let body = states.read(&key, Some(&version.id)).await?;
-            let lock = body.and_then(|body| LockRecord::parse(&String::from_utf8_lossy(&body.bytes)));
-            if let Some(lock) = lock.filter(|lock| !lock.is_plan()) {
-                return Ok(Some(lock));
-            }
+async fn name_lock_holders(past: &Past, changes: &mut [Change]) -> Result<(), Gap> {
+    let locks = past.locks(LOCK_VERSIONS_LISTED).await?;
+    let holders = join_limited(16, changes.iter().map(|change| locks.held_at(change.at))).await;
+    for (change, held) in changes.iter_mut().zip(holders) {
+        // A write is rarely made in the first second of its lock, so the oldest is the likeliest.
+        if let Some(lock) = held?.into_iter().next() {
+            change.operation = Some(lock.command().into());
+            change.who = Some(lock.who);
         }
-        Ok(None)
-    };
-    let holders = first_error(join_limited(16, changes.iter().map(|change| holder(change.at))).await)?;
-    for (change, lock) in changes.iter_mut().zip(holders) {
-        (change.operation, change.who) = (lock.as_ref().map(|lock| lock.command().into()), lock.map(|lock| lock.who));
     }
     Ok(())
 }
@@ -165,7 +138,7 @@ async fn outside_changes(store: &Store, state: &Location, addresses: &BTreeSet<&
     for record @ FindingRecord { finding, .. } in records.iter().filter(|record| record.finding.is_drift()) {
         let Some(address) = finding.address.as_ref().filter(|address| addresses.contains(address)) else { continue };
         let paths: BTreeSet<_> = finding.changes.iter().map(|change| change.path.clone()).collect();
-        let mut moments = record.moments();
+        let mut moments = record.history.clone();
         moments.retain(|moment| matches!(moment.stage, Stage::Found | Stage::Changed));
         // CloudTrail may have named the actor after the finding opened.
         moments.last_mut().into_iter().for_each(|latest| latest.actor.clone_from(&finding.actor));

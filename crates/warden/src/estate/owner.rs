@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rules::estate::names::{Match, NameFilter, owners, references, usual};
-use rules::{Finding, Location};
+use rules::estate::names::{Match, owners, references};
+use rules::index::{NameFilter, usual};
+use rules::{Gap, Location};
 use serde::Serialize;
 
-use super::index::saved;
-use crate::ports::{Blobs, Version};
+use crate::ports::Version;
 use crate::states::{Opened, candidates, none_under, open_candidate};
-use crate::store::{NAMES_NAME, Names};
-use crate::{Env, Error, Result, first_error, join_limited};
+use crate::store::{NAMES_NAME, Names, load};
+use crate::{Env, Error, MaybeDeployed, Result, first_error, join_limited};
 
 const STATES_AT_ONCE: usize = 32;
 
@@ -22,17 +22,20 @@ pub struct Owners {
     #[serde(skip)]
     pub states: usize,
     #[serde(skip)]
-    pub unread: Vec<Finding>,
+    pub unread: Vec<Gap>,
 }
 
-pub async fn owner(env: &Env, blobs: Option<&dyn Blobs>, scopes: &[Location], text: &str) -> Result<Owners> {
+pub async fn owner(env: &Env, deployment: &MaybeDeployed, scopes: &[Location], text: &str) -> Result<Owners> {
     let wanted = usual(text);
     if wanted.is_empty() {
         return Err(Error::Invalid("give an id, an ARN or a name".into()));
     }
     let listings = futures::future::try_join_all(scopes.iter().map(|scope| candidates(env, scope)));
-    let (listed, Names(indexed)) = futures::try_join!(listings, saved(blobs, NAMES_NAME))?;
-    let listed: BTreeMap<_, _> = listed.into_iter().flatten().collect();
+    // Without these, every state is opened, and the answer is the same.
+    let stored = async { load::<Names>(&*deployment.reached()?.blobs, NAMES_NAME).await.ok()? };
+    let (listed, stored) = futures::join!(listings, stored);
+    let Names(indexed) = stored.unwrap_or_default();
+    let listed: BTreeMap<_, _> = listed?.into_iter().flatten().collect();
     if let Some(scope) = scopes.first().filter(|_| listed.is_empty()) {
         return Err(none_under(scope));
     }
@@ -47,8 +50,8 @@ pub async fn owner(env: &Env, blobs: Option<&dyn Blobs>, scopes: &[Location], te
         listed.iter().filter(|(state, _)| !state.is_named_as_backup() && may_have(state)).collect()
     };
 
-    let (mut answer, mut names) =
-        (Owners { states: listed.len(), ..Owners::default() }, BTreeSet::from([wanted.clone()]));
+    let mut answer = Owners { states: listed.len(), ..Owners::default() };
+    let mut names = BTreeSet::from([wanted.clone()]);
     let first = having(&filters, &names);
     let look = first.iter().map(|(state, version)| async {
         Ok(match open_candidate(env, state, version).await? {
@@ -56,7 +59,7 @@ pub async fn owner(env: &Env, blobs: Option<&dyn Blobs>, scopes: &[Location], te
                 let filter = filters.get(*state).cloned().unwrap_or_else(|| NameFilter::of(&loaded.state, &env.hasher));
                 (filter, owners(state, &loaded.state, &wanted), None)
             }
-            Some(Opened::Unscannable(unread)) => (NameFilter::default(), Vec::new(), Some(unread.finding(state))),
+            Some(Opened::Unscannable(gap)) => (NameFilter::default(), Vec::new(), Some(gap)),
             _ => Default::default(),
         })
     });
@@ -71,11 +74,17 @@ pub async fn owner(env: &Env, blobs: Option<&dyn Blobs>, scopes: &[Location], te
     }
     let look = having(&filters, &names).into_iter().map(|(state, version)| async {
         Ok(match open_candidate(env, state, version).await? {
-            Some(Opened::State(loaded)) => references(state, &loaded.state, &names),
-            _ => Vec::new(),
+            Some(Opened::State(loaded)) => Ok(references(state, &loaded.state, &names)),
+            Some(Opened::Unscannable(gap)) => Err(gap),
+            _ => Ok(Vec::new()),
         })
     });
-    answer.references = first_error(join_limited(STATES_AT_ONCE, look).await)?.into_iter().flatten().collect();
+    for found in first_error(join_limited(STATES_AT_ONCE, look).await)? {
+        match found {
+            Ok(references) => answer.references.extend(references),
+            Err(gap) => answer.unread.push(gap),
+        }
+    }
     let owning: BTreeSet<_> = answer.owners.iter().map(|owner| (owner.state.clone(), owner.address.clone())).collect();
     answer.references.retain(|one| !owning.contains(&(one.state.clone(), one.address.clone())));
     answer

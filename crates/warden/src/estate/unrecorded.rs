@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use rules::cloudtrail::name_hashes;
 use rules::estate::orphans::{Unowned, never_recorded, origin};
+use rules::index::IndexedStates;
 use rules::resource_types::logged_in;
-use rules::{Finding, Kind, Location, LockFacts};
+use rules::{Cause, Finding, Kind, Location, LockFacts};
 use tokio::time::Instant;
 
 use crate::concurrent::PARALLEL_CALLS;
@@ -14,44 +15,54 @@ use crate::states::{Opened, open};
 use crate::store::{FeedHealth, LastCall, Store};
 use crate::{Error, Result, first_error, join_limited};
 
-pub(crate) fn is_of_an_apply(lock: &LockFacts) -> bool {
-    lock.operation.to_lowercase().ends_with("apply") && lock.created.is_some()
-}
-
 /// The key of the record of when Terraform last made something with this name.
 pub(crate) fn made_key(name_hash: &str) -> String {
     format!("made#{name_hash}")
 }
 
-/// `None` if nothing could be listed. `store` has what CloudTrail told of Terraform's calls.
-pub(super) async fn search(
+/// What the apply behind a stale lock has made. The error is the finding to raise if that could not be found out.
+pub(crate) async fn search_unrecorded(
     scanner: &Scanner,
+    index: &IndexedStates,
     store: Option<&Store>,
     state: &Location,
     lock: &LockFacts,
     deadline: Option<Instant>,
-) -> Result<Option<Vec<Finding>>> {
-    let (env, mut search, locked) = (&scanner.env, Search::new(scanner), lock.created.unwrap_or_default());
+) -> Result<Vec<Finding>, Box<Finding>> {
+    search(scanner, index, store, state, lock, deadline).await.map_err(|error| {
+        let cause = if error.is_transient() { Cause::Unavailable } else { Cause::ProviderFailed };
+        let message =
+            format!("An apply's lock is stale, and what that apply has made could not be found out: {error}.");
+        let finding = Finding { lock: Some(lock.clone()), ..Finding::unchecked(state, &lock.id, cause, message) };
+        Box::new(finding.with_steps(["Use AWS provider 6, and allow the reader role to list."]))
+    })
+}
+
+/// `store` has what CloudTrail told of Terraform's calls.
+async fn search(
+    scanner: &Scanner,
+    index: &IndexedStates,
+    store: Option<&Store>,
+    state: &Location,
+    lock: &LockFacts,
+    deadline: Option<Instant>,
+) -> Result<Vec<Finding>> {
+    let env = &scanner.env;
+    let locked = lock.created.unwrap_or_default();
+    let mut search = Search::new(scanner, index);
     let mut types_in_state = HashSet::new();
-    let prepared = async {
-        match open(env, state).await {
-            Ok(Opened::State(loaded)) => {
-                types_in_state.extend(loaded.state.managed().map(|object| object.address.resource.type_name.clone()));
-                search.add(&Scan::new(env, *loaded, |_| false)).await?;
-            }
-            Ok(_) | Err(Error::NotFound(_)) => {}
-            Err(error) => return Err(error),
+    match open(env, state).await {
+        Ok(Opened::State(loaded)) => {
+            types_in_state.extend(loaded.state.managed().map(|object| object.address.resource.type_name.clone()));
+            search.add(&Scan::new(env, *loaded, |_| false)).await?;
         }
-        search.look_where_configured(state).await?;
-        search.add_other_states(state, |other| other == state).await
-    };
-    match prepared.await {
-        Err(error) if !error.is_transient() => return Ok(None),
-        prepared => prepared?,
+        Ok(_) | Err(Error::NotFound(_)) => {}
+        Err(error) => return Err(error),
     }
+    search.look_where_configured(state).await?;
     let (mut unmanaged, listing) = search.run(state, deadline).await;
     if unmanaged.iter().any(|finding| finding.kind == Kind::Unchecked) {
-        return Ok(None);
+        return Err(Error::Invalid("nothing could be listed".into()));
     }
     unmanaged.retain(|finding| listing.objects.contains_key(&finding.id));
     let feeds = match store {
@@ -60,7 +71,8 @@ pub(super) async fn search(
     };
     let is_alive = |feed: &FeedHealth| feed.from <= locked && feed.is_alive(env.now());
     let with_origin = async |finding: Finding| {
-        let ((type_name, attributes), mut called) = (&listing.objects[&finding.id], None);
+        let (type_name, attributes) = &listing.objects[&finding.id];
+        let mut called = None;
         if let Some(store) = store.filter(|_| !feeds.is_empty()) {
             for hash in name_hashes(&env.hasher, type_name, attributes) {
                 called = called.max(store.value::<LastCall>(&made_key(&hash)).await?.map(|call| call.0));
@@ -72,5 +84,5 @@ pub(super) async fn search(
         Ok(Unowned { finding, origin, state_has_its_type: types_in_state.contains(type_name) })
     };
     let unowned = first_error(join_limited(PARALLEL_CALLS, unmanaged.into_iter().map(&with_origin)).await)?;
-    Ok(Some(never_recorded(state, lock, &unowned)))
+    Ok(never_recorded(state, lock, &unowned))
 }

@@ -1,7 +1,6 @@
 //! A lock of our own, for the commands that write a state or a digest.
 
 use rules::lock::{LockPart, OWN_OPERATIONS};
-use rules::steps::NextStep;
 use rules::{Location, Span};
 use tfstate::LockRecord;
 
@@ -49,8 +48,8 @@ impl OwnLock<'_> {
             },
         };
         let Err(cause) = released else { return result };
-        let clear = NextStep::reap("clear it with", state, &env.config.settings(state), Span::seconds(0));
-        let left = format!("our lock {} may still be held ({cause}); {}", record.id, String::from(clear));
+        let clear = env.config.settings(state).reap_step("clear it with", state, Span::seconds(0));
+        let left = format!("our lock {} may still be held ({cause}); {}", record.id, clear);
         Err(match result {
             Ok(_) => Error::Unavailable(format!("done, but {left}")),
             Err(error) => error.with(&format!("; and {left}")),
@@ -67,12 +66,9 @@ impl OwnLock<'_> {
         let Some(holder) = parts.into_iter().find_map(|part| part.record) else {
             return Error::Invalid(format!("{state} is locked; wait, or see who holds it with tfwarden locks"));
         };
-        let unlock = NextStep::terraform(
-            "wait, or if that run is dead",
-            &env.config.settings(state),
-            &["force-unlock", &holder.id],
-        );
-        Error::Invalid(format!("{state} is locked by {} ({}); {}", holder.who, holder.command(), String::from(unlock)))
+        let unlock =
+            env.config.settings(state).terraform_step("wait, or if that run is dead", &["force-unlock", &holder.id]);
+        Error::Invalid(format!("{state} is locked by {} ({}); {}", holder.who, holder.command(), unlock))
     }
 }
 

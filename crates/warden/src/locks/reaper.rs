@@ -12,14 +12,13 @@ use rules::{Finding, Location, Span};
 use super::release::{Release, release, survey};
 use super::review::Judge;
 use crate::concurrent::PARALLEL_CALLS;
-use crate::estate::is_of_an_apply;
-use crate::findings::Findings;
-use crate::outages::list_buckets;
-use crate::outbox::Batch;
-use crate::ports::Queue;
+use crate::findings::outages::list_buckets;
+use crate::findings::outbox::Batch;
+use crate::findings::{Findings, silences};
+use crate::ports::{Job, Queue};
+use crate::queue::ask_for_audit;
 use crate::store::{Lister, SeenLock, Store, Stored, unchanged};
-use crate::worker::{Job, ask_for_audit};
-use crate::{Env, Result, first_error, join_limited, silences};
+use crate::{Env, Result, first_error, join_limited};
 
 /// An intent this old belongs to a reaper that has stopped. It is longer than the function's timeout.
 const INTENT_LEASE: Span = Span::minutes(4);
@@ -135,7 +134,7 @@ impl Reaper<'_> {
 
     /// This function can read no state and no resource, so the scanner does that.
     async fn look_for_orphans(&self, seen: &SeenLock) -> Result<()> {
-        match is_of_an_apply(&seen.lock.facts(seen.history(), self.env.now())) {
+        match seen.lock.facts(seen.history(), self.env.now()).is_of_an_apply() {
             true => ask_for_audit(self.env, self.queue, true).await,
             false => Ok(()),
         }

@@ -8,8 +8,9 @@ use rules::{Finding, Location, LockFacts, Report, Span};
 use serde::Serialize;
 
 use super::release::{Release, release, survey};
+use crate::findings::silences;
 use crate::store::{SeenLock, Store};
-use crate::{Env, Result, silences};
+use crate::{Env, Result};
 
 /// Who is deciding.
 #[derive(Clone, Copy, Debug)]

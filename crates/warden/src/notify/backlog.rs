@@ -1,15 +1,17 @@
 //! What one destination is owed: alerts in their order, or pages to open and close.
 
 use rules::alert::Alert;
-use rules::alert::pages::{Page, Step};
+use rules::alert::backlog::in_order;
+use rules::alert::pages::{Page, PageStep};
 use rules::config::Destination;
 use rules::finding::FindingRecord;
 use rules::{Severity, short_hash};
 
 use crate::concurrent::PARALLEL_CALLS;
+use crate::findings::silences;
 use crate::ports::{Expect, Message};
-use crate::store::{Delivery, Store, Stored, Unsent, delete, finding_key, put, unchanged};
-use crate::{Env, Result, first_error, join_limited, silences};
+use crate::store::{Delivery, Refused, Store, Stored, Unsent, delete, finding_key, put, route_key, unchanged};
+use crate::{Env, Result, first_error, join_limited};
 
 pub(super) struct Backlog<'a> {
     pub env: &'a Env,
@@ -20,24 +22,35 @@ pub(super) struct Backlog<'a> {
 #[expect(clippy::large_enum_variant, reason = "there are few, and they are soon gone")]
 pub(super) enum Owed {
     Alert(Stored<Unsent>),
-    Page(Stored<Page>, Step),
+    Page(Stored<Page>, PageStep),
 }
 
 impl Owed {
+    pub fn key(&self) -> &str {
+        match self {
+            Owed::Alert(row) => &row.key,
+            Owed::Page(row, _) => &row.key,
+        }
+    }
+
+    pub fn alert(&self) -> Option<&Alert> {
+        if let Owed::Alert(row) = self { Some(&row.value.0) } else { None }
+    }
+
     /// `None` if only our own record has to change.
     pub fn message(&self) -> Option<Message<'_>> {
         match self {
             Owed::Alert(row) => Some(Message::Alert(&row.value.0)),
-            Owed::Page(row, Step::Open | Step::OpenAndForget) => Some(Message::OpenPage(&row.value)),
-            Owed::Page(row, Step::Close) => Some(Message::ClosePage(&row.value.key)),
-            Owed::Page(_, Step::Keep | Step::Follow(_)) => None,
+            Owed::Page(row, PageStep::Open | PageStep::OpenAndForget) => Some(Message::OpenPage(&row.value)),
+            Owed::Page(row, PageStep::Close) => Some(Message::ClosePage(&row.value.key)),
+            Owed::Page(_, PageStep::Keep | PageStep::Follow(_)) => None,
         }
     }
 }
 
 impl Backlog<'_> {
     pub fn key(&self) -> String {
-        short_hash([self.destination.reference()]) + "#"
+        route_key(self.destination)
     }
 
     fn delivery_key(&self, alert: &Alert) -> String {
@@ -46,7 +59,8 @@ impl Backlog<'_> {
 
     /// An alert that comes again adds nothing.
     pub async fn add(&self, alert: &Alert) -> Result<()> {
-        let (Backlog { env, store, .. }, key) = (self, self.delivery_key(alert));
+        let Backlog { env, store, .. } = self;
+        let key = self.delivery_key(alert);
         let known = store.get::<Delivery>(&key).await?;
         if known.as_ref().is_some_and(|known| known.value.done) {
             return Ok(());
@@ -65,11 +79,15 @@ impl Backlog<'_> {
         store.commit(writes).await.map(drop)
     }
 
+    /// In the order of sending.
     pub async fn owed(&self) -> Result<Vec<Owed>> {
         if self.destination.pages() {
             return self.pages_to_change().await;
         }
-        Ok(self.store.list(&self.key()).await?.into_iter().map(Owed::Alert).collect())
+        let rows = self.store.list::<Unsent>(&self.key()).await?;
+        let order = in_order(&rows.iter().map(|row| &row.value.0).collect::<Vec<_>>());
+        let mut rows: Vec<_> = rows.into_iter().map(Some).collect();
+        Ok(order.into_iter().filter_map(|position| rows[position].take()).map(Owed::Alert).collect())
     }
 
     async fn pages_to_change(&self) -> Result<Vec<Owed>> {
@@ -90,12 +108,12 @@ impl Backlog<'_> {
         let mut changes = Vec::new();
         for (page, record) in pages.into_iter().zip(records) {
             match page.value.next(record.as_ref(), &open, &silences, least, env.now()) {
-                Step::Keep => {}
+                PageStep::Keep => {}
                 step => changes.push(Owed::Page(page, step)),
             }
         }
         // Under a rate limit, waking someone comes first.
-        changes.sort_by_key(|owed| matches!(owed, Owed::Page(_, Step::Close)));
+        changes.sort_by_key(|owed| matches!(owed, Owed::Page(_, PageStep::Close)));
         Ok(changes)
     }
 
@@ -105,23 +123,26 @@ impl Backlog<'_> {
             async |row: &Stored<Page>, page| self.store.put(&row.key, page, unchanged(Some(row))).await.map(drop);
         match owed {
             Owed::Alert(row) => self.store.delete_unless_changed(row).await.map(drop),
-            Owed::Page(row, Step::Open) => replace(row, Page { sent: true, ..row.value.clone() }).await,
-            Owed::Page(row, Step::Follow(next)) => {
+            Owed::Page(row, PageStep::Open) => replace(row, Page { sent: true, ..row.value.clone() }).await,
+            Owed::Page(row, PageStep::Follow(next)) => {
                 replace(row, Page { finding: (**next).clone(), ..row.value.clone() }).await
             }
             Owed::Page(row, _) => self.store.delete_unless_changed(row).await.map(drop),
         }
     }
 
-    /// It must not hold up what follows. If its alert comes again, as it does from a retry, it is tried again.
-    pub async fn give_up(&self, owed: &Owed) -> Result<()> {
-        let writes = match owed {
-            Owed::Alert(row) => vec![
-                delete::<Unsent>(&row.key, Expect::Anything),
-                delete::<Delivery>(&self.delivery_key(&row.value.0), Expect::Anything),
-            ],
-            Owed::Page(row, _) => vec![delete::<Page>(&row.key, unchanged(Some(row)))],
+    /// For the alerts that went as one summary.
+    pub async fn settle_together(&self, alerts: &[Owed]) -> Result<()> {
+        let deletions = alerts.iter().map(|owed| delete::<Unsent>(owed.key(), Expect::Anything));
+        self.store.commit(deletions.collect()).await.map(drop)
+    }
+
+    /// It stops waiting, and `status` counts it.
+    pub async fn give_up(&self, owed: &Owed, refused: &Refused) -> Result<()> {
+        let deletion = match owed {
+            Owed::Alert(row) => delete::<Unsent>(&row.key, Expect::Anything),
+            Owed::Page(row, _) => delete::<Page>(&row.key, unchanged(Some(row))),
         };
-        self.store.commit(writes).await.map(drop)
+        self.store.commit(vec![deletion, put(owed.key(), refused, Expect::Anything)?.0]).await.map(drop)
     }
 }

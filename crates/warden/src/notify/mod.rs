@@ -4,6 +4,7 @@
 mod backlog;
 mod drill;
 mod turn;
+mod undelivered;
 
 use rules::alert::Alert;
 use rules::alert::routing::deliveries;
@@ -14,6 +15,7 @@ use crate::{Env, Result, first_error};
 
 use backlog::Backlog;
 use futures::future::join_all;
+pub(crate) use undelivered::undelivered;
 
 /// Returns how many messages were sent. A failure that may pass is no error, since the schedule will try again.
 #[tracing::instrument(skip_all, fields(alert = alert.id))]

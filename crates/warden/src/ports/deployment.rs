@@ -7,8 +7,8 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use rules::alert::Alert;
 
+use super::job::Job;
 use crate::Result;
-use crate::worker::Job;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Item {
@@ -45,16 +45,27 @@ pub trait Table: Send + Sync {
     async fn add(&self, partition: &str, key: &str, amount: u32, expires: Timestamp) -> Result<u32>;
 }
 
+pub struct Blob {
+    pub bytes: Bytes,
+    pub etag: String,
+}
+
 /// Our own bucket, for what is too large for the table.
 #[async_trait]
 pub trait Blobs: Send + Sync {
-    async fn get(&self, name: &str) -> Result<Option<Bytes>>;
+    async fn get(&self, name: &str) -> Result<Option<Blob>>;
     async fn put(&self, name: &str, bytes: Bytes) -> Result<()>;
+    /// Writes only over the object that has this ETag, or over nothing. Returns the new ETag, or `None` if someone else
+    /// wrote first.
+    async fn replace(&self, name: &str, bytes: Bytes, etag: Option<&str>) -> Result<Option<String>>;
 }
 
 #[async_trait]
 pub trait Topic: Send + Sync {
+    /// As JSON, for `notify` and other programs.
     async fn publish(&self, alert: &Alert) -> Result<()>;
+    /// As text, for people.
+    async fn publish_text(&self, alert: &Alert) -> Result<()>;
 }
 
 #[async_trait]

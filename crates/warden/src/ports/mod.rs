@@ -3,13 +3,15 @@
 mod backend;
 mod deployment;
 mod drill;
+mod job;
 mod providers;
 mod sender;
 
 pub use backend::{
     Backend, Backends, Body, Digests, Locks, Safeguard, StateWriter, States, Survey, Version, write_timeout,
 };
-pub use deployment::{Blobs, Expect, Item, Queue, Table, Topic, Write};
+pub use deployment::{Blob, Blobs, Expect, Item, Queue, Table, Topic, Write};
 pub use drill::{DrillCalls, Subscriber};
+pub use job::{ApiCall, AuditJob, Begun, Job, MAX_POSTPONED, RevertJob, ShardJob};
 pub use providers::{Accounts, Plugin, ProviderWriter, Providers, ReadFailure, Schemas, SecretSource, Target};
 pub use sender::{Message, Sender, Undelivered};

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rules::Cause;
-use rules::drift::revert::Action;
-use rules::drift::{ChildQuery, Reading};
+use rules::compare::Reading;
+use rules::drift::ChildQuery;
+use rules::repair::Action;
 use secrecy::SecretString;
 use serde_json::Value;
 use tfstate::{Object, Schema};

@@ -8,7 +8,8 @@ use tokio::time::Instant;
 
 use crate::Error;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Message<'a> {
     Alert(&'a Alert),
     OpenPage(&'a Page),
@@ -18,7 +19,7 @@ pub enum Message<'a> {
 
 #[derive(Debug)]
 pub enum Undelivered {
-    /// The destination works, and will never take this message.
+    /// The fault may be this message's. Some services say the same of a wrong key, or of a flow that is off.
     Refused(Error),
     /// The destination is down, or wrongly set up.
     Failed(Error),
@@ -28,4 +29,6 @@ pub enum Undelivered {
 pub trait Sender: Send + Sync {
     /// Tries again after a fault that may pass, until `give_up`.
     async fn send(&self, to: Destination<'_>, message: Message<'_>, give_up: Instant) -> Result<(), Undelivered>;
+    /// Puts it in the dead-letter queue, which rings an alarm.
+    async fn keep_dead_letter(&self, body: String) -> Result<(), Error>;
 }

@@ -2,11 +2,12 @@
 
 use std::fmt::Display;
 
+use rules::config::Destination;
 use rules::{Finding, Location, short_hash};
 
-pub const LISTING_NAME: &str = "index/listing.json";
 pub const ESTATE_NAME: &str = "index/estate.json";
 pub const NAMES_NAME: &str = "index/names.json";
+pub const LISTING_KEY: &str = "states";
 /// When the last audit began, and until when the present one has its turn.
 pub const AUDITED_KEY: &str = "audited";
 pub const AUDITING_KEY: &str = "auditing";
@@ -39,8 +40,9 @@ pub fn first_scan_key(bucket: &Location) -> String {
     format!("scanned#{}", state_key(bucket))
 }
 
-pub fn index_name(state: &Location) -> String {
-    format!("index/{}.json", state_key(state))
+/// The keys of all that is about one route start with this.
+pub fn route_key(destination: Destination) -> String {
+    short_hash([destination.reference()]) + "#"
 }
 
 pub fn plan_cache_name(state: &Location, shard: u32) -> String {

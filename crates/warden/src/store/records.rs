@@ -1,20 +1,21 @@
 //! The records in our table. Each kind has a partition of its own, which is what `terraform/policies.tf` grants.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use rules::alert::Alert;
 use rules::alert::grouping::FirstScan;
 use rules::alert::pages::Page;
+use rules::alert::refusals::Refusals;
 use rules::alert::summary::{Occasion, ScanSummary};
 use rules::drift::coverage::LastScan;
-use rules::drift::revert::Attempts;
 use rules::drill::FeedHealth;
 use rules::finding::{Check, FindingRecord, Silence};
 use rules::lock::Lock;
 use rules::overview::CallRecord;
+use rules::repair::Attempts;
 use rules::version::VersionHistory;
-use rules::{Finding, Location, Span, Summary};
+use rules::{Finding, Gap, Location, Span, Summary};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -53,11 +54,13 @@ partitions! {
     LastCall: "named", |call| days_after(8, call.0);
     LastRun: "pulse", never;
     LastScan: "scan", |scan| days_after(90, scan.at);
+    Listing: "listing", never;
     Mute: "mute", never;
     Outage: "outage", never;
-    OutboxItem: "outbox", |item| days_after(1, item.sent?);
+    OutboxItem: "outbox", never;
     Page: "page", never;
     Receipt: "receipt", |receipt| days_after(1, receipt.at);
+    Refused: "refused", |refused| days_after(14, refused.at);
     Run: "run", |run| days_after(7, run.started);
     SeenCall: "seen", |call| Some(Span::hours(25).after(call.0));
     SeenLock: "lock", never;
@@ -65,6 +68,7 @@ partitions! {
     Since: "since", never;
     Unmatched: "unmatched", never;
     Unsent: "unsent", |unsent| days_after(14, unsent.0.time);
+    UnsentText: "text", |unsent| days_after(14, unsent.alert.time);
 }
 
 /// The partitions that hold numbers.
@@ -98,7 +102,7 @@ fn days_after(days: i64, time: Timestamp) -> Option<Timestamp> {
 
 /// A closed finding stays for the timeline. One about a version has no later read to resolve it, so it also ages out.
 fn finding_expires(record: &FindingRecord) -> Option<Timestamp> {
-    let about_a_version = (record.finding.check() == Check::Version).then(|| record.opened.max(record.last_read()));
+    let about_a_version = (record.check == Check::Version).then(|| record.opened.max(record.read_at));
     let days = if record.finding.is_drill() { 1 } else { 30 };
     days_after(days, record.closed.filter(|_| !record.still_in_state).or(about_a_version)?)
 }
@@ -145,14 +149,45 @@ pub struct Unsent(pub Alert);
 
 /// One sender at a time serves a destination.
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Sending {
     pub claimed_until: Timestamp,
     /// The messages that still count against its rate limit.
     pub recent: Vec<Timestamp>,
+    pub refusals: Refusals,
+    /// By row: how many parts of a long alert it has taken.
+    pub parts_sent: BTreeMap<String, usize>,
+    /// What the last attempt ran into.
+    pub problem: Option<String>,
+}
+
+/// A message that its destination refuses, although it takes others. By destination.
+#[derive(Serialize, Deserialize)]
+pub struct Refused {
+    pub at: Timestamp,
+    pub problem: String,
+    /// As it is in the dead-letter queue.
+    pub letter: String,
+}
+
+/// An alert that is on the JSON topic, and not yet on the one for people. By its id.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct UnsentText {
+    pub alert: Alert,
+    pub claimed_until: Timestamp,
+}
+
+/// When the index was last brought up to date. It spares each job a listing of its own.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Listing {
+    pub at: Timestamp,
+    /// Of the index in our bucket.
+    pub etag: String,
+    pub unlisted: Vec<Gap>,
 }
 
 /// One drill runs at a time.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct DrillTurn {
     pub until: Timestamp,
 }
@@ -228,7 +263,7 @@ pub enum Lister {
 /// A finding that is waiting to be sent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OutboxItem {
-    /// `None` in a summary's row, and in one that the first release sent and kept.
+    /// `None` in a summary's row.
     pub finding: Option<Finding>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<ScanSummary>,
@@ -237,8 +272,6 @@ pub struct OutboxItem {
     /// The alert that has claimed it.
     pub alert: Option<String>,
     pub claimed_until: Option<Timestamp>,
-    /// Only the first release kept a row that it had sent.
-    pub sent: Option<Timestamp>,
     /// When it was queued, the finding's episode, and its number among that episode's alerts.
     #[serde(default)]
     pub order: (Timestamp, u32, u32),
@@ -277,7 +310,7 @@ impl SeenLock {
 }
 
 /// The time of something that happens once: a bucket's first scan, or a state's first postponed scan in a row.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Since(pub Timestamp);
 
 /// The write calls in one account and service that named nothing in any state.

@@ -7,6 +7,7 @@ use rules::KeyedHasher;
 
 use super::format::{FORMAT, decode, encode};
 use super::records::{Counter, HashKey, Record};
+use super::upgrade::upgraded;
 use crate::env::random;
 use crate::ports::{Expect, Item, Table, Write};
 use crate::{Error, Result};
@@ -46,7 +47,7 @@ impl Store {
     }
 
     pub async fn get<T: Record>(&self, key: &str) -> Result<Option<Stored<T>>> {
-        self.0.get(T::PARTITION, key).await?.map(open).transpose()
+        self.0.get(T::PARTITION, key).await?.map_or(Ok(None), open)
     }
 
     pub async fn value<T: Record>(&self, key: &str) -> Result<Option<T>> {
@@ -54,7 +55,7 @@ impl Store {
     }
 
     pub async fn list<T: Record>(&self, prefix: &str) -> Result<Vec<Stored<T>>> {
-        self.0.query(T::PARTITION, prefix).await?.into_iter().map(open).collect()
+        self.0.query(T::PARTITION, prefix).await?.into_iter().filter_map(|item| open(item).transpose()).collect()
     }
 
     pub async fn values<T: Record>(&self, prefix: &str) -> Result<Vec<T>> {
@@ -109,13 +110,20 @@ impl Store {
         self.0.add(counter.partition(), key, amount, expires).await
     }
 
+    /// `None` until a function has first run.
+    pub async fn existing_hasher(&self) -> Result<Option<KeyedHasher>> {
+        Ok(self.value::<HashKey>("hash").await?.map(|key| KeyedHasher::new(&key.bytes)))
+    }
+
     /// The deployment's own key.
     pub async fn hasher(&self) -> Result<KeyedHasher> {
         Ok(KeyedHasher::new(&self.first("hash", HashKey { bytes: random()? }).await?.bytes))
     }
 }
 
-fn open<T: Record>(item: Item) -> Result<Stored<T>> {
+/// `None` for an item that no longer means anything.
+fn open<T: Record>(item: Item) -> Result<Option<Stored<T>>> {
     let name = format!("the record {}/{}", T::PARTITION, item.key);
-    Ok(Stored { value: decode(&name, item.format, item.json.as_bytes())?, key: item.key, revision: item.revision })
+    let Some(json) = upgraded(T::PARTITION, item.json) else { return Ok(None) };
+    Ok(Some(Stored { value: decode(&name, item.format, json.as_bytes())?, key: item.key, revision: item.revision }))
 }

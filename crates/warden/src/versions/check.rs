@@ -4,18 +4,20 @@ use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 use rules::finding::{Check, Seen};
-use rules::version::JudgedVersion;
+use rules::version::{Advance, JudgedVersion};
 use rules::{Actor, Location, Span};
 
 use super::digest::lasting_mismatch;
+use super::elsewhere::MoveSearch;
 use super::walk::Walk;
 use crate::findings::Findings;
-use crate::outages::list_buckets;
-use crate::outbox::Batch;
-use crate::ports::{Blobs, Version};
-use crate::schedule::reminders;
+use crate::findings::outages::list_buckets;
+use crate::findings::outbox::Batch;
+use crate::findings::schedule::reminders;
+use crate::ports::Version;
+use crate::queue::ask_for_audit;
 use crate::store::{Attached, Cursor, Lister, Store, state_key, unchanged};
-use crate::{Env, Error, Result, first_error, join_limited};
+use crate::{Deployed, Env, Error, MaybeDeployed, Result, first_error, join_limited};
 
 /// More new versions than this at once are not worth replaying.
 const MAX_CATCH_UP: usize = 1000;
@@ -32,7 +34,7 @@ pub struct Hint {
 }
 
 impl Hint {
-    fn is_about(&self, version: &Version) -> bool {
+    pub(crate) fn is_about(&self, version: &Version) -> bool {
         self.version.as_ref().map_or(self.etag.as_ref() == Some(&version.etag), |id| *id == version.id)
     }
 }
@@ -47,36 +49,23 @@ enum CatchUp {
 
 /// Judges whatever is new, and alerts. Digests are left to `check_digest`, which has to wait.
 #[tracing::instrument(skip_all, fields(%state))]
-pub async fn check_state(
-    env: &Env,
-    store: &Store,
-    findings: &Findings,
-    blobs: &dyn Blobs,
-    state: &Location,
-    hints: &[Hint],
-) -> Result<()> {
+pub async fn check_state(deployed: &Deployed, state: &Location, hints: &[Hint]) -> Result<()> {
     let batch = Batch::new(format!("state {}", state_key(state)));
     // Another worker may be judging the same state. Whoever loses the cursor starts again from the winner's.
     for _ in 0..5 {
-        match catch_up(env, store, findings, blobs, state, hints, &batch).await? {
+        match catch_up(deployed, state, hints, &batch).await? {
             CatchUp::Lost => {}
-            CatchUp::Done { alert_may_wait: true } => return findings.outbox.send(&batch).await,
+            CatchUp::Done { alert_may_wait: true } => return deployed.findings.outbox.send(&batch).await,
             CatchUp::Done { alert_may_wait: false } => return Ok(()),
         }
     }
     Err(Error::Unavailable(format!("other workers keep moving the cursor of {state}")))
 }
 
-async fn catch_up(
-    env: &Env,
-    store: &Store,
-    findings: &Findings,
-    blobs: &dyn Blobs,
-    state: &Location,
-    hints: &[Hint],
-    batch: &Batch,
-) -> Result<CatchUp> {
-    let (states, mut stored) = (env.backend(state).await?.states, store.get::<Cursor>(&state_key(state)).await?);
+async fn catch_up(deployed: &Deployed, state: &Location, hints: &[Hint], batch: &Batch) -> Result<CatchUp> {
+    let Deployed { env, store, findings, queue, .. } = deployed;
+    let states = env.backend(state).await?.states;
+    let mut stored = store.get::<Cursor>(&state_key(state)).await?;
     let cursor = stored.as_ref().map(|stored| stored.value.clone());
     let mut judged = cursor.as_ref().map(|cursor| cursor.judged.clone()).unwrap_or_default();
     let versions = states.versions(&state.key, &judged, MAX_CATCH_UP).await?;
@@ -86,7 +75,8 @@ async fn catch_up(
     };
     let (steps, uncovered) = unjudged(versions, cursor.as_ref(), alert_from);
     let history = cursor.map(|cursor| cursor.history).unwrap_or_default();
-    let mut walk = Walk::new(env, &*states, state, history, Some(blobs));
+    let deployment = MaybeDeployed::Reached(deployed.clone());
+    let mut walk = Walk::new(env, &*states, state, history, MoveSearch::StateCheck(&deployment));
     // With nothing new, this may be a second attempt whose first got as far as the outbox.
     let mut alert_may_wait = steps.is_empty();
     for version in steps {
@@ -97,7 +87,8 @@ async fn catch_up(
         let (mut advance, facts) = walk.judge(&version, fetched, uncovered).await?;
         if version.modified >= alert_from {
             let hint = hints.iter().find(|hint| hint.is_about(&version)).or(hints.first().filter(|_| uncovered));
-            let (torn_down, written) = (advance.torn_down, if uncovered { env.now() } else { version.modified });
+            let Advance { torn_down, waits_for_audit, .. } = advance;
+            let written = if uncovered { env.now() } else { version.modified };
             let absorbed = std::mem::take(&mut advance.absorbed);
             alert_may_wait |= !advance.findings.is_empty() || !absorbed.is_empty();
             if !absorbed.is_empty() {
@@ -105,6 +96,9 @@ async fn catch_up(
             }
             let seen = JudgedVersion::new(advance, facts.is_some(), hint.map(|hint| &hint.actor), written);
             findings.observe(state, &seen, batch).await?;
+            if waits_for_audit {
+                ask_for_audit(env, &**queue, false).await?;
+            }
             for check in [Check::Drift, Check::Coverage].into_iter().filter(|_| torn_down) {
                 findings.observe(state, &Seen::all(check, None, env.now()), batch).await?;
             }
@@ -140,27 +134,35 @@ async fn attached_at(env: &Env, store: &Store, state: &Location, event: Option<T
 
 #[tracing::instrument(skip_all, fields(%state))]
 pub async fn check_digest(env: &Env, findings: &Findings, state: &Location) -> Result<()> {
-    let (backend, began) = (env.backend(state).await?, env.now());
-    let mismatch = lasting_mismatch(&backend, state).await?;
-    let (batch, found) = (Batch::new(format!("digest {}", state_key(state))), mismatch.is_some());
+    let began = env.now();
+    let open = findings.open(Some(state)).await?.into_iter().find(|open| open.check == Check::Digest);
+    let mismatch = match lasting_mismatch(env, state, open.as_ref().map(|open| open.opened)).await {
+        Ok(None) if open.is_none() => return Ok(()),
+        Ok(mismatch) => mismatch,
+        Err(gap) if gap.may_pass() => return Err(gap.into()),
+        // A state or a table that can't be read has a finding of its own, and nothing is known of the digest.
+        Err(_) => return Ok(()),
+    };
+    let batch = Batch::new(format!("digest {}", state_key(state)));
+    let found = mismatch.is_some();
     findings.observe(state, &Seen::all(Check::Digest, mismatch, began), &batch).await?;
     if found { findings.outbox.send(&batch).await } else { Ok(()) }
 }
 
 /// Judges what no event announced.
 #[tracing::instrument(skip_all)]
-pub async fn sweep_states(env: &Env, store: &Store, findings: &Findings, blobs: &dyn Blobs) -> Result<()> {
+pub async fn sweep_states(deployed: &Deployed) -> Result<()> {
+    let Deployed { env, store, findings, .. } = deployed;
     let cursors: HashMap<_, _> = store.values::<Cursor>("").await?.into_iter().map(|c| (c.state.clone(), c)).collect();
     let list = |bucket| changed_states(env, store, bucket, &cursors);
     let listings = list_buckets(env, store, findings, Lister::Versions, list).await?;
     let mut changed: BTreeSet<_> =
         listings.iter().flat_map(|(_, listing)| listing).flatten().flatten().cloned().collect();
-    let checks =
-        join_limited(4, changed.iter().map(|state| check_state(env, store, findings, blobs, state, &[]))).await;
+    let checks = join_limited(4, changed.iter().map(|state| check_state(deployed, state, &[]))).await;
     // The first sight of an old state is no reason to download it twice; `doctor` covers old digests.
     changed.retain(|state| cursors.contains_key(state));
     let open = findings.review_silences(&reminders()).await?;
-    let mismatched = open.iter().filter(|open| open.finding.check() == Check::Digest);
+    let mismatched = open.iter().filter(|open| open.check == Check::Digest);
     changed.extend(
         mismatched.filter_map(|open| open.finding.state.parse().ok()).filter(|state| env.config.watches(state)),
     );

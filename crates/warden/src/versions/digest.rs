@@ -1,11 +1,16 @@
 //! Compares a state with the digest that Terraform keeps for it.
 
+use jiff::Timestamp;
 use rules::digest::{self, StateObject};
-use rules::{Finding, Location};
+use rules::lock::OWN_OPERATIONS;
+use rules::{Finding, Gap, Location, Missing};
 
-use crate::Result;
 use crate::memory::room_for_a_state;
 use crate::ports::{Backend, Version};
+use crate::states::Past;
+use crate::{Env, Error, Result};
+
+const LOCK_VERSIONS_LISTED: usize = 1000;
 
 #[derive(PartialEq)]
 pub struct Mismatch {
@@ -30,25 +35,35 @@ pub async fn mismatch(backend: &Backend, key: &str) -> Result<Option<Mismatch>> 
     Ok(object.contradicts(&digest).then(|| Mismatch { digest, object, version: body.map(|body| body.version) }))
 }
 
-/// A mismatch that outlasts Terraform's own gap between the two writes, and that someone will run into.
-pub async fn lasting_mismatch(backend: &Backend, state: &Location) -> Result<Option<Finding>> {
+/// A mismatch that outlasts Terraform's own gap between the two writes, and that someone will run into. `open_since` is
+/// when one was first found, if its finding is still open.
+pub async fn lasting_mismatch(
+    env: &Env,
+    state: &Location,
+    open_since: Option<Timestamp>,
+) -> Result<Option<Finding>, Gap> {
+    let unread = |error: Error| error.gap(state, Missing::Digest);
+    let backend = env.backend(state).await.map_err(unread)?;
     let look = async || {
         let _room = room_for_a_state().await;
-        mismatch(backend, &state.key).await
+        mismatch(&backend, &state.key).await.map_err(unread)
     };
-    let first = match look().await {
-        Ok(Some(first)) => first,
-        Err(error) if error.is_transient() => return Err(error),
-        // A state that can't be read has been reported as such.
-        _ => return Ok(None),
-    };
+    let Some(first) = look().await? else { return Ok(None) };
     // A team that locks with lock files alone never reads the digest, and leaves it stale with every write.
     if let (StateObject::Sound(_), Some(version)) = (&first.object, &first.version)
-        && backend.locks.lockfile_seen(&state.key).await?.is_some_and(|seen| seen >= version.modified)
+        && open_since.is_none_or(|since| since < version.modified)
+        && was_written_under_a_lock_file(env, state, version).await?
     {
         return Ok(None);
     }
     tokio::time::sleep(digest::GAP).await;
     let lasting = look().await?.filter(|second| *second == first);
-    Ok(lasting.map(|mismatch| mismatch.finding(backend, state)))
+    Ok(lasting.map(|mismatch| mismatch.finding(&backend, state)))
+}
+
+/// A run that only failed on the digest has taken the lock file too, and has written nothing.
+async fn was_written_under_a_lock_file(env: &Env, state: &Location, version: &Version) -> Result<bool, Gap> {
+    let past = Past::of(env, state).await?;
+    let held = past.locks(LOCK_VERSIONS_LISTED).await?.held_at(version.modified).await?;
+    Ok(held.iter().any(|lock| !lock.operation.starts_with(OWN_OPERATIONS)))
 }

@@ -3,11 +3,12 @@
 use bytes::Bytes;
 use jiff::Timestamp;
 use rules::version::{Advance, Content, Known, Movement, VersionContext, VersionFacts, VersionHistory};
-use rules::{Finding, Kind, Location, Report};
+use rules::{Finding, Gap, Kind, Location, Report};
 use serde::Serialize;
 
-use super::absorbed::{Suspicion, absorbed};
+use super::absorbed::{Absorbed, Suspicion, absorbed};
 use super::digest::lasting_mismatch;
+use super::elsewhere::MoveSearch;
 use super::walk::Walk;
 use crate::ports::Version;
 use crate::states::{missing, no_state};
@@ -36,18 +37,20 @@ pub struct Row {
 }
 
 /// The newest `limit` versions, newest first.
-pub async fn history(env: &Env, state: &Location, limit: usize) -> Result<Vec<Row>> {
+pub async fn history(env: &Env, search: MoveSearch<'_>, state: &Location, limit: usize) -> Result<Vec<Row>> {
     let backend = env.backend(state).await?;
     let versions = backend.states.versions(&state.key, &[], limit.saturating_add(1)).await?;
     if versions.is_empty() {
         return Err(missing(state));
     }
-    let mut walk = Walk::new(env, &*backend.states, state, VersionHistory::default(), None);
+    let mut walk = Walk::new(env, &*backend.states, state, VersionHistory::default(), search);
     let mut rows = Vec::new();
     for version in versions.into_iter().rev() {
-        let (Advance { mut findings, undone, movement, absorbed, moved_out, .. }, facts) =
+        let (Advance { mut findings, undone, movement, absorbed, moved_out, gaps, .. }, facts) =
             walk.step(&version, false).await?;
         findings.extend(absorbed.into_iter().map(|found| found.finding).chain(moved_out));
+        findings.extend(gaps.iter().map(Gap::finding));
+        findings.dedup_by(|a, b| a.id == b.id);
         let verdict = match (&findings[..], &facts) {
             _ if !undone.is_empty() => "restored".into(),
             ([], Some(_)) => "ok".into(),
@@ -59,8 +62,8 @@ pub async fn history(env: &Env, state: &Location, limit: usize) -> Result<Vec<Ro
             }
         };
         let Version { id, modified, size, .. } = version;
-        let (serial, VersionFacts { terraform_version, managed, data, .. }) =
-            (facts.as_ref().map(|m| m.serial), facts.unwrap_or_default());
+        let serial = facts.as_ref().map(|facts| facts.serial);
+        let VersionFacts { terraform_version, managed, data, .. } = facts.unwrap_or_default();
         let Movement { added, removed, replaced, .. } = movement;
         rows.push(Row {
             version: id,
@@ -88,10 +91,10 @@ pub async fn history(env: &Env, state: &Location, limit: usize) -> Result<Vec<Ro
 }
 
 /// Judges the current version against the one before.
-pub async fn check_latest(env: &Env, state: &Location) -> Result<Report> {
-    let mut rows = history(env, state, 2).await?;
-    if rows.iter().any(|row| row.verdict != "ok") {
-        rows = history(env, state, LOOK_BACK).await?;
+pub async fn check_latest(env: &Env, search: MoveSearch<'_>, state: &Location) -> Result<Report> {
+    let mut rows = history(env, search, state, 2).await?;
+    if rows.iter().any(|row| row.serial.is_none() || !row.findings.is_empty()) {
+        rows = history(env, search, state, LOOK_BACK).await?;
     }
     let backend = env.backend(state).await?;
     if rows.iter().all(|row| row.serial.is_none())
@@ -107,18 +110,25 @@ pub async fn check_latest(env: &Env, state: &Location) -> Result<Report> {
         _ => row.findings,
     };
     let mut findings = rows.into_iter().next().map(findings_of).unwrap_or_default();
-    findings.extend(lasting_mismatch(&backend, state).await?);
+    findings.extend(lasting_mismatch(env, state, None).await.unwrap_or_else(|gap| Some(gap.finding())));
     Ok(Report::on(1, findings))
+}
+
+/// One of two states that are compared.
+pub struct Named<'a> {
+    pub location: &'a Location,
+    pub content: Content,
 }
 
 /// Judges `new` as the version that followed `old`. `fetch_again` gives the bytes of either.
 pub async fn check_pair(
     env: &Env,
-    (old, before): (&Location, Content),
-    (new, after): (&Location, Content),
+    Named { location: old, content: before }: Named<'_>,
+    Named { location: new, content: after }: Named<'_>,
     fetch_again: impl AsyncFn(&Location) -> Result<Bytes>,
 ) -> Result<Report> {
-    let (old_name, new_name) = (old.to_string(), new.to_string());
+    let old_name = old.to_string();
+    let new_name = new.to_string();
     let at = |state, version| context(env, state, version);
     let findings = match (before, &after) {
         (Content::Unreadable(error), _) if !error.is_our_limit() => return Err(no_state(old, &error)),
@@ -135,7 +145,8 @@ pub async fn check_pair(
                 let addresses = new_outline.may_have_absorbed(&old_outline);
                 let suspicion = Suspicion { state: new, addresses, versions: [&old_name, &new_name], at: env.now() };
                 let fetch = async |name: &str| fetch_again(if name == old_name { old } else { new }).await;
-                findings.extend(absorbed(env, &suspicion, fetch).await?.into_iter().map(|found| found.finding));
+                let Absorbed { found, gaps } = absorbed(env, &suspicion, fetch).await;
+                findings.extend(found.into_iter().map(|found| found.finding).chain(gaps.iter().map(Gap::finding)));
             }
             findings
         }

@@ -3,11 +3,12 @@
 mod absorbed;
 mod check;
 pub(crate) mod digest;
+mod elsewhere;
 mod history;
 mod restore;
 mod walk;
 
-pub(crate) use absorbed::sibling_items_elsewhere;
 pub use check::{Hint, check_digest, check_state, sweep_states};
-pub use history::{Row, check_latest, check_pair, history};
+pub use elsewhere::MoveSearch;
+pub use history::{Named, Row, check_latest, check_pair, history};
 pub use restore::{Restore, Restored, plan_restore, restore};

@@ -2,17 +2,32 @@
 
 use std::collections::BTreeSet;
 
-use rules::estate::moved_out;
-use rules::version::{Advance, Content, Known, Outline, VersionContext, VersionFacts, VersionHistory};
+use rules::finding::Related;
+use rules::version::{Advance, Content, Known, Outline, VersionContext, VersionFacts, VersionHistory, moved_out};
 use rules::{Cause, Finding, Kind, Location, Scheme, Severity};
 use tfstate::ParseError;
 
-use super::absorbed::{Suspicion, absorbed, unless_it_may_pass};
-use crate::estate::Elsewhere;
+use super::absorbed::{Suspicion, absorbed};
+use super::elsewhere::{Elsewhere, MoveSearch};
 use crate::memory::room_for_a_state;
-use crate::ports::{Blobs, States, Version};
+use crate::moves::Loss;
+use crate::ports::{States, Version};
 use crate::states::{missing, starts_like_a_state};
 use crate::{Env, Error, Result};
+
+/// One version as it was judged, and the history that follows from that.
+struct Judged {
+    history: VersionHistory,
+    advance: Advance,
+}
+
+impl Judged {
+    fn is_a_loss(&self) -> bool {
+        self.advance.findings.first().is_some_and(|finding| {
+            matches!(finding.kind, Kind::MassRemoval | Kind::StateDeleted) && finding.severity > Severity::Info
+        })
+    }
+}
 
 pub(super) struct Walk<'a> {
     env: &'a Env,
@@ -32,9 +47,9 @@ impl<'a> Walk<'a> {
         states: &'a dyn States,
         state: &'a Location,
         history: VersionHistory,
-        blobs: Option<&'a dyn Blobs>,
+        search: MoveSearch<'a>,
     ) -> Self {
-        Walk { env, states, state, history, last_outline: None, passed_over: None, elsewhere: Elsewhere::new(blobs) }
+        Walk { env, states, state, history, last_outline: None, passed_over: None, elsewhere: Elsewhere::new(search) }
     }
 
     /// `Err` of the inner result is a version that can't be fetched and never will be.
@@ -126,38 +141,59 @@ impl<'a> Walk<'a> {
             uncovered,
         };
         let previous = self.history.last.clone();
-        let advance_from = |mut history: VersionHistory, elsewhere: &BTreeSet<String>| {
+        let judge_without = |moved: &[Related]| {
+            let mut history = self.history.clone();
+            let elsewhere: BTreeSet<_> = moved.iter().filter_map(|one| one.from.clone()).collect();
             let advance =
-                history.advance(&context, self.last_outline.as_ref(), &content, restored.as_deref(), elsewhere);
-            (history, advance)
+                history.advance(&context, self.last_outline.as_ref(), &content, restored.as_deref(), &elsewhere);
+            Judged { history, advance }
         };
-        let (mut history, mut advance) = advance_from(self.history.clone(), &BTreeSet::new());
-        let is_loss = |finding: &Finding| {
-            matches!(finding.kind, Kind::MassRemoval | Kind::StateDeleted) && finding.severity > Severity::Info
-        };
-        let may_have_moved =
-            !uncovered && self.state.scheme != Scheme::File && advance.findings.first().is_some_and(is_loss);
-        if let Some(before) = previous.as_ref().filter(|_| may_have_moved && !advance.movement.removed.is_empty()) {
-            let moves =
-                self.elsewhere.find(self.env, self.state, &before.version, &advance.movement.removed, version).await;
-            if !moves.is_empty() {
-                (history, advance) =
-                    advance_from(self.history.clone(), &moves.iter().filter_map(|one| one.from.clone()).collect());
-                advance.moved_out = Some(moved_out(self.state, &version.id, moves));
+        let mut judged = judge_without(&[]);
+        let may_have_moved = !uncovered && self.state.scheme != Scheme::File && judged.is_a_loss();
+        if let Some(before) =
+            previous.as_ref().filter(|_| may_have_moved && !judged.advance.movement.removed.is_empty())
+        {
+            let loss =
+                Loss { state: self.state, before: &before.version, at: version.modified, is_deletion: version.deleted };
+            let found = self.elsewhere.find(self.env, &loss, &judged.advance.movement.removed).await;
+            judged = judge_without(&found.moved);
+            if judged.is_a_loss() {
+                let at_best = judge_without(&[&found.moved[..], &found.unproved].concat());
+                let audit_follows =
+                    matches!(self.elsewhere.search, MoveSearch::StateCheck(_)) && self.env.config.checks.makes_any();
+                judged.advance.waits_for_audit = audit_follows && !at_best.is_a_loss();
+                judged.advance.gaps = found.gaps;
+                if let Some(removal) = judged.advance.findings.first_mut().filter(|_| !found.unproved.is_empty()) {
+                    removal.message += " Another state lists some of them too, and they are not known to still exist.";
+                    removal.related = found.unproved;
+                }
+            }
+            if !found.moved.is_empty() {
+                judged.advance.moved_out = Some(moved_out(self.state, &version.id, found.moved));
             }
         }
-        self.history = history;
+        self.history = judged.history;
+        let mut advance = judged.advance;
         // A version that was pushed over another, or put back, did not come from a refresh.
         let is_an_apply = !uncovered && advance.findings.iter().all(Finding::may_come_from_an_apply);
         if let (Some(previous), Some(old), Some(new), true) =
             (previous, &self.last_outline, content.outline(), is_an_apply)
         {
-            let (addresses, versions) = (new.may_have_absorbed(old), [previous.version.as_str(), &version.id]);
+            let addresses = new.may_have_absorbed(old);
+            let versions = [previous.version.as_str(), &version.id];
             let fetch = async |id: &str| {
                 Ok(self.states.read(&self.state.key, Some(id)).await?.ok_or_else(|| missing(self.state))?.bytes)
             };
             let suspicion = Suspicion { state: self.state, addresses, versions, at: version.modified };
-            advance.absorbed = unless_it_may_pass(absorbed(self.env, &suspicion, fetch).await)?;
+            let judged = absorbed(self.env, &suspicion, fetch).await;
+            // The event comes again, and the sweep after that.
+            if let (MoveSearch::StateCheck(_), Some(gap)) =
+                (self.elsewhere.search, judged.gaps.iter().find(|gap| gap.may_pass()))
+            {
+                return Err(gap.clone().into());
+            }
+            advance.absorbed = judged.found;
+            advance.gaps.extend(judged.gaps);
         }
         let too_large = match &content {
             Content::Unreadable(error) if error.is_our_limit() => Some((Cause::Limit, error.to_string())),

@@ -5,26 +5,24 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rules::cloudtrail::{Call, is_management_event, name_hash, name_hashes};
-use rules::drift::plan_cache::SETTLING;
 use rules::finding::Observation;
+use rules::index::IndexedStates;
 use rules::overview::CallRecord;
+use rules::plan::cache::SETTLING;
 use rules::{Location, Span, Summary, short_hash};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::context::{Worker, postpone};
-use super::examine::examine;
-use super::job::{ApiCall, Job};
-use super::observation::ScanObservation;
+use super::context::{Looked, Worker};
 use crate::concurrent::PARALLEL_CALLS;
-use crate::drift::{Outcome, Scan};
+use crate::drift::{Outcome, Scan, ScanObservation};
 use crate::estate::made_key;
-use crate::index::Index;
-use crate::outbox::Batch;
-use crate::ports::Version;
+use crate::findings::outbox::Batch;
+use crate::ports::{ApiCall, Job, Version};
+use crate::queue::postpone;
 use crate::states::{Opened, open_candidate};
 use crate::store::{FeedHealth, LastCall, SeenCall, Unmatched, state_key};
-use crate::{Result, first_error, join_limited};
+use crate::{Deployed, Result, first_error, join_limited};
 
 /// Time for an apply that holds no lock, or one in a sibling's state, to write its state.
 const AFTER_TERRAFORM: Duration = Duration::from_secs(180);
@@ -35,7 +33,8 @@ const HASHES_IN_A_JOB: usize = 3000;
 /// Takes a burst of records together, so that each state is read and alerted once.
 #[tracing::instrument(skip_all, fields(records = records.len()))]
 pub async fn follow(worker: &Worker, records: &[Value], deadline: Option<Instant>) -> Result<()> {
-    let (Worker { env, store, .. }, now) = (worker, worker.env.now());
+    let Deployed { env, store, queue, .. } = &worker.deployed;
+    let now = env.now();
     let own_roles = env.config.deployment.as_ref().map_or(&[][..], |deployment| &deployment.roles);
     let read = records.iter().filter_map(|record| Call::read(record, own_roles).ok());
     let calls: BTreeMap<_, _> = read.map(|call| (short_hash([&call.id]), call)).collect();
@@ -50,22 +49,22 @@ pub async fn follow(worker: &Worker, records: &[Value], deadline: Option<Instant
     let unseen = calls.into_iter().zip(seen).filter(|(_, seen)| seen.is_none());
     let (calls, services): (Vec<_>, Vec<_>) = unseen.map(|(call, _)| hashed(call)).unzip();
     if !calls.is_empty() {
-        let mut index = worker.indexer.listed_since(OLDEST_LISTING.before(now)).await?;
+        let mut index = worker.index.listed_since(OLDEST_LISTING.before(now)).await?;
         // A call may name a resource that was applied since the last listing.
         let names_nothing = |call: &ApiCall| !call.by_terraform && !is_matched(&index, call);
-        if calls.iter().any(names_nothing) && listing_gap(&index).after(index.listing.at) <= now {
-            index = worker.indexer.listed_since(now).await?;
+        if calls.iter().any(names_nothing) && listing_gap(&index).after(index.at) <= now {
+            index = worker.index.listed_since(now).await?;
         }
         // A call that only quotes a managed role or key has changed something else, which may be managed too.
         let is_placed = |(call, service): &(&ApiCall, &String)| {
-            index.states.values().any(|entry| call.name_hashes.iter().any(|hash| entry.has_name_in(service, hash)))
+            index.to_scan().any(|(_, facts)| call.name_hashes.iter().any(|hash| facts.has_name_in(service, hash)))
         };
         let unmatched: Vec<_> = calls.iter().zip(&services).filter(|call| !is_placed(call)).collect();
-        note_unmatched(worker, &unmatched).await?;
-        note_creations(worker, &index, &calls).await?;
-        if index.listing.at < now {
+        note_unmatched(&worker.deployed, &unmatched).await?;
+        note_creations(&worker.deployed, &index, &calls).await?;
+        if index.at < now {
             let later = match_jobs(calls.iter().filter(|call| !is_matched(&index, call)), now);
-            worker.queue.send(&later, listing_gap(&index).as_std().max(AFTER_TERRAFORM)).await?;
+            queue.send(&later, listing_gap(&index).as_std().max(AFTER_TERRAFORM)).await?;
         }
         act_on(worker, &index, &calls, deadline).await?;
         first_error(join_limited(PARALLEL_CALLS, calls.iter().map(|call| store.set(&call.id, SeenCall(now)))).await)?;
@@ -74,8 +73,10 @@ pub async fn follow(worker: &Worker, records: &[Value], deadline: Option<Instant
     let management = records.iter().filter(|record| is_management_event(record));
     let feeds: BTreeSet<_> =
         management.filter_map(|r| r["recipientAccountId"].as_str().zip(r["awsRegion"].as_str())).collect();
-    first_error(join_limited(4, feeds.iter().map(|(account, region)| note_feed(worker, account, region))).await)
-        .map(drop)
+    first_error(
+        join_limited(4, feeds.iter().map(|(account, region)| note_feed(&worker.deployed, account, region))).await,
+    )
+    .map(drop)
 }
 
 pub(super) async fn match_again(
@@ -84,21 +85,22 @@ pub(super) async fn match_again(
     received: Timestamp,
     deadline: Option<Instant>,
 ) -> Result<()> {
-    act_on(worker, &worker.indexer.listed_since(received).await?, calls, deadline).await
+    act_on(worker, &*worker.index.listed_since(received).await?, calls, deadline).await
 }
 
 /// The least time between listings for unmatched calls: a second for every ten states. Most calls in an account name
 /// nothing managed, and this keeps their cost from growing with the estate.
-fn listing_gap(index: &Index) -> Span {
+fn listing_gap(index: &IndexedStates) -> Span {
     Span::seconds(i64::try_from(index.states.len() / 10).unwrap_or(i64::MAX)).min(OLDEST_LISTING)
 }
 
-fn is_matched(index: &Index, call: &ApiCall) -> bool {
-    index.states.values().any(|entry| call.name_hashes.iter().any(|hash| entry.has_name(hash)))
+fn is_matched(index: &IndexedStates, call: &ApiCall) -> bool {
+    index.to_scan().any(|(_, facts)| call.name_hashes.iter().any(|hash| facts.has_name(hash)))
 }
 
 fn match_jobs<'a>(calls: impl Iterator<Item = &'a ApiCall>, received: Timestamp) -> Vec<Job> {
-    let (mut parts, mut used) = (BTreeMap::<usize, Vec<ApiCall>>::new(), 0);
+    let mut parts = BTreeMap::<usize, Vec<ApiCall>>::new();
+    let mut used = 0;
     for call in calls.filter(|call| !call.name_hashes.is_empty()) {
         parts.entry(used / HASHES_IN_A_JOB).or_default().push(call.clone());
         // Its actor takes as much room as 30 hashes.
@@ -107,52 +109,57 @@ fn match_jobs<'a>(calls: impl Iterator<Item = &'a ApiCall>, received: Timestamp)
     parts.into_values().map(|calls| Job::Match { calls, received }).collect()
 }
 
-async fn note_unmatched(worker: &Worker, calls: &[(&ApiCall, &String)]) -> Result<()> {
+async fn note_unmatched(Deployed { env, store, .. }: &Deployed, calls: &[(&ApiCall, &String)]) -> Result<()> {
     let mut counts = BTreeMap::<(&str, &str), u64>::new();
     calls.iter().for_each(|(call, service)| *counts.entry((&call.account, service)).or_default() += 1);
     for ((account, service), count) in counts {
         let add = |known: Option<&Unmatched>| {
             let count = known.map_or(0, |known| known.count) + count;
-            Some(Unmatched { account: account.into(), service: service.into(), count, last: worker.env.now() })
+            Some(Unmatched { account: account.into(), service: service.into(), count, last: env.now() })
         };
-        worker.store.update(&short_hash([account, service]), add).await?;
+        store.update(&short_hash([account, service]), add).await?;
     }
     Ok(())
 }
 
 /// Should the apply never finish, this tells what it made.
-async fn note_creations(worker: &Worker, index: &Index, calls: &[ApiCall]) -> Result<()> {
+async fn note_creations(
+    Deployed { env, store, .. }: &Deployed,
+    index: &IndexedStates,
+    calls: &[ApiCall],
+) -> Result<()> {
     const NAMES_NOTED: usize = 50;
     let creates = |name: &String| {
         ["Create", "Run", "Allocate", "Put", "Register", "Request"]
             .iter()
             .any(|verb| name.rsplit(':').next().is_some_and(|name| name.starts_with(verb)))
     };
-    let is_new = |hash: &&String| !index.states.values().any(|entry| entry.has_name(hash));
+    let is_new = |hash: &&String| !index.to_scan().any(|(_, facts)| facts.has_name(hash));
     let mut made = BTreeMap::new();
     for call in calls.iter().filter(|call| call.by_terraform && call.actor.call.as_ref().is_some_and(creates)) {
-        let at = call.actor.when.unwrap_or(worker.env.now());
+        let at = call.actor.when.unwrap_or(env.now());
         made.extend(call.name_hashes.iter().filter(is_new).take(NAMES_NOTED).map(|hash| (made_key(hash), at)));
     }
-    first_error(join_limited(PARALLEL_CALLS, made.iter().map(|(key, at)| worker.store.set(key, LastCall(*at)))).await)
+    first_error(join_limited(PARALLEL_CALLS, made.iter().map(|(key, at)| store.set(key, LastCall(*at)))).await)
         .map(drop)
 }
 
-async fn note_feed(worker: &Worker, account: &str, region: &str) -> Result<()> {
-    let now = worker.env.now();
+async fn note_feed(Deployed { env, store, .. }: &Deployed, account: &str, region: &str) -> Result<()> {
+    let now = env.now();
     let beat = |known: Option<&FeedHealth>| {
         let from = known.filter(|known| known.is_alive(now)).map_or(now, |known| known.from);
         Some(FeedHealth { account: account.into(), region: region.into(), from, last: now })
     };
-    worker.store.update(&short_hash([account, region]), beat).await.map(drop)
+    store.update(&short_hash([account, region]), beat).await.map(drop)
 }
 
 /// Rechecks each state that the calls name, now and again once AWS has settled.
-async fn act_on(worker: &Worker, index: &Index, calls: &[ApiCall], deadline: Option<Instant>) -> Result<()> {
+async fn act_on(worker: &Worker, index: &IndexedStates, calls: &[ApiCall], deadline: Option<Instant>) -> Result<()> {
+    let Deployed { env, store, queue, .. } = &worker.deployed;
     let mut rechecks = BTreeMap::<(&Location, bool), Vec<ApiCall>>::new();
     for call in calls {
-        for (state, entry) in &index.states {
-            let shared: BTreeSet<_> = call.name_hashes.iter().filter(|hash| entry.has_name(hash)).cloned().collect();
+        for (state, facts) in index.to_scan() {
+            let shared: BTreeSet<_> = call.name_hashes.iter().filter(|hash| facts.has_name(hash)).cloned().collect();
             if !shared.is_empty() {
                 rechecks
                     .entry((state, call.by_terraform))
@@ -163,15 +170,13 @@ async fn act_on(worker: &Worker, index: &Index, calls: &[ApiCall], deadline: Opt
     }
     // Trust is withdrawn before anything slow happens.
     let named: BTreeSet<_> = rechecks.values().flatten().flat_map(|call| &call.name_hashes).collect();
-    first_error(
-        join_limited(PARALLEL_CALLS, named.iter().map(|hash| worker.store.set(hash, LastCall(worker.env.now())))).await,
-    )?;
+    first_error(join_limited(PARALLEL_CALLS, named.iter().map(|hash| store.set(hash, LastCall(env.now())))).await)?;
     let act = async |((state, by_terraform), calls): (&(&Location, bool), &Vec<ApiCall>)| {
         if !by_terraform {
             recheck(worker, state, calls, 0, deadline).await?;
         }
         let later = Job::Recheck { state: (*state).clone(), calls: calls.clone(), postponed: 0 };
-        worker.queue.send(&[later], if *by_terraform { AFTER_TERRAFORM } else { SETTLING.as_std() }).await
+        queue.send(&[later], if *by_terraform { AFTER_TERRAFORM } else { SETTLING.as_std() }).await
     };
     first_error(join_limited(4, rechecks.iter().map(&act)).await).map(drop)
 }
@@ -183,23 +188,24 @@ pub(super) async fn recheck(
     postponed: u32,
     deadline: Option<Instant>,
 ) -> Result<Summary> {
-    let (Worker { env, store, findings, .. }, loaded_at) = (worker, worker.env.now());
+    let Deployed { env, store, findings, queue, .. } = &worker.deployed;
+    let loaded_at = env.now();
     let Some(Opened::State(loaded)) = open_candidate(env, state, &Version::default()).await? else {
         return Ok(Summary::default());
     };
-    let mut scan = Scan::new(env, *loaded, |_| false);
-    let (mut named_by, mut chosen) = (BTreeMap::<String, Vec<&ApiCall>>::new(), Vec::new());
+    let mut scan = Scan::new(env, *loaded, |_| true);
+    let mut named_by = BTreeMap::<String, Vec<&ApiCall>>::new();
+    let mut chosen = BTreeSet::new();
     for (index, object) in scan.managed() {
         let own = name_hashes(&env.hasher, object.type_name(), &object.attributes.value());
-        let here =
-            |call: &&ApiCall| scan.regions[index].account.as_ref().is_none_or(|account| *account == call.account);
+        let here = |call: &&ApiCall| scan.place(index).account.as_ref().is_none_or(|account| *account == call.account);
         let naming: Vec<_> = calls.iter().filter(here).filter(|call| !call.name_hashes.is_disjoint(&own)).collect();
         if !naming.is_empty() {
-            chosen.push(index);
+            chosen.insert(index);
             named_by.insert(object.address.to_string(), naming);
         }
     }
-    scan.chosen = chosen;
+    scan.choose(|_, index| chosen.contains(&index));
     for call in calls {
         let named = named_by.iter().filter(|(_, naming)| naming.contains(&call));
         let addresses: Vec<_> = named.map(|(address, _)| address.clone()).take(10).collect();
@@ -213,12 +219,12 @@ pub(super) async fn recheck(
             store.set(&format!("{}#{}", call.id, state_key(state)), record).await?;
         }
     }
-    let busy = examine(worker, &mut scan, deadline).await?.is_some();
-    if busy || !scan.chosen_with(|outcome| matches!(outcome, Outcome::OutOfTime)).is_empty() {
+    let must_wait = !matches!(worker.examine(&mut scan, postponed, deadline).await?, Looked::Done);
+    if must_wait || !scan.chosen_with(|outcome| matches!(outcome, Outcome::OutOfTime)).is_empty() {
         let again = Job::Recheck { state: state.clone(), calls: calls.into(), postponed: postponed + 1 };
-        postpone(&*worker.queue, again, postponed).await?;
+        postpone(&**queue, again, postponed).await?;
     }
-    if busy {
+    if must_wait {
         return Ok(Summary::default());
     }
     let mut verdicts = scan.verdicts(env);

@@ -4,52 +4,71 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rules::finding::Found;
-use rules::{Kind, Location, Severity};
+use rules::{Kind, Location, Missing, Severity};
+use tokio::time::Instant;
 
-use super::job::{Job, MAX_POSTPONED, RevertJob};
-use crate::drift::{Quota, Reader, Scanner};
-use crate::findings::Findings;
-use crate::index::Indexer;
-use crate::ports::{Accounts, Blobs, Providers, Queue};
-use crate::store::Store;
-use crate::{Deployed, Env, Result};
+use crate::drift::{Examined, Purpose, Quota, Reader, Scan, Scanner, Sources, examine};
+use crate::index::Index;
+use crate::ports::{Accounts, Job, Providers, RevertJob};
+use crate::{Deployed, MaybeDeployed, Result};
+
+/// A difference is alerted after this many tries, even if a state that might explain it still does not answer.
+const TRIES_FOR_OTHER_STATES: u32 = 2;
 
 pub struct Worker {
-    pub env: Env,
-    pub store: Store,
-    pub findings: Findings,
-    pub(super) blobs: Arc<dyn Blobs>,
-    pub(super) queue: Arc<dyn Queue>,
+    pub deployed: Deployed,
     pub(crate) scanner: Scanner,
-    pub(super) indexer: Indexer,
+    pub(super) index: Index,
+}
+
+pub(super) enum Looked {
+    Done,
+    /// With the reason.
+    Busy(String),
+    /// Something that may explain a difference did not answer, and soon may.
+    TooEarly,
 }
 
 impl Worker {
     pub fn new(deployed: Deployed, providers: Arc<dyn Providers>, accounts: Arc<dyn Accounts>) -> Self {
-        let Deployed { env, store, findings, blobs, queue } = deployed;
-        let indexer = Indexer::new(env.clone(), store.clone(), findings.clone(), blobs.clone(), accounts.clone());
-        let reader = Reader::new(env.clone(), providers, accounts).with_quota(Quota::shared(store.clone()));
-        let scanner = Scanner { env: env.clone(), reader, progress: None };
-        Worker { env, store, findings, blobs, queue, scanner, indexer }
+        let env = deployed.env.clone();
+        let reader = Reader::new(env.clone(), providers, accounts).with_quota(Quota::shared(deployed.store.clone()));
+        Worker { index: Index::kept_by(deployed.clone()), scanner: Scanner { env, reader, progress: None }, deployed }
+    }
+
+    /// A job that fails comes again, so whatever is wrong with the deployment's own parts is an error here.
+    pub(super) async fn examine(&self, scan: &mut Scan, postponed: u32, deadline: Option<Instant>) -> Result<Looked> {
+        if let Some(reason) = self.scanner.why_busy(scan.loaded()).await? {
+            return Ok(Looked::Busy(reason));
+        }
+        let deployment = &MaybeDeployed::Reached(self.deployed.clone());
+        let sources = Sources { deployment, code: None, index: &self.index };
+        let examined = examine(&self.scanner, scan, sources, Purpose::Report, deadline).await?;
+        if let Some(error) = scan.setup_error().filter(|error| error.is_transient()) {
+            return Err(error.clone());
+        }
+        for gap in scan.gaps() {
+            if gap.missing == Missing::Deployment || (gap.missing == Missing::RecordedCode && gap.may_pass()) {
+                return Err(gap.clone().into());
+            }
+        }
+        let may_know_more_soon = scan.gaps().iter().any(|gap| gap.may_pass());
+        Ok(match examined {
+            Examined::Busy(reason) => Looked::Busy(reason),
+            Examined::Read if may_know_more_soon && postponed < TRIES_FOR_OTHER_STATES => Looked::TooEarly,
+            Examined::Read => Looked::Done,
+        })
     }
 
     /// Calls on `drift-revert` if a rule may cover some of what was found. That function decides.
     pub(super) async fn offer_to_revert(&self, state: &Location, found: &[Found], run: &str) -> Result<()> {
+        let Deployed { env, queue, .. } = &self.deployed;
         let is_critical =
-            |one: &Found| (one.finding.kind, one.finding.severity) == (Kind::DriftChanged, Severity::Critical);
-        if !found.iter().any(is_critical) || !self.env.config.revert.iter().any(|rule| rule.state.matches_state(state))
-        {
+            |one: &Found| one.finding.kind == Kind::DriftChanged && one.finding.severity == Severity::Critical;
+        if !found.iter().any(is_critical) || !env.config.revert.iter().any(|rule| rule.state.matches_state(state)) {
             return Ok(());
         }
         let job = RevertJob { state: state.clone(), run: run.into(), postponed: 0 };
-        self.queue.send(&[Job::Revert(job)], Duration::ZERO).await
+        queue.send(&[Job::Revert(job)], Duration::ZERO).await
     }
-}
-
-/// Queues a job again, for later each time. False if it has been postponed too often.
-pub(crate) async fn postpone(queue: &dyn Queue, job: Job, times: u32) -> Result<bool> {
-    if times >= MAX_POSTPONED {
-        return Ok(false);
-    }
-    queue.send(&[job], Duration::from_secs((10 << times).min(900))).await.map(|()| true)
 }

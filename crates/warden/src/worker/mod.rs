@@ -1,16 +1,9 @@
 //! The deployed scanner: the jobs on its queue, and the CloudTrail records that it follows.
 
-mod applies;
-mod ask_for_audit;
 mod audit;
 mod checkup;
 mod cloudtrail;
 mod context;
-mod examine;
-mod job;
-mod moves;
-mod observation;
-mod plan_cache;
 mod run;
 mod shard;
 mod summary;
@@ -19,15 +12,12 @@ mod unmanaged;
 
 use tokio::time::Instant;
 
-pub use ask_for_audit::ask_for_audit;
 pub(crate) use checkup::try_every_role;
 pub use cloudtrail::follow;
 pub use context::Worker;
-pub(crate) use context::postpone;
-pub use job::{AuditJob, Job, RevertJob, ShardJob};
-pub use plan_cache::{PlanCache, plan_cache};
 pub use run::{RunProgress, Worked, progress};
 
+use crate::ports::Job;
 use crate::{Error, Result};
 
 /// Reads that are not done by `deadline` go into another job, which leaves time to record the rest.

@@ -4,18 +4,20 @@ use std::time::Duration;
 
 use rules::alert::grouping::FirstScan;
 use rules::drift::stagger::Stagger;
+use rules::estate::Estate;
+use rules::finding::FindingRecord;
+use rules::index::IndexedStates;
 use rules::steps::NextStep;
 use rules::{Cause, Finding, Location, Report, Span, Summary};
 
 use super::context::Worker;
-use super::job::{AuditJob, Job, ShardJob};
-use super::moves::follow_moves;
 use super::summary;
 use super::tidy::end_abandoned_findings;
-use crate::outbox::Batch;
-use crate::ports::Expect;
+use crate::estate::follow_drift;
+use crate::findings::outbox::Batch;
+use crate::ports::{AuditJob, Expect, Job, ShardJob};
 use crate::store::{Counter, Done, Run, Since, Store, first_scan_key};
-use crate::{Result, first_error, join_limited};
+use crate::{Deployed, Env, Result, first_error, join_limited};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Worked {
@@ -44,45 +46,71 @@ pub async fn progress(store: &Store, id: &str) -> Result<RunProgress> {
     Ok(progress)
 }
 
+/// A job, and how long it waits on the queue.
+struct Delayed {
+    job: Job,
+    delay: Duration,
+}
+
 /// Every state is indexed before any is scanned, so that a sibling in another state is never taken for drift.
 pub(super) async fn start(worker: &Worker, id: &str, scope: Option<&Location>, scheduled: bool) -> Result<Worked> {
-    let (Worker { env, store, .. }, index) = (worker, worker.indexer.list().await?);
-    let listed = || index.states.iter().filter(|(state, _)| !index.is_unlisted(state));
-    let (mut jobs, mut stagger) = (Vec::new(), Stagger::default());
-    for (state, entry) in listed().filter(|(state, _)| scope.is_none_or(|scope| scope.covers(state))) {
-        let shards = u32::try_from(entry.objects.div_ceil(env.config.drift.shard_size)).unwrap_or(u32::MAX).max(1);
-        let listed = index.listing.states.get(state).cloned();
-        let whole =
-            ShardJob { run: id.into(), state: state.clone(), shard: 0, shards, postponed: 0, listed, begun: None };
-        let mut delay =
-            || stagger.next(&entry.account, &entry.reads_by_service, shards, &env.config.drift.reads_per_second);
-        jobs.extend((0..shards).map(|shard| (delay(), Job::Scan(ShardJob { shard, ..whole.clone() }))));
-    }
-    let wanted = |bucket: &&Location| scope.is_none_or(|scope| scope.covers(bucket) || bucket.covers(scope));
-    let report = match (index.listing.unlisted.iter().filter(wanted).count(), scope) {
-        (0, Some(scope)) if jobs.is_empty() => holds_no_state(scope),
-        (unchecked, _) => Summary { unchecked, ..Summary::default() }.into(),
+    let deployed @ Deployed { env, store, queue, .. } = &worker.deployed;
+    let index = worker.index.listed_thoroughly().await?;
+    let mut jobs = scans(env, &index, id, scope);
+    let is_wanted = |bucket: &Location| scope.is_none_or(|scope| scope.covers(bucket) || bucket.covers(scope));
+    let unchecked = index.unlisted.iter().filter(|gap| is_wanted(&gap.about)).count();
+    let report = match scope {
+        Some(scope) if jobs.is_empty() && unchecked == 0 => holds_no_state(scope),
+        _ => Summary { unchecked, ..Summary::default() }.into(),
     };
-    let (started, mut first_scan, mut summary) = (env.now(), false, None);
-    follow_moves(worker, &Batch::of_run(id, FirstScan::No)).await?;
+    let started = env.now();
+    let mut run = Run { id: id.into(), started, scheduled, scope: scope.cloned(), ..Run::default() };
+
+    let records = store.values::<FindingRecord>("").await?;
+    follow_drift(deployed, &Estate::new(&env.config, &index), &records, &Batch::of_run(id, FirstScan::No)).await?;
     if scope.is_none() {
-        jobs.extend(env.config.drift.unmanaged.then(|| (Duration::ZERO, Job::Unmanaged { run: id.into() })));
+        let is_empty = jobs.is_empty();
+        let at_once = |job| Delayed { job, delay: Duration::ZERO };
+        jobs.extend(env.config.drift.unmanaged.then(|| at_once(Job::Unmanaged { run: id.into() })));
         let audit = AuditJob { run: Some(id.into()), asked: started, thorough: true, postponed: 0 };
-        jobs.extend(env.config.checks.makes_any().then_some((Duration::ZERO, Job::Audit(audit))));
+        jobs.extend(env.config.checks.makes_any().then(|| at_once(Job::Audit(audit))));
         // A bucket that is still empty, or still closed to us, has its first scan ahead of it.
-        for bucket in env.config.buckets().filter(|bucket| listed().any(|(state, _)| bucket.covers(state))) {
-            first_scan |= store.first(&first_scan_key(bucket), Since(started)).await?.0 == started;
+        let is_scanned =
+            |bucket: &&Location| index.to_scan().any(|(state, _)| bucket.covers(state) && !index.is_unlisted(state));
+        for bucket in env.config.buckets().filter(is_scanned) {
+            run.first_scan |= store.first(&first_scan_key(bucket), Since(started)).await?.0 == started;
         }
-        end_abandoned_findings(env, store, &worker.findings, &index).await?;
-        summary = summary::occasion(worker, started, first_scan, listed().next().is_none()).await?;
+        end_abandoned_findings(deployed, &index).await?;
+        run.summary = summary::occasion(deployed, &run, is_empty).await?;
     }
     // The listing is a job too. A run that is delivered again keeps its first record, and so stays a first scan.
-    let run =
-        Run { id: id.into(), started, jobs: jobs.len() + 1, scheduled, first_scan, scope: scope.cloned(), summary };
+    run.jobs = jobs.len() + 1;
     store.put(id, run.clone(), Expect::Absent).await?;
-    let sends: Vec<_> = jobs.iter().map(|(delay, job)| worker.queue.send(std::slice::from_ref(job), *delay)).collect();
+    let sends: Vec<_> =
+        jobs.iter().map(|Delayed { job, delay }| queue.send(std::slice::from_ref(job), *delay)).collect();
     first_error(join_limited(32, sends).await)?;
     finish(worker, &run, "listing", report).await
+}
+
+/// One job for each shard of each state, spread out to keep within each account's quota of reads.
+fn scans(env: &Env, index: &IndexedStates, run: &str, scope: Option<&Location>) -> Vec<Delayed> {
+    let settings = &env.config.drift;
+    let mut stagger = Stagger::default();
+    let mut jobs = Vec::new();
+    for (state, facts) in index.to_scan() {
+        if index.is_unlisted(state) || scope.is_some_and(|scope| !scope.covers(state)) {
+            continue;
+        }
+        let shards = u32::try_from(facts.objects.div_ceil(settings.shard_size)).unwrap_or(u32::MAX).max(1);
+        for shard in 0..shards {
+            let listed = facts.gap(state).is_none().then(|| facts.etag.clone());
+            let job =
+                ShardJob { run: run.into(), state: state.clone(), shard, shards, postponed: 0, listed, begun: None };
+            let delay = stagger.next(&facts.account, &facts.reads_by_service, shards, &settings.reads_per_second);
+            jobs.push(Delayed { job: Job::Scan(job), delay });
+        }
+    }
+    jobs
 }
 
 /// The answer to someone who asked for a scan of a key or prefix that has none.
@@ -114,7 +142,9 @@ pub(super) async fn finish(
     job: &str,
     Report { summary, findings }: Report,
 ) -> Result<Worked> {
-    let (store, now, key) = (&worker.store, worker.env.now(), format!("{}#{job}", run.id));
+    let Deployed { env, store, .. } = &worker.deployed;
+    let now = env.now();
+    let key = format!("{}#{job}", run.id);
     let repeat = store.value::<Done>(&key).await?.is_some();
     let done = store.add(Counter::JobsDone, &run.id, (!repeat).into(), Span::hours(24).after(now)).await?;
     let last = done as usize >= run.jobs;
@@ -122,7 +152,7 @@ pub(super) async fn finish(
         if let Some(occasion) = run.summary {
             summary::add(worker, occasion, &batch(run, true)).await?;
         }
-        worker.findings.outbox.send(&batch(run, true)).await?;
+        worker.deployed.findings.outbox.send(&batch(run, true)).await?;
     }
     store.set(&key, Done { at: now, summary, findings }).await?;
     Ok(Worked { summary, ended_scheduled_run: last && run.scheduled })

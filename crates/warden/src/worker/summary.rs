@@ -1,22 +1,19 @@
 //! The summary at the end of a first scan, and once a week.
 
-use jiff::Timestamp;
 use rules::alert::summary::{Occasion, ScanSummary, is_weekly_summary_due};
 use rules::drift::coverage::LastScan;
 
 use super::context::Worker;
-use crate::Result;
-use crate::outbox::Batch;
-use crate::store::{FIRST_RUN_KEY, SUMMARISED_KEY, Since};
+use crate::findings::outbox::Batch;
+use crate::store::{FIRST_RUN_KEY, Run, SUMMARISED_KEY, Since};
+use crate::{Deployed, Result};
 
 /// For a run over everything. One that finds no state at all is the first scan only of a new deployment.
 pub(super) async fn occasion(
-    worker: &Worker,
-    started: Timestamp,
-    first_scan: bool,
+    Deployed { env, store, .. }: &Deployed,
+    &Run { started, first_scan, .. }: &Run,
     is_empty: bool,
 ) -> Result<Option<Occasion>> {
-    let Worker { env, store, .. } = worker;
     let first_run = store.first(FIRST_RUN_KEY, Since(started)).await?.0;
     if first_scan || (is_empty && first_run == started) {
         return Ok(Some(Occasion::FirstScan));
@@ -32,10 +29,11 @@ pub(super) async fn occasion(
 }
 
 pub(super) async fn add(worker: &Worker, occasion: Occasion, batch: &Batch) -> Result<()> {
-    let Worker { env, store, findings, indexer, .. } = worker;
+    let Deployed { env, store, findings, .. } = &worker.deployed;
     let (mut scans, open, index) =
-        futures::try_join!(store.values::<LastScan>(""), findings.open(None), indexer.listed_since(Timestamp::MIN))?;
-    scans.retain(|scan| index.states.contains_key(&scan.state));
-    let summary = ScanSummary { states: index.states.len(), ..ScanSummary::of(occasion, &env.config, scans, &open) };
+        futures::try_join!(store.values::<LastScan>(""), findings.open(None), worker.index.states())?;
+    scans.retain(|scan| index.holds(&scan.state));
+    let summary =
+        ScanSummary { states: index.to_scan().count(), ..ScanSummary::of(occasion, &env.config, scans, &open) };
     findings.outbox.add_summary(summary, batch).await
 }

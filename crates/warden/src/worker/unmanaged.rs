@@ -7,24 +7,25 @@ use tokio::time::Instant;
 
 use super::context::Worker;
 use super::run::{self, Worked, finish};
-use crate::Result;
 use crate::concurrent::before;
 use crate::drift::{Scan, Search};
 use crate::ports::Version;
 use crate::states::{Opened, open_candidate};
+use crate::{Deployed, Result};
 
 pub(super) async fn search(worker: &Worker, run: &str, deadline: Option<Instant>) -> Result<Worked> {
-    let (Worker { env, findings, .. }, run) = (worker, run::load(&worker.store, run).await?);
-    let homes = buckets_with_findings(worker).await?;
+    let Deployed { env, store, findings, .. } = &worker.deployed;
+    let run = run::load(store, run).await?;
+    let homes = buckets_with_findings(&worker.deployed).await?;
     // An id covers the bucket that its finding is filed under, so that stays the same if the buckets change order.
     let Some(scope) = homes.first().copied().or(env.config.buckets().next()).filter(|_| env.config.drift.unmanaged)
     else {
         return finish(worker, &run, "unmanaged", Report::default()).await;
     };
-    let (at, index) = (env.now(), worker.indexer.list().await?);
-    let mut search = Search::new(&worker.scanner);
-    search.all_readable = index.listing.unlisted.is_empty();
-    for state in index.states.keys().filter(|state| !index.is_unlisted(state)) {
+    let at = env.now();
+    let index = worker.index.listed_now().await?;
+    let mut search = Search::new(&worker.scanner, &index);
+    for (state, _) in index.in_use().filter(|(state, facts)| facts.exists() && !index.is_unread(state)) {
         match before(deadline, open_candidate(env, state, &Version::default())).await.transpose()? {
             Some(Some(Opened::State(loaded))) => search.add(&Scan::new(env, *loaded, |_| false)).await?,
             Some(Some(Opened::Unscannable(_))) | None => search.all_readable = false,
@@ -47,11 +48,11 @@ pub(super) async fn search(worker: &Worker, run: &str, deadline: Option<Instant>
     finish(worker, &run, "unmanaged", Report::default()).await
 }
 
-async fn buckets_with_findings(worker: &Worker) -> Result<Vec<&Location>> {
+async fn buckets_with_findings(Deployed { env, findings, .. }: &Deployed) -> Result<Vec<&Location>> {
     let mut buckets = Vec::new();
-    for bucket in worker.env.config.buckets() {
-        let open = worker.findings.open(Some(bucket)).await?;
-        if open.iter().any(|open| open.finding.check() == Check::Unmanaged) && !buckets.contains(&bucket) {
+    for bucket in env.config.buckets() {
+        let open = findings.open(Some(bucket)).await?;
+        if open.iter().any(|open| open.check == Check::Unmanaged) && !buckets.contains(&bucket) {
             buckets.push(bucket);
         }
     }

@@ -44,7 +44,10 @@ impl States for World {
         Ok(self.read(key, None).await?.map(|body| body.version))
     }
     async fn read(&self, key: &str, id: Option<&str>) -> Result<Option<Body>> {
-        self.unless_broken("read")?;
+        self.unless_broken_at("read", key)?;
+        if id.is_some() {
+            self.unless_broken_at("read version", key)?;
+        }
         self.call(|w| {
             id.map_or(w.current(key), |id| w.objects.get(key)?.iter().find(|body| body.version.id == id)).cloned()
         })

@@ -5,7 +5,9 @@ use std::time::Duration;
 use rules::{Cause, Outcome, Span};
 use serde_json::json;
 use tokio::time::Instant;
-use warden::worker::{Job, plan_cache, progress, work};
+use warden::plan::plan_cache;
+use warden::ports::Job;
+use warden::worker::{progress, work};
 
 use crate::every_kind::table;
 use crate::scanner::UNAVAILABLE;
@@ -97,7 +99,7 @@ async fn a_deadline_loses_no_drift_and_the_rest_is_read_by_further_jobs() {
     let summary = progress(&deployed.store(), "run").await.unwrap().report.summary;
     assert!(jobs > 3);
     assert_eq!((summary.checked, summary.unchecked, world.alerted().len(), world.take_titles().len()), (20, 0, 10, 1));
-    assert_eq!(plan_cache(&worker.env, &deployed.store(), &world, &at("k")).await.unwrap().objects.len(), 10);
+    assert_eq!(plan_cache(&worker.deployed.env, &deployed.store(), &world, &at("k")).await.unwrap().objects.len(), 10);
 }
 
 #[tokio::test(start_paused = true)]
@@ -129,7 +131,7 @@ async fn a_scan_of_a_key_that_holds_no_state_says_so() {
         world.get().jobs.push(Job::run("run".into(), Some(at("other"))));
         let worker = world.worker("");
         while !world.work_once(&worker).await.is_empty() {}
-        let report = progress(&worker.store, "run").await.unwrap().report;
+        let report = progress(&worker.deployed.store, "run").await.unwrap().report;
         assert_eq!((report.outcome(), report.findings[0].cause), (Outcome::Unchecked, Some(Cause::NotAState)));
     }
 }

@@ -56,13 +56,11 @@ impl Deployment {
     }
 
     pub async fn check_state(&self, state: &Location) -> Result<()> {
-        let Deployed { env, store, findings, blobs, .. } = self.as_role("state-check");
-        warden::versions::check_state(&env, &store, &findings, &*blobs, state, &[]).await
+        warden::versions::check_state(&self.as_role("state-check"), state, &[]).await
     }
 
     pub async fn sweep_states(&self) -> Result<()> {
-        let Deployed { env, store, findings, blobs, .. } = self.as_role("state-check");
-        warden::versions::sweep_states(&env, &store, &findings, &*blobs).await
+        warden::versions::sweep_states(&self.as_role("state-check")).await
     }
 
     pub async fn reap(&self) -> Result<usize> {
@@ -72,7 +70,7 @@ impl Deployment {
 
     pub async fn send_due_alerts(&self) -> Result<()> {
         let Deployed { env, store, findings, .. } = self.as_role("lock-reaper");
-        warden::schedule::send_due_alerts(&env, &store, &findings, "lock-reaper").await
+        warden::findings::schedule::send_due_alerts(&env, &store, &findings, "lock-reaper").await
     }
 
     pub async fn notify(&self, sender: &dyn Sender, alert: &Alert) -> Result<usize> {
@@ -98,14 +96,14 @@ impl Deployment {
     }
 
     pub async fn mute(&self, glob: &str, length: Span) {
-        warden::silences::mute(&self.store(), silence(glob, Some(length.after(self.now())))).await.unwrap();
+        warden::findings::silences::mute(&self.store(), silence(glob, Some(length.after(self.now())))).await.unwrap();
     }
 
     /// Every open finding.
     pub async fn acknowledge(&self, length: Option<Span>) {
         for open in self.open_findings().await {
             let silence = silence(&open.finding.id, length.map(|length| length.after(self.now())));
-            warden::silences::acknowledge(&self.store(), &open, silence).await.unwrap();
+            warden::findings::silences::acknowledge(&self.store(), &open, silence).await.unwrap();
         }
     }
 }

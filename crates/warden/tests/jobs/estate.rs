@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use rules::{Kind, Severity, Span, Status};
 use serde_json::{Value, json};
-use warden::worker::{ask_for_audit, work};
+use warden::queue::ask_for_audit;
+use warden::worker::work;
 
 use crate::scanner::ACCOUNT;
 use crate::world::{Fault, World, at};

@@ -5,7 +5,8 @@ use std::time::Duration;
 use rules::finding::Stage;
 use rules::{Severity, Span};
 use serde_json::json;
-use warden::worker::{Job, work};
+use warden::ports::Job;
+use warden::worker::work;
 
 use crate::deployment::silence;
 use crate::every_kind::table;
@@ -162,7 +163,7 @@ async fn an_acknowledgement_ends_with_its_finding() {
         world.get().records.iter().find(|((partition, _), _)| partition == "ack").map(|(k, v)| (k.clone(), v.clone()));
     world.resize("k", 1);
     assert_eq!(scan(&world, "").await, NOTHING);
-    assert!(warden::silences::acknowledge(&deployed.store(), &first, silence("", None)).await.is_err());
+    assert!(warden::findings::silences::acknowledge(&deployed.store(), &first, silence("", None)).await.is_err());
     assert!(world.get().records.keys().all(|(partition, _)| partition != "ack"));
 
     // After 30 days the closed record is gone, and the same drift is episode 0 again.

@@ -1,7 +1,6 @@
 use rules::{Kind, Severity, Span};
 use warden::locks::{Judge, KnownLocks, review};
-
-use warden::worker::Job;
+use warden::ports::Job;
 
 use crate::deployment::Deployment;
 use crate::world::{Fault, World, at, state};

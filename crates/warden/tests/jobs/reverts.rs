@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rules::drift::revert::Action;
+use rules::repair::Action;
 use rules::{Kind, Span};
 use serde_json::{Value, json};
 use tfstate::Object;
-use warden::auto_revert::AutoReverter;
-use warden::drift::{Reader, Reverter, Scanner};
-use warden::ports::{ProviderWriter, ReadFailure, Target};
-use warden::worker::{Job, RevertJob};
+use warden::drift::{Reader, Scanner};
+use warden::ports::{Job, ProviderWriter, ReadFailure, RevertJob, Target};
+use warden::repair::{AutoReverter, Reverter};
 
 use crate::scanner::Provider;
 use crate::world::{Fault, World};

@@ -22,6 +22,7 @@ const PAGER: &str = "pagerduty = [{routing_key = 'pager'}]";
 pub struct Inbox {
     pub down: Mutex<BTreeSet<&'static str>>,
     got: Mutex<Vec<(String, String)>>,
+    pub dead_letters: Mutex<Vec<String>>,
     open_pages: Mutex<BTreeSet<String>>,
 }
 
@@ -43,6 +44,10 @@ impl Sender for Inbox {
             }
         };
         self.got.lock().unwrap().push((to.reference().into(), said.into()));
+        Ok(())
+    }
+    async fn keep_dead_letter(&self, body: String) -> Result<(), Error> {
+        self.dead_letters.lock().unwrap().push(body);
         Ok(())
     }
 }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rules::Cause;
-use rules::drift::{ChildQuery, Reading};
+use rules::compare::Reading;
+use rules::drift::ChildQuery;
 use secrecy::SecretString;
 use serde_json::{Value, json};
 use tfstate::{Object, Schema, Type};
 use warden::Result;
-use warden::ports::*;
-use warden::worker::{Job, Worked, Worker, follow, work};
+use warden::ports::{Job, *};
+use warden::worker::{Worked, Worker, follow, work};
 
 use crate::world::World;
 

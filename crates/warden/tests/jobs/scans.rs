@@ -1,6 +1,7 @@
 use rules::{Cause, Span};
 use warden::Error;
-use warden::worker::{Job, progress, work};
+use warden::ports::Job;
+use warden::worker::{progress, work};
 
 use crate::world::{Fault, World};
 

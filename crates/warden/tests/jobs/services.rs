@@ -6,9 +6,9 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
 use rules::alert::Alert;
+use rules::digest::md5;
 use serde_json::{Value, json};
 use warden::ports::*;
-use warden::worker::Job;
 use warden::{Error, Result};
 
 use crate::policies::may_write;
@@ -52,6 +52,7 @@ impl Table for World {
         self.call(|w| w.records.get(&(partition.into(), key.into())).cloned()).await
     }
     async fn query(&self, partition: &str, prefix: &str) -> Result<Vec<Item>> {
+        self.unless_broken_at("query", partition)?;
         self.call(|w| {
             let from = w.records.range((partition.to_string(), prefix.to_string())..);
             from.take_while(|((p, key), _)| p == partition && key.starts_with(prefix))
@@ -97,8 +98,17 @@ impl Table for World {
 
 #[async_trait]
 impl Blobs for World {
-    async fn get(&self, name: &str) -> Result<Option<Bytes>> {
-        self.call(|w| w.blobs.get(name).cloned()).await
+    async fn get(&self, name: &str) -> Result<Option<Blob>> {
+        self.unless_broken_at("blob", name)?;
+        self.call(|w| w.blobs.get(name).map(|bytes| Blob { bytes: bytes.clone(), etag: md5(bytes) })).await
+    }
+    async fn replace(&self, name: &str, bytes: Bytes, etag: Option<&str>) -> Result<Option<String>> {
+        self.call(|w| {
+            let is_as_read = w.blobs.get(name).map(|bytes| md5(bytes)).as_deref() == etag;
+            let written = md5(&bytes);
+            is_as_read.then(|| w.blobs.insert(name.into(), bytes)).map(|_| written)
+        })
+        .await
     }
     async fn put(&self, name: &str, bytes: Bytes) -> Result<()> {
         self.call(|w| drop(w.blobs.insert(name.into(), bytes))).await
@@ -123,6 +133,10 @@ impl Topic for World {
             w.alerts.push(alert);
         })
         .await
+    }
+    async fn publish_text(&self, alert: &Alert) -> Result<()> {
+        self.unless_broken("publish_text")?;
+        self.call(|w| w.texts.push(alert.title.clone())).await
     }
 }
 

@@ -9,8 +9,9 @@ use futures::future::{LocalBoxFuture, join_all};
 use rules::finding::FindingRecord;
 use rules::{Finding, Kind, Span, Status};
 use serde_json::json;
+use warden::ports::Job;
 use warden::store::OutboxItem;
-use warden::worker::{Job, work};
+use warden::worker::work;
 
 use crate::deployment::Deployment;
 use crate::scale::long_tags;

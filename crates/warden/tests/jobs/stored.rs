@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use rules::alert::Alert;
 use rules::{Kind, Span, Status};
 use serde_json::Value;
-use warden::ports::Item;
-use warden::worker::{Job, plan_cache, progress};
+use warden::plan::plan_cache;
+use warden::ports::{Item, Job};
+use warden::store::ESTATE_NAME;
+use warden::worker::progress;
 
 use crate::every_kind::table;
 use crate::reverts::{RULE, database};
@@ -189,13 +191,14 @@ async fn a_row_that_the_first_release_sent_before_it_recorded_the_finding_is_not
 #[tokio::test(start_paused = true)]
 async fn an_index_that_another_release_built_is_built_again() {
     let world = broken_estate(include_str!("format-1-every-kind.json"));
-    let name = warden::store::index_name(&at("prod/db"));
-    let mut entry: Value = serde_json::from_slice(&world.get().blobs[&name]).unwrap();
-    entry["value"]["handles"] = Value::Array(Vec::new());
-    world.get().blobs.insert(name.clone(), entry.to_string().into());
+    let index = || serde_json::from_slice::<Value>(&world.get().blobs[ESTATE_NAME]).unwrap();
     world.scheduled_scan(CONFIG).await;
-    let entry: Value = serde_json::from_slice(&world.get().blobs[&name]).unwrap();
-    assert_eq!(entry["value"]["names_by_service"]["rds"].as_array().unwrap().len(), 1);
+    let mut older = index();
+    older["value"]["s3://b/prod/db"]["builder"] = "older".into();
+    older["value"]["s3://b/prod/db"]["names_by_service"] = serde_json::json!({});
+    world.get().blobs.insert(ESTATE_NAME.into(), older.to_string().into());
+    world.scheduled_scan(CONFIG).await;
+    assert_eq!(index()["value"]["s3://b/prod/db"]["names_by_service"]["rds"].as_array().unwrap().len(), 1);
 }
 
 /// `make test-upgrade` took this from a real deployment of the first release.
@@ -240,7 +243,7 @@ async fn stored_reverts_still_count_and_recorded_code_still_hides_what_it_ignore
     world.resize("queue", 2);
     world.scheduled_scan(RULE).await;
     assert!(open(&world).await.iter().all(|(state, ..)| state == "s3://b/k"));
-    let code = warden::code::recorded(&world, &at("queue")).await.unwrap().unwrap();
+    let code = warden::store::recorded_code(&world, &at("queue")).await.unwrap().unwrap();
     assert_eq!(code.checkout.var_files, ["prod.tfvars"]);
 }
 
@@ -260,8 +263,9 @@ async fn a_stored_audit_is_not_repeated_and_its_findings_end() {
 /// In the sample a plan showed the queue to be applied, and its output not.
 #[tokio::test]
 async fn recorded_hashes_open_and_a_record_without_them_proves_nothing() {
-    let applied =
-        async |sample| warden::code::recorded(&world_from(sample).0, &at("queue")).await.unwrap().unwrap().applied;
+    let applied = async |sample| {
+        warden::store::recorded_code(&world_from(sample).0, &at("queue")).await.unwrap().unwrap().applied
+    };
     let hashes = applied(include_str!("format-1-applied.json")).await.unwrap();
     assert_eq!((hashes["aws_sqs_queue.q"].len(), hashes["output.url"].len()), (24, 0));
     assert_eq!(applied(include_str!("format-1-reverts.json")).await, None);

@@ -12,8 +12,7 @@ use rules::{Finding, Location, Span};
 use serde_json::{Value, json};
 use tfstate::LockRecord;
 use tokio::time::Instant;
-use warden::ports::{Body, Item, Version};
-use warden::worker::Job;
+use warden::ports::{Body, Item, Job, Version};
 use warden::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,6 +43,8 @@ pub struct Inner {
     pub digests: BTreeMap<String, String>,
     pub records: BTreeMap<(String, String), Item>,
     pub alerts: Vec<Alert>,
+    /// The titles on the topic for people.
+    pub texts: Vec<String>,
     pub jobs: Vec<Job>,
     pub listings: usize,
     /// Now and then a call takes seconds.
@@ -61,6 +62,8 @@ pub struct Inner {
     pub blobs: BTreeMap<String, Bytes>,
     /// Calls that keep failing, by the name of the method.
     pub broken: BTreeMap<&'static str, Error>,
+    /// The same for one key, partition or blob.
+    pub broken_at: BTreeMap<(&'static str, String), Error>,
     /// The attributes that the cloud has changed, by id. Null is a deleted object.
     pub cloud: BTreeMap<String, Value>,
     /// The error that a read gets, by id.
@@ -187,6 +190,22 @@ impl World {
 
     pub fn unless_broken(&self, method: &str) -> Result<()> {
         self.get().broken.get(method).cloned().map_or(Ok(()), Err)
+    }
+
+    pub fn unless_broken_at(&self, method: &'static str, name: &str) -> Result<()> {
+        self.unless_broken(method)?;
+        self.get().broken_at.get(&(method, name.into())).cloned().map_or(Ok(()), Err)
+    }
+
+    pub fn break_at(&self, method: &'static str, name: &str, error: Error) {
+        self.get().broken_at.insert((method, name.into()), error);
+    }
+
+    pub fn mend(&self) {
+        let mut world = self.get();
+        world.broken.clear();
+        world.broken_at.clear();
+        world.read_errors.clear();
     }
 
     pub async fn call<T>(&self, effect: impl FnOnce(&mut Inner) -> T) -> Result<T> {

@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rules::changed::{Scope, WhyFull};
+use jiff::Timestamp;
+use rules::plan::cache::Trust;
+use rules::plan::{Scope, WhyFull};
 use rules::{Location, Outcome, counted, steps};
 use serde_json::json;
 use warden::Deployed;
-use warden::changed::{applied, has_moved_on};
-use warden::worker::PlanCache;
+use warden::plan::{PlanCache, ScopeAsOf, applied, has_moved_on};
 
 use super::flags;
 use super::reads::{Index, PATIENCE, connect, shared};
@@ -21,8 +22,16 @@ use crate::project::locked_aws_provider;
 
 pub struct Changes {
     pub scope: Scope,
-    /// The deployment, and the state with the ETag for which the scope holds.
-    basis: Option<(Deployed, Location, String)>,
+    /// The oldest read of the cloud that it rests on.
+    scanned: Option<Timestamp>,
+    basis: Option<Basis>,
+}
+
+/// The version of the state for which a scope holds.
+struct Basis {
+    deployed: Deployed,
+    state: Location,
+    etag: String,
 }
 
 async fn work_out(
@@ -47,14 +56,19 @@ async fn work_out(
     if let Some(name) = checkout.inputs.names.iter().find(|name| !checkout.code.declares_variable(name)) {
         bail!("no variable is called {name}");
     }
-    let (env, state, etag) = (&deployed.env, applied.loaded.location.clone(), applied.loaded.etag().to_string());
+    let env = &deployed.env;
+    let state = applied.loaded.location.clone();
+    let etag = applied.loaded.etag().to_string();
     ensure!(!has_moved_on(env, &state, &etag).await?, "an apply is at work on the state");
-    let (graph, version) = (checkout.graph(&account, &env.hasher), locked_aws_provider().unwrap_or_default().1);
-    let scope = match index.evidence.wait().await {
-        Ok(evidence) => applied.scope(env, &graph, &evidence.cache, (index.max_age, evidence.fed_age), &version),
-        Err(_) => applied.scope(env, &graph, &PlanCache::default(), (index.max_age, None), &version),
-    };
-    Ok(Changes { scope, basis: Some((deployed, state, etag)) })
+    let graph = checkout.graph(&account, &env.hasher);
+    let version = locked_aws_provider().unwrap_or_default().1;
+    let evidence = index.evidence.wait().await.as_ref().ok();
+    let no_reads = PlanCache::default();
+    let cache = evidence.map_or(&no_reads, |evidence| &evidence.cache);
+    let fed_age = evidence.and_then(|evidence| evidence.fed_age);
+    let trust = Trust { now: env.now(), max_age: index.max_age, fed_age, feed: &cache.feed };
+    let ScopeAsOf { scope, scanned } = applied.scope(&graph, cache, &trust, &version);
+    Ok(Changes { scope, scanned, basis: Some(Basis { deployed, state, etag }) })
 }
 
 impl Changes {
@@ -66,7 +80,8 @@ impl Changes {
         deployment: impl Future<Output = Result<(Deployed, Location), String>>,
     ) -> Self {
         let found = tokio::time::timeout(2 * PATIENCE, work_out(app, arguments, index, deployment)).await;
-        let full = |error| Changes { scope: Scope::Full(WhyFull::Unknown(format!("{error:#}"))), basis: None };
+        let full =
+            |error| Changes { scope: Scope::Full(WhyFull::Unknown(format!("{error:#}"))), scanned: None, basis: None };
         found.context("the deployment did not answer").flatten().unwrap_or_else(full)
     }
 
@@ -81,9 +96,14 @@ impl Changes {
         }
     }
 
+    /// The cloud was not read just now, and may have changed since it was.
+    pub fn as_of(&self) -> String {
+        self.scanned.map(|at| format!(", as of the scan at {at:.0}")).unwrap_or_default()
+    }
+
     pub fn in_words(&self) -> String {
         match &self.scope {
-            Scope::Nothing => "nothing has changed since the last apply.".into(),
+            Scope::Nothing => format!("nothing has changed since the last apply{}.", self.as_of()),
             Scope::Targets(targets) if targets.is_empty() => "what was edited bears on no resource.".into(),
             Scope::Targets(targets) => {
                 format!("what changed, drifted or must be read again takes {}.", counted(targets.len(), "target"))
@@ -95,14 +115,15 @@ impl Changes {
     /// Whether an apply came between these targets and the plan that had them.
     pub async fn are_outdated(&self) -> bool {
         match self.basis.as_ref().filter(|_| !matches!(self.scope, Scope::Full(_))) {
-            Some((deployed, state, etag)) => has_moved_on(&deployed.env, state, etag).await.unwrap_or(true),
+            Some(Basis { deployed, state, etag }) => has_moved_on(&deployed.env, state, etag).await.unwrap_or(true),
             None => false,
         }
     }
 }
 
 pub async fn targets(app: App, freshness: &Freshness, arguments: &[String]) -> Result<Output> {
-    let (index, deployment) = (Index::new(freshness), shared(connect(app.clone())));
+    let index = Index::new(freshness);
+    let deployment = shared(connect(app.clone()));
     let ((), changes) =
         tokio::join!(index.fetch(deployment.clone()), Changes::find(&app, arguments, &index, deployment));
     crate::log::say(&changes.in_words());
@@ -115,6 +136,9 @@ pub async fn targets(app: App, freshness: &Freshness, arguments: &[String]) -> R
         Scope::Full(why) => (Default::default(), Some(why.to_string()), Outcome::Findings),
     };
     let text = changes.arguments().iter().map(|argument| steps::quoted(argument) + "\n").collect();
-    Ok(Output::plain(json!({"targets": targets, "full_plan": why_full.is_some(), "reason": why_full}), text)?
-        .exiting(outcome))
+    Ok(Output::plain(
+        json!({"targets": targets, "full_plan": why_full.is_some(), "reason": why_full, "scanned": changes.scanned}),
+        text,
+    )?
+    .exiting(outcome))
 }

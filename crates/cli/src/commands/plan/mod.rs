@@ -7,7 +7,7 @@ mod reads;
 use std::sync::Arc;
 
 use anyhow::Result;
-use rules::changed::Scope;
+use rules::plan::Scope;
 use serde_json::Value;
 
 use changed::Changes;
@@ -21,7 +21,8 @@ use crate::{log, output, terraform};
 
 /// Exits as Terraform does. Whatever goes wrong on our side only means that more is read and planned.
 pub async fn run(app: App, plan: &Plan) -> Result<u8> {
-    let (index, deployment) = (Arc::new(Index::new(&plan.freshness)), shared(connect(app.clone())));
+    let index = Arc::new(Index::new(&plan.freshness));
+    let deployment = shared(connect(app.clone()));
     let planning = async {
         let find = plan.changed.then(|| Changes::find(&app, &plan.arguments, &index, deployment.clone()));
         let mut starting =
@@ -32,9 +33,12 @@ pub async fn run(app: App, plan: &Plan) -> Result<u8> {
             never = async { starting.as_mut().await; std::future::pending().await } => never,
         };
         changes.iter().for_each(|changes| log::say(&changes.in_words()));
-        let is_unchanged = changes.as_ref().is_some_and(|changes| changes.scope == Scope::Nothing);
-        if is_unchanged && !flags::need_terraform(&with_environment("plan", &plan.arguments)) {
-            return output::write(b"No changes. Your infrastructure matches the configuration.\n").map(|()| (0, None));
+        if let Some(unchanged) = changes.as_ref().filter(|changes| changes.scope == Scope::Nothing)
+            && !flags::need_terraform(&with_environment("plan", &plan.arguments))
+        {
+            let line =
+                format!("No changes. The code is as it was applied, and nothing has drifted{}.\n", unchanged.as_of());
+            return output::write(line.as_bytes()).map(|()| (0, None));
         }
         starting.as_mut().await;
         let proxy = starting.take_output().unwrap_or_else(|| Err(anyhow::anyhow!("the proxy did not start")));

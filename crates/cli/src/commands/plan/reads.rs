@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use jiff::Timestamp;
-use rules::drift::plan_cache::{CleanRead, EmptyValues, Reader, Trust, fingerprint, tags_fit};
+use rules::plan::cache::{CleanRead, EmptyValues, ReadBy, Trust, fingerprint, tags_fit};
 use rules::{KeyedHasher, Location, Span};
 use tfplugin::proxy::{Proxy, Question, Shortcut};
 use tokio::sync::SetOnce;
 use warden::Deployed;
+use warden::plan::{PlanCache, plan_cache};
 use warden::ports::Plugin;
-use warden::worker::{PlanCache, plan_cache};
 
 use crate::app::{App, cache_folder};
 use crate::args::{Freshness, Plugins};
@@ -84,7 +84,7 @@ impl Index {
             .as_str()
             .filter(|_| tfplugin::major_version(question.provider_version) >= Some(6));
         let reader =
-            Reader { account, region: own_region.unwrap_or(region), provider_version: question.provider_version };
+            ReadBy { account, region: own_region.unwrap_or(region), provider_version: question.provider_version };
         let trust = Trust { now: Timestamp::now(), max_age: self.max_age, fed_age: *fed_age, feed: &cache.feed };
         (trust.doubt(clean_read, &reader).is_none() && tags_fit(question.settings, question.stored))
             .then_some(clean_read)
@@ -111,7 +111,7 @@ impl Shortcut for Index {
 pub async fn connect(mut app: App) -> Result<(Deployed, Location)> {
     let project = Project::here()?;
     app.load_config().await?;
-    Ok((app.deployed_with_key().await?, project.state))
+    Ok((app.deployed().await?, project.state))
 }
 
 pub async fn start_proxy(app: &App, arguments: &[String], index: Arc<Index>) -> Result<(String, Proxy)> {

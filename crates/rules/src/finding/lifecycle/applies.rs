@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::life::Life;
 use super::transition::{Reason, Transition};
 use crate::finding::model::{Finding, Kind, Severity, Status};
-use crate::finding::observation::{Ending, Found, Nature, Observation};
-use crate::finding::record::{Evidence, FindingRecord, Stage};
+use crate::finding::observation::{Found, Nature, Observation};
+use crate::finding::record::{Ending, Evidence, FindingRecord, Stage};
 use crate::finding::silence::Silence;
 use crate::shortened;
 
@@ -25,12 +25,12 @@ impl Life<'_> {
         for record in followed.filter(|record| !found_ids.contains(&record.finding.id)) {
             let acknowledged = self.silences.acknowledgement(record, self.now).filter(|_| record.is_open());
             if let Some(acknowledgement) = acknowledged.filter(|_| seen.undone_by_apply(record)) {
-                let notice = Found::once(Nature::Notice, undone(record, acknowledgement), record.last_read());
+                let notice = Found::once(Nature::Notice, undone(record, acknowledgement), record.read_at);
                 if !known.iter().any(|other| other.finding.id == notice.finding.id) {
                     transitions.push(Transition { why: Reason::Undone, ..self.open(&notice, None, None, &[]) });
                 }
             }
-            let Some((ending, read_at)) = seen.ended(record).filter(|(_, at)| *at >= record.last_read()) else {
+            let Some((ending, read_at)) = seen.ended(record).filter(|(_, at)| *at >= record.read_at) else {
                 continue;
             };
             transitions.extend(match ending {
@@ -53,7 +53,7 @@ impl Life<'_> {
             let has = |new: &Evidence| record.evidence.iter().any(|old| old.gained == new.gained);
             let same_object = record.object == found.object || record.finding.address == found.finding.address;
             // One that a later read has ended knows more than this write does.
-            (record.is_open() || record.last_read() > found.read_at) && same_object && found.evidence.iter().all(has)
+            (record.is_open() || record.read_at > found.read_at) && same_object && found.evidence.iter().all(has)
         };
         match (known.iter().filter(has_it_all).max_by_key(|record| record.is_open()), found.finding.absorbed_serial) {
             (Some(record), Some(serial)) if record.is_open() => self.absorb(record, serial, found.read_at),
@@ -69,7 +69,7 @@ impl Life<'_> {
         let mut step = self.step(open, Reason::Absorbed);
         let record = &mut step.record;
         record.add_moment(Stage::Absorbed, self.now);
-        (record.alerts, record.read_at) = (open.alerts(), Some(read_at.max(open.last_read())));
+        record.read_at = read_at.max(open.read_at);
         record.alerted &= open.finding.status == Status::Absorbed;
         record.finding = open.finding.clone().absorbed_in(serial);
         Some(self.alert_if_due(step))
@@ -102,7 +102,7 @@ fn undone(record: &FindingRecord, Silence { by, reason, .. }: &Silence) -> Findi
         acknowledged_by: Some(by),
         acknowledged_reason: Some(reason),
         // Whoever heard of the change must hear that it has gone.
-        alerted_as: record.alerts().map(|alerts| alerts.highest),
+        alerted_as: record.alerts.map(|alerts| alerts.highest),
         ..finding
     }
     .with_steps(["If the change is still needed, put it in the code and apply."])

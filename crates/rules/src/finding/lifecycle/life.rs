@@ -3,15 +3,18 @@
 use jiff::Timestamp;
 
 use super::transition::{Reason, Transition};
-use crate::finding::model::{Actor, Finding, Kind, Severity, Status};
-use crate::finding::observation::{Ending, Found, Inherited, Nature};
-use crate::finding::record::{Alerts, Evidence, FindingRecord, LEFT_STATE, Stage};
+use crate::finding::model::{Actor, Check, Finding, Kind, Severity, Status};
+use crate::finding::observation::{Found, Inherited, Nature};
+use crate::finding::record::{Alerts, Ending, Evidence, FindingRecord, Stage};
 use crate::finding::silence::Silence;
 use crate::finding::silences::Silences;
-use crate::{Span, short_hash, steps};
+use crate::steps::Tool;
+use crate::{Span, short_hash};
 
 /// A call that was made this long after a change was found did not make it.
 const CLOCK_MARGIN: Span = Span::minutes(5);
+/// A removal that looks like a move waits for the audit to ask the cloud. If no audit has by then, it is alerted.
+const LONGEST_WAIT_FOR_AUDIT: Span = Span::minutes(5);
 
 /// Whether `found` has something above `info` that the record does not.
 pub fn adds_to(found: &Found, record: &FindingRecord) -> bool {
@@ -19,7 +22,6 @@ pub fn adds_to(found: &Found, record: &FindingRecord) -> bool {
         |new: &Evidence| record.evidence.iter().any(|old| (&old.gained, &old.lost) == (&new.gained, &new.lost));
     match &record.details {
         Some(details) => !found.details.is_subset(details),
-        // The first release stored no details. Its ids covered `info` differences too, so only its evidence can tell.
         None if found.finding.id == record.finding.id => false,
         None => {
             found.finding.kind != record.finding.kind
@@ -31,12 +33,13 @@ pub fn adds_to(found: &Found, record: &FindingRecord) -> bool {
 /// Who made the change. The first to be named keeps the blame.
 fn actor(record: &FindingRecord, found: &Found) -> Option<Actor> {
     let found_at =
-        record.moments().iter().rfind(|moment| moment.stage != Stage::Made).map_or(record.opened, |moment| moment.at);
+        record.history.iter().rfind(|moment| moment.stage != Stage::Made).map_or(record.opened, |moment| moment.at);
     let in_time = |actor: &Actor| actor.when.is_none_or(|when| when <= CLOCK_MARGIN.after(found_at));
     record.finding.actor.clone().or(found.finding.actor.clone().filter(in_time))
 }
 
 pub struct Life<'a> {
+    pub check: Check,
     pub silences: &'a Silences,
     pub now: Timestamp,
 }
@@ -58,36 +61,38 @@ impl Life<'_> {
     ) -> Transition {
         let mut record = FindingRecord {
             finding: found.finding.clone(),
+            check: self.check,
             evidence: found.evidence.clone(),
             episode: past.map_or(0, |past| past.episode + 1),
             opened: earlier.map_or(self.now, |earlier| earlier.opened),
             closed: (found.nature == Nature::Notice).then_some(self.now),
+            ending: None,
             alerted: false,
-            read_at: Some(found.read_at),
+            read_at: found.read_at,
             details: Some(found.details.clone()),
             object: found.object.clone(),
             unconfirmed: found.nature == Nature::Unconfirmed,
             still_in_state: false,
             alerts: None,
-            history: Some(past.map(FindingRecord::moments).unwrap_or_default()),
+            history: past.map(|past| past.history.clone()).unwrap_or_default(),
         };
-        let (mut acknowledgement, mut replaced) = (None, None);
+        let mut acknowledgement = None;
+        let mut replaced = None;
         match earlier {
             Some(earlier) => {
-                record.alerts = earlier.alerts().map(|alerts| Alerts { count: 0, ..alerts });
+                record.alerts = earlier.alerts.map(|alerts| Alerts { count: 0, ..alerts });
                 if !adds_to(found, earlier) {
                     record.alerted = earlier.alerted && !is_worse(found, earlier);
                     record.finding.actor = earlier.finding.actor.clone();
                     acknowledgement = self.silences.acknowledgements.get(&earlier.episode_key()).cloned();
                 }
-                let (history, read_at) = (Some(earlier.moments()), Some(found.read_at));
-                replaced = Some(FindingRecord { closed: Some(self.now), read_at, history, ..earlier.clone() });
+                replaced = Some(FindingRecord { closed: Some(self.now), read_at: found.read_at, ..earlier.clone() });
             }
             // What a controller has changed was in the alert about the drift that has just ended.
             None => {
                 for ended in others.iter().filter(|other| other.is_open()) {
                     record.alerted |= ended.alerted;
-                    record.alerts = ended.alerts().map(|alerts| Alerts { count: 0, highest: Severity::Info, ..alerts });
+                    record.alerts = ended.alerts.map(|alerts| Alerts { count: 0, highest: Severity::Info, ..alerts });
                     acknowledgement = acknowledgement.or(self.silences.acknowledgement(ended, self.now).cloned());
                 }
             }
@@ -109,15 +114,16 @@ impl Life<'_> {
             None if found.partial => None,
             _ => Some(found.details.clone()),
         };
-        let (is_new, is_worse) = (adds_to(found, known), is_worse(found, known));
-        record.history = Some(known.moments());
-        record.alerts = known.alerts();
+        let is_new = adds_to(found, known);
+        let is_worse = is_worse(found, known);
         record.finding = found.finding.clone();
         if found.finding.version == known.finding.version {
             record.finding.actor = actor(known, found);
         }
-        (record.evidence, record.object, record.details) = (found.evidence.clone(), found.object.clone(), details);
-        record.read_at = Some(found.read_at);
+        record.evidence = found.evidence.clone();
+        record.object = found.object.clone();
+        record.details = details;
+        record.read_at = found.read_at;
         record.unconfirmed = found.nature == Nature::Unconfirmed;
         record.alerted &= !is_new && !is_worse;
         if (is_new || is_worse) && known.alerted {
@@ -146,7 +152,9 @@ impl Life<'_> {
                 (Stage::Absorbed, Status::Absorbed, "An apply copied this change into the state. It was not reverted.")
             }
             Ending::InCode => (Stage::Resolved, Status::Resolved, "The code now asks for this."),
-            Ending::LeftState => (Stage::Absorbed, Status::Absorbed, LEFT_STATE),
+            Ending::LeftState => {
+                (Stage::Absorbed, Status::Absorbed, "The resource left the state while it was drifted.")
+            }
             Ending::Settled => (
                 Stage::Resolved,
                 Status::Resolved,
@@ -165,12 +173,14 @@ impl Life<'_> {
         let mut step = self.step(open, Reason::Ended);
         let record = &mut step.record;
         record.add_moment(stage, self.now);
-        if let Some(moment) = record.history.as_mut().and_then(|moments| moments.last_mut()) {
+        if let Some(moment) = record.history.last_mut() {
             moment.acknowledged.clone_from(&step.acknowledgement);
         }
-        (record.closed, record.read_at, record.alerts) = (Some(self.now), Some(read_at), open.alerts());
+        record.closed = Some(self.now);
+        record.ending = Some(ending);
+        record.read_at = read_at;
         record.still_in_state = ending == Ending::ResolvedInCloud;
-        let alerted_as = open.alerts().map(|alerts| alerts.highest);
+        let alerted_as = open.alerts.map(|alerts| alerts.highest);
         record.finding =
             Finding { status, message: message.into(), alerted_as, ..open.finding.clone() }.with_steps(advice);
         if ending != Ending::Quiet && alerted_as.is_some() && !self.is_silenced(&step) {
@@ -188,12 +198,12 @@ impl Life<'_> {
         let id = short_hash([&old.episode_key(), &state.to_string()]);
         let is_known = |record: &&FindingRecord| {
             record.finding.id == id
-                || (record.object == old.object && (record.is_open() || record.last_read() >= old.opened))
+                || (record.object == old.object && (record.is_open() || record.read_at >= old.opened))
         };
         if known.iter().any(is_known) {
             return None;
         }
-        let ended_with = old.moments().pop().and_then(|moment| moment.acknowledged).filter(|_| !old.is_open());
+        let ended_with = old.history.last().and_then(|moment| moment.acknowledged.clone()).filter(|_| !old.is_open());
         let acknowledgement = self.silences.acknowledgements.get(&old.episode_key()).cloned().or(ended_with);
         let mut finding = Finding {
             id: id.clone(),
@@ -202,12 +212,14 @@ impl Life<'_> {
             code: None,
             ..old.finding.clone()
         };
-        finding.next_steps.retain(|step| steps::split(step).1.is_none_or(|command| command.starts_with("aws ")));
+        finding.next_steps.retain(|step| matches!(step.tool, Tool::ByHand | Tool::AwsCli));
         if !old.is_open() {
-            (finding.message, finding.alerted_as) = ("It was changed outside Terraform.".into(), None);
+            finding.message = "It was changed outside Terraform.".into();
+            finding.alerted_as = None;
             finding.status = if finding.absorbed_serial.is_some() { Status::Absorbed } else { Status::New };
         }
-        let mut record = FindingRecord { finding, episode: 0, closed: None, history: Some(Vec::new()), ..old.clone() };
+        let mut record =
+            FindingRecord { finding, episode: 0, closed: None, ending: None, history: Vec::new(), ..old.clone() };
         record.add_moment(Stage::Changed, self.now);
         let acknowledgement = acknowledgement.map(|ack| Silence { subject: id, ..ack });
         Some(Transition { record, alert: None, why: Reason::Opened, replaced: None, acknowledgement })
@@ -215,9 +227,9 @@ impl Life<'_> {
 
     pub fn remind(&self, open: &FindingRecord) -> Option<Transition> {
         let mut step = self.step(open, Reason::Reminded);
-        // The first release did not mark a failure that was waiting to repeat.
-        step.record.unconfirmed |=
-            open.read_at.is_none() && !open.alerted && open.finding.cause.is_some_and(|cause| cause.is_transient());
+        if open.check == Check::Version && LONGEST_WAIT_FOR_AUDIT.after(open.opened) <= self.now {
+            step.record.unconfirmed = false;
+        }
         Some(self.alert_if_due(step)).filter(|step| step.alert.is_some())
     }
 
@@ -235,9 +247,11 @@ impl Life<'_> {
             return step;
         }
         let unmuted_at = self.silences.unmuted_at(&record.finding.state, self.now);
-        let unmuted = record.alerts().is_some_and(|alerts| Some(alerts.last) < unmuted_at);
+        let mute_has_ended = record.alerts.is_some_and(|alerts| Some(alerts.last) < unmuted_at);
+        // One that is still active would have silenced it.
+        let acknowledgement_has_ended = step.acknowledgement.is_some();
         let status = if record.alerted { Status::Known } else { record.finding.status };
-        if !record.alerted || unmuted || step.acknowledgement.is_some() {
+        if !record.alerted || mute_has_ended || acknowledgement_has_ended {
             step.acknowledgement = None;
             self.alert(&mut step, status);
         }
@@ -245,7 +259,8 @@ impl Life<'_> {
     }
 
     fn alert(&self, Transition { record, alert, .. }: &mut Transition, status: Status) {
-        let (count, highest) = record.alerts().map_or((0, Severity::Info), |alerts| (alerts.count, alerts.highest));
+        let count = record.alerts.map_or(0, |alerts| alerts.count);
+        let highest = record.alerts.map_or(Severity::Info, |alerts| alerts.highest);
         record.alerts =
             Some(Alerts { count: count + 1, last: self.now, highest: highest.max(record.finding.severity) });
         record.alerted = true;
@@ -256,5 +271,5 @@ impl Life<'_> {
 /// Whether the same differences deserve another alert: their severity has risen, or an apply has absorbed them.
 fn is_worse(found: &Found, record: &FindingRecord) -> bool {
     let absorbed = found.finding.status == Status::Absorbed && record.finding.status != Status::Absorbed;
-    absorbed || found.finding.severity > record.alerts().map_or(record.finding.severity, |alerts| alerts.highest)
+    absorbed || found.finding.severity > record.alerts.map_or(record.finding.severity, |alerts| alerts.highest)
 }

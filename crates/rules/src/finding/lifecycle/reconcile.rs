@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::life::{Life, adds_to};
 use super::transition::{Reason, Transition};
 use crate::finding::model::{Kind, Severity};
-use crate::finding::observation::{Ending, Found, Nature, Observation};
-use crate::finding::record::FindingRecord;
+use crate::finding::observation::{Found, Nature, Observation};
+use crate::finding::record::{Ending, FindingRecord};
 use crate::finding::silences::Silences;
 
 /// What follows from an observation, given every record of its state. Deciding again afterwards gives nothing more.
@@ -18,8 +18,8 @@ pub fn reconcile(
     silences: &Silences,
     now: Timestamp,
 ) -> Vec<Transition> {
-    let life = Life { silences, now };
-    let own: Vec<_> = known.iter().filter(|record| record.finding.check() == seen.check()).collect();
+    let life = Life { check: seen.check(), silences, now };
+    let own: Vec<_> = known.iter().filter(|record| record.check == seen.check()).collect();
     let by_id: HashMap<_, _> = own.iter().map(|record| (&record.finding.id, *record)).collect();
     let mut by_address = HashMap::<String, Vec<&FindingRecord>>::new();
     // What an apply has absorbed has a life of its own, beside whatever else its resource goes through.
@@ -27,19 +27,20 @@ pub fn reconcile(
         by_address.entry(seen.address_now(record).unwrap_or_default()).or_default().push(record);
     }
     let found_ids: HashSet<_> = seen.found().iter().map(|found| &found.finding.id).collect();
-    let (mut transitions, mut succeeded) = (life.after_applies(&own, seen, &found_ids), HashSet::new());
+    let mut transitions = life.after_applies(&own, seen, &found_ids);
+    let mut succeeded = HashSet::new();
     let absorbed: HashSet<_> = transitions.iter().flat_map(ids).collect();
 
     for found in seen.found().iter().filter(|found| found.finding.kind != Kind::DriftAbsorbed) {
         let same = by_id.get(&found.finding.id).copied();
         let of_resource = found.finding.address.as_ref().and_then(|address| by_address.get(address));
         let of_resource = of_resource.map_or(&[][..], Vec::as_slice);
-        let outdated = of_resource.iter().chain(&same).any(|record| found.read_at < record.last_read());
+        let outdated = of_resource.iter().chain(&same).any(|record| found.read_at < record.read_at);
         // Drift that has only a controller's change left has ended, and did not turn into something else.
         let continues = |record: &&&FindingRecord| {
             record.is_open() && (found.finding.severity > Severity::Info || record.finding.severity == Severity::Info)
         };
-        let earlier = of_resource.iter().filter(continues).max_by_key(|record| record.last_read()).copied();
+        let earlier = of_resource.iter().filter(continues).max_by_key(|record| record.read_at).copied();
         succeeded.extend(of_resource.iter().filter(continues).map(|record| &record.finding.id));
         transitions.extend(match same {
             Some(same) if happened_once(found, same) => None,
@@ -71,7 +72,7 @@ pub fn reconcile(
     for open in own.iter().filter(|record| record.is_open() && !found_ids.contains(&record.finding.id)) {
         let ended = seen
             .ended(open)
-            .filter(|(ending, read_at)| *read_at >= open.last_read() && !matches!(ending, Ending::StaysOpen { .. }));
+            .filter(|(ending, read_at)| *read_at >= open.read_at && !matches!(ending, Ending::StaysOpen { .. }));
         if let Some((ending, read_at)) = ended.filter(|_| settled.insert(open.finding.id.clone())) {
             // Two workers can each open a finding for one resource. The spare one was not resolved.
             let ending = if succeeded.contains(&open.finding.id) && ending != Ending::ResolvedInCloud {
@@ -102,7 +103,7 @@ fn happened_once(found: &Found, record: &FindingRecord) -> bool {
 /// A restore speaks for the findings that it ends, so it must reach whoever heard of those.
 fn address_restores(transitions: &mut [Transition]) {
     let ended = transitions.iter().filter(|transition| transition.why == Reason::Ended);
-    let highest = ended.filter_map(|transition| transition.record.alerts()).map(|alerts| alerts.highest).max();
+    let highest = ended.filter_map(|transition| transition.record.alerts).map(|alerts| alerts.highest).max();
     let alerts = transitions.iter_mut().filter_map(|transition| transition.alert.as_mut());
     alerts.filter(|alert| alert.restored_version.is_some()).for_each(|alert| alert.alerted_as = highest);
 }

@@ -1,0 +1,50 @@
+//! Suggested commands that depend on a state's settings.
+
+use super::resolve::StateSettings;
+use crate::steps::{NextStep, Tool, command, quoted};
+use crate::{Location, Span};
+
+impl StateSettings {
+    /// Runs the state's own tool, in its directory and workspace.
+    pub fn terraform_step(&self, purpose: &str, arguments: &[&str]) -> NextStep {
+        let mut purpose = purpose.to_string();
+        let mut line = String::new();
+        if let Some(directory) = &self.directory {
+            line += &format!("cd {} && ", quoted(directory));
+        }
+        if let Some(workspace) = &self.workspace {
+            line += &format!("TF_WORKSPACE={} ", quoted(workspace));
+        }
+        line += &format!("{} {}", self.command.as_deref().unwrap_or("terraform"), command(arguments));
+        if self.may_be_workspace {
+            purpose += " (in its workspace, if it has one)";
+        }
+        if matches!(arguments.first(), Some(&("plan" | "apply"))) {
+            line.extend(self.var_files.iter().map(|file| format!(" {}", quoted(&format!("-var-file={file}")))));
+            let given = self.code.iter().flat_map(|code| &code.checkout.variables);
+            let variables: Vec<_> = given.map(|name| name.replace(':', "")).collect();
+            if !variables.is_empty() {
+                purpose += &format!(" (add -var for {}, as in the last apply)", variables.join(", "));
+            }
+        }
+        NextStep::run(&purpose, Tool::Terraform, line)
+    }
+
+    pub fn revert_step(&self, state: &Location, address: &str) -> NextStep {
+        let url = state.to_string();
+        let arguments = [&["revert", &url, "--address", address], &self.lock_table_flag()[..], &["--apply"]];
+        NextStep::tfwarden("To revert it with no checkout", &arguments.concat())
+    }
+
+    /// Releases a state's lock, whatever the workspace, if it has been idle for so long.
+    pub fn reap_step(&self, purpose: &str, state: &Location, idle: Span) -> NextStep {
+        let url = state.to_string();
+        let idle = idle.to_string().replace(' ', "");
+        let arguments = [&["reap", &url], &self.lock_table_flag()[..], &["--older-than", &idle, "--apply"]];
+        NextStep::tfwarden(purpose, &arguments.concat())
+    }
+
+    fn lock_table_flag(&self) -> Vec<&str> {
+        self.lock_table.iter().flat_map(|table| ["--lock-table", table]).collect()
+    }
+}

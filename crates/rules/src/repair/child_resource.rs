@@ -1,0 +1,89 @@
+//! An extra item or child, as the resource that would manage it.
+
+use serde_json::{Map, Value};
+use tfstate::value::is_zero;
+
+use crate::compare::comparison::Comparison;
+use crate::compare::difference::Difference;
+use crate::compare::node::Node;
+use crate::drift::children::ChildQuery;
+use crate::resource_types::{ChildResource, child_resource};
+
+pub struct Child {
+    pub(crate) row: &'static ChildResource,
+    pub(crate) import_id: String,
+    /// The provider reads it from these.
+    pub(crate) arguments: Map<String, Value>,
+}
+
+impl Child {
+    /// `None` unless the difference is something new, for which there is such a resource.
+    pub(crate) fn of(now: &Comparison, difference: &Difference) -> Option<Self> {
+        let is_new = difference.path.segments().is_empty() && difference.before.normalised().is_null();
+        let row = child_resource(now.object.type_name(), difference.path.attribute()).filter(|_| is_new)?;
+        let fields = Fields { parent: &now.reading.live, item: as_given(&difference.after) };
+        let import_id = fields.text(&row.import).trim_end_matches('_').replace("._", "_");
+        let mut arguments: Map<_, _> =
+            row.with.iter().map(|(name, one)| (name.clone(), fields.value(name, one))).collect();
+        arguments.entry("id").or_insert(import_id.clone().into());
+        Some(Child { row, import_id, arguments })
+    }
+
+    pub fn type_name(&self) -> &'static str {
+        &self.row.type_name
+    }
+
+    pub fn query(&self) -> ChildQuery {
+        ChildQuery::for_one(&self.row.attribute, &self.row.type_name, self.arguments.clone())
+    }
+}
+
+/// Unlike `plain`, it keeps a port of 0.
+fn as_given(item: &Node) -> Value {
+    match item {
+        Node::Object(fields) => fields.iter().map(|(name, field)| (name.as_str(), field.plain())).collect(),
+        other => other.plain(),
+    }
+}
+
+struct Fields<'a> {
+    parent: &'a Value,
+    item: Value,
+}
+
+impl Fields<'_> {
+    fn get(&self, name: &str) -> &Value {
+        match name.strip_prefix("item.") {
+            _ if name == "item" => &self.item,
+            Some(field) => &self.item[field],
+            None => &self.parent[name],
+        }
+    }
+
+    /// A flag that is on stands for its own name, and a list for its first item.
+    fn text(&self, template: &str) -> String {
+        let piece = |piece: &str| {
+            let Some((name, rest)) = piece.split_once('}') else { return piece.to_string() };
+            let value = self.get(name).get(0).unwrap_or(self.get(name));
+            match value {
+                Value::String(text) => format!("{text}{rest}"),
+                Value::Bool(true) => format!("{}{rest}", name.trim_start_matches("item.")),
+                Value::Number(number) => format!("{number}{rest}"),
+                _ => rest.into(),
+            }
+        };
+        template.split('{').map(piece).collect()
+    }
+
+    /// A template that is one placeholder keeps the value's type, except that an id is never a list.
+    fn value(&self, argument: &str, template: &Value) -> Value {
+        let alone = template.as_str().and_then(|text| text.strip_prefix('{')?.strip_suffix('}'));
+        match (template, alone.map(|name| self.get(name))) {
+            (Value::Array(items), _) => items.iter().map(|item| self.value(argument, item)).collect(),
+            (_, Some(value)) if is_zero(value) && !value.is_number() => Value::Null,
+            (_, Some(value)) if argument.ends_with("_id") => value.get(0).unwrap_or(value).clone(),
+            (_, Some(value)) => value.clone(),
+            _ => template.clone(),
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! The job of `drift-revert`: undoes the critical changes that the scanner has found in one state.
+
+use std::collections::HashSet;
+
+use rules::config::RevertRule;
+use rules::drift::evidence::is_among;
+use rules::finding::{Check, FindingRecord, Found, Nature, RevertOutcome, Seen};
+use rules::overview::CallRecord;
+use rules::repair::{
+    Asked, Attempt, AttemptEnd, Attempts, Hold, Situation, Stop, Task, TaskOutcome, change_key, hold, notice,
+};
+use rules::{Location, Severity, Span};
+use tfstate::Address;
+
+use super::reverter::{Request, Reversal, Reverter};
+use crate::drift::{Examined, Outcome, Purpose, Scan, Sources, examine};
+use crate::findings::outbox::Batch;
+use crate::findings::silences;
+use crate::index::Index;
+use crate::ports::{Job, RevertJob};
+use crate::queue::postpone;
+use crate::states::{Opened, open};
+use crate::store::{Counter, Stored, state_key, unchanged};
+use crate::{Deployed, Error, MaybeDeployed, Result};
+
+/// A call on the resource this long before the change was found may have made it.
+const CALLS_BEFORE: Span = Span::minutes(15);
+
+pub struct AutoReverter {
+    pub deployed: Deployed,
+    pub reverter: Reverter,
+}
+
+/// One open finding that a rule covers.
+struct Case<'a> {
+    record: FindingRecord,
+    rule: &'a RevertRule,
+    /// The rule's.
+    position: usize,
+}
+
+struct Held {
+    /// `None` says to go ahead.
+    hold: Option<Hold>,
+    attempts: Option<Stored<Attempts>>,
+}
+
+struct Planned {
+    scan: Scan,
+    reversals: Vec<Reversal>,
+}
+
+impl AutoReverter {
+    #[tracing::instrument(skip_all, fields(state = %job.state))]
+    pub async fn work(&self, job: &RevertJob) -> Result<()> {
+        let Deployed { env, findings, queue, .. } = &self.deployed;
+        let case = |record: FindingRecord| {
+            let address: Address = record.finding.address.as_ref()?.parse().ok()?;
+            let (position, rule) = env.config.revert_rule(&job.state, &address.resource.type_name)?;
+            Some(Case { record, rule, position })
+        };
+        let mut waits = false;
+        let mut reverted = false;
+        for case in findings.open(Some(&job.state)).await?.into_iter().filter_map(case) {
+            let Held { hold, attempts } = self.held(&case).await?;
+            tracing::info!(id = case.record.finding.id, held = ?hold, "revert");
+            match hold {
+                Some(Hold::NotYet) => waits = true,
+                Some(Hold::Stop(stop)) => self.tell(job, &case, attempts, stopped(&case, stop)).await?,
+                Some(_) => {}
+                None => match self.attempt(job, &case).await? {
+                    Some(outcome) => reverted |= outcome == RevertOutcome::Done,
+                    None => waits = true,
+                },
+            }
+        }
+        // Only a scan ends a finding of drift.
+        let scan = reverted.then(|| Job::run(uuid::Uuid::new_v4().to_string(), Some(job.state.clone())));
+        queue.send(scan.as_slice(), Default::default()).await?;
+        if waits {
+            let again = Job::Revert(RevertJob { postponed: job.postponed + 1, ..job.clone() });
+            postpone(&**queue, again, job.postponed).await?;
+        }
+        findings.outbox.send(&batch(&job.state)).await
+    }
+
+    async fn held(&self, Case { record, rule, .. }: &Case<'_>) -> Result<Held> {
+        let Deployed { env, store, .. } = &self.deployed;
+        let key = change_key(record);
+        let (silences, stored) = futures::try_join!(silences::load(store), store.get::<Attempts>(&key))?;
+        let calls = if rule.exempt_roles.is_some() { store.values::<CallRecord>("").await? } else { Vec::new() };
+        let is_about_it = |call: &CallRecord| {
+            call.state.to_string() == record.finding.state
+                && call.at >= CALLS_BEFORE.before(record.opened)
+                && record.finding.address.as_ref().is_some_and(|address| call.addresses.contains(address))
+        };
+        let callers: Vec<_> = calls.into_iter().filter(is_about_it).map(|call| call.actor).collect();
+        let attempts = &stored.as_ref().map(|stored| stored.value.clone()).unwrap_or_default();
+        let situation = Situation { rule, record, silences: &silences, callers: &callers, attempts, now: env.now() };
+        Ok(Held { hold: hold(&situation), attempts: stored })
+    }
+
+    /// Any lock counts, since a plan may be about to be applied.
+    async fn is_locked(&self, state: &Location) -> Result<bool> {
+        Ok(!self.deployed.env.backend(state).await?.locks.locks_on(&state.key).await?.is_empty())
+    }
+
+    async fn is_unchanged(&self, scan: &Scan) -> Result<bool> {
+        let state = &scan.loaded().location;
+        let is_locked = self.is_locked(state).await?;
+        let head = self.deployed.env.backend(state).await?.states.head(&state.key).await?;
+        Ok(!is_locked && head.is_some_and(|head| head.etag == scan.loaded().etag()))
+    }
+
+    /// `None` if it should be tried again later.
+    async fn attempt(&self, job: &RevertJob, case: &Case<'_>) -> Result<Option<RevertOutcome>> {
+        let Deployed { env, store, .. } = &self.deployed;
+        if self.is_locked(&job.state).await? {
+            return Ok(None);
+        }
+        let Planned { mut scan, mut reversals } = match self.plan(&job.state, case).await {
+            Ok(Some(planned)) => planned,
+            Ok(None) => return Ok(None),
+            Err(error) if error.is_transient() => return Err(error),
+            Err(error) => {
+                let failed = AttemptEnd::of(&case.record, RevertOutcome::Failed, error);
+                self.tell(job, case, self.held(case).await?.attempts, failed).await?;
+                return Ok(Some(RevertOutcome::Failed));
+            }
+        };
+        // Starting a provider takes seconds, in which someone may have spoken, or an apply begun.
+        let (held, is_unchanged) = futures::try_join!(self.held(case), self.is_unchanged(&scan))?;
+        if held.hold.is_some() || !is_unchanged {
+            return Ok(None);
+        }
+        let Some(claim) = self.note(case, held.attempts.as_ref(), None).await? else { return Ok(None) };
+        let counter = format!("{}#{}", job.run, case.position);
+        let expires = Span::hours(48).after(env.now());
+        let is_planned = reversals.iter().any(Reversal::is_planned);
+        let end = if is_planned && store.add(Counter::Reverts, &counter, 1, expires).await? > case.rule.cap() {
+            Some(stopped(case, Stop::Cap(case.rule.cap())))
+        } else if reversals.is_empty() {
+            // A worker may have crashed between its revert and its alert.
+            let last = held.attempts.as_ref().and_then(|stored| stored.value.0.last());
+            last.filter(|last| last.outcome.is_none()).map(|_| AttemptEnd::of(&case.record, RevertOutcome::Done, ""))
+        } else {
+            self.carry_out(&mut scan, &mut reversals, case.rule).await
+        };
+        let outcome = end.as_ref().map_or(RevertOutcome::Done, |end| end.outcome);
+        match end {
+            Some(end) => self.tell(job, case, Some(claim), end).await?,
+            None => self.withdraw(claim).await?,
+        }
+        Ok(Some(outcome))
+    }
+
+    /// Of what differs now, only what the scanner found and called critical. `None` if the state is busy.
+    async fn plan(&self, state: &Location, Case { record, rule, .. }: &Case<'_>) -> Result<Option<Planned>> {
+        let env = &self.deployed.env;
+        let Opened::State(loaded) = open(env, state).await? else {
+            return Err(Error::Invalid("The state can't be read.".into()));
+        };
+        let mut scan = Scan::new(env, *loaded, |object| {
+            object.is_current_managed() && Some(object.address.to_string()) == record.finding.address
+        });
+        scan.act_as(rule.role.as_deref());
+        let deployment = &MaybeDeployed::Reached(self.deployed.clone());
+        let sources = Sources { deployment, code: None, index: &Index::around(env, deployment, state) };
+        if let Examined::Busy(_) =
+            examine(&self.reverter.scanner, &mut scan, sources, Purpose::RepairByRule, None).await?
+        {
+            return Ok(None);
+        }
+        if let Some(gap) = scan.gaps().iter().find(|gap| gap.may_pass()) {
+            return Err(gap.clone().into());
+        }
+        let Some(&index) = scan.chosen().first() else { return Ok(Some(Planned { scan, reversals: Vec::new() })) };
+        let secrets = scan.secrets();
+        let needed: HashSet<_> = record.critical_evidence().map(|one| one.attribute.as_str()).collect();
+        let failure = match scan.outcome(index) {
+            Outcome::Failed(failure) => Some(failure),
+            Outcome::Read(read) => {
+                read.failures.iter().find(|(part, _)| needed.contains(part)).map(|(_, failure)| failure)
+            }
+            _ => None,
+        };
+        if let Some(failure) = failure {
+            let text = secrets.hide_in_error(&failure.text);
+            return Err(if failure.transient { Error::Unavailable(text) } else { Error::Invalid(text) });
+        }
+        let mut differences = scan.differences(env, index);
+        differences
+            .retain(|one| one.severity == Severity::Critical && is_among(one, record.critical_evidence(), &env.hasher));
+        let request = Request { index, differences, asked: Asked::ByRule, doubts: scan.doubts(env, index, false) };
+        let reversals = self.reverter.plan(&scan, request, &secrets).await;
+        Ok(Some(Planned { scan, reversals }))
+    }
+
+    /// `None` if there was nothing left to undo.
+    async fn carry_out(&self, scan: &mut Scan, reversals: &mut [Reversal], rule: &RevertRule) -> Option<AttemptEnd> {
+        let secrets = scan.secrets();
+        let live = scan.live_object(reversals.first()?.index)?;
+        let differences: Vec<_> = reversals.iter().flat_map(|one| one.differences.clone()).collect();
+        let put_back = scan.context(&self.deployed.env).to_redo(&live, &differences, &secrets);
+        if !rule.dry_run {
+            self.reverter.carry_out(scan, reversals, &secrets).await;
+        }
+        let (good, bad): (Vec<_>, Vec<_>) =
+            reversals.iter().map(|one| &one.task).partition(|task| task.reason.is_none());
+        let changes = |tasks: &[&Task]| tasks.iter().flat_map(|task| task.changes.clone()).collect();
+        let Some(mut reason) = bad.first().and_then(|task| task.reason.clone()) else {
+            let outcome = if rule.dry_run { RevertOutcome::DryRun } else { RevertOutcome::Done };
+            return Some(AttemptEnd { outcome, changes: changes(&good), put_back, reason: String::new() });
+        };
+        let done = good.iter().filter(|task| task.outcome == TaskOutcome::Done).flat_map(|task| &task.changes);
+        let done: Vec<_> = done.map(|change| change.summary.as_deref().unwrap_or(&change.path)).collect();
+        if !done.is_empty() {
+            reason += &format!(" It did undo this part: {}.", done.join("; "));
+        }
+        Some(AttemptEnd { outcome: RevertOutcome::Failed, changes: changes(&bad), put_back: Vec::new(), reason })
+    }
+
+    /// `None` if another worker wrote first.
+    async fn note(
+        &self,
+        Case { record, .. }: &Case<'_>,
+        known: Option<&Stored<Attempts>>,
+        outcome: Option<RevertOutcome>,
+    ) -> Result<Option<Stored<Attempts>>> {
+        let attempt = Attempt { at: self.deployed.env.now(), episode: record.episode_key(), outcome };
+        let attempts = known.map(|stored| stored.value.clone()).unwrap_or_default().with(attempt);
+        self.deployed.store.put(&change_key(record), attempts, unchanged(known)).await
+    }
+
+    /// Takes back an attempt that found nothing to do.
+    async fn withdraw(&self, mut claim: Stored<Attempts>) -> Result<()> {
+        claim.value.0.pop();
+        self.deployed.store.put(&claim.key, claim.value.clone(), unchanged(Some(&claim))).await.map(drop)
+    }
+
+    /// The alert is recorded before the attempt is, so a crash between them does not lose it.
+    async fn tell(
+        &self,
+        job: &RevertJob,
+        case: &Case<'_>,
+        attempts: Option<Stored<Attempts>>,
+        end: AttemptEnd,
+    ) -> Result<()> {
+        let Deployed { env, findings, .. } = &self.deployed;
+        let outcome = end.outcome;
+        let found = Found::once(Nature::Notice, notice(&case.record, &job.state, end), env.now());
+        findings.observe(&job.state, &Seen::only(Check::Revert, vec![found]), &batch(&job.state)).await?;
+        self.note(case, attempts.as_ref(), Some(outcome)).await.map(drop)
+    }
+}
+
+fn stopped(case: &Case, stop: Stop) -> AttemptEnd {
+    AttemptEnd::of(&case.record, RevertOutcome::Stopped, stop)
+}
+
+fn batch(state: &Location) -> Batch {
+    Batch::new(format!("revert {}", state_key(state)))
+}
