@@ -1,28 +1,51 @@
 //! Users' patterns. `*` crosses `/`, and brackets are literal because addresses are full of them.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
 use serde_json::Value;
+use wildmatch::WildMatch;
 
 use crate::Location;
+
+/// Each pair of braces multiplies the spellings of a pattern.
+const MAX_SPELLINGS: usize = 10_000;
 
 /// One pattern or a list of them, any of which may match.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct Globs(GlobSet);
+pub struct Globs(Vec<WildMatch>);
+
+/// The same pattern with only `*` and `?`, once for each choice in `{a,b}`, and with and without each `**/`.
+fn spellings(pattern: &str) -> Result<Vec<String>, &'static str> {
+    let mut done = Vec::new();
+    let mut open = vec![pattern.to_string()];
+    while let Some(one) = open.pop() {
+        if let Some((start, after)) = one.split_once('}') {
+            let (before, choices) = start.rsplit_once('{').ok_or("a } has no {")?;
+            open.extend(choices.split(',').map(|choice| format!("{before}{choice}{after}")));
+        } else if one.contains('{') {
+            return Err("a { has no }");
+        } else if let Some((before, after)) = format!("/{one}").split_once("/**/") {
+            open.extend(["/", "/*/"].map(|folders| format!("{before}{folders}{after}")[1..].to_string()));
+        } else {
+            done.push(one);
+        }
+        if done.len() + open.len() > MAX_SPELLINGS {
+            return Err("it has more than 10,000 alternatives");
+        }
+    }
+    Ok(done)
+}
 
 impl Globs {
     pub fn new<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<Self, String> {
-        let mut set = GlobSetBuilder::new();
+        let mut all = Vec::new();
         for pattern in patterns {
-            let literal_brackets: String =
-                pattern.chars().map(|c| if matches!(c, '[' | ']') { format!("[{c}]") } else { c.into() }).collect();
             // A folder stands for everything in it.
-            let whole = if pattern.ends_with('/') { literal_brackets + "*" } else { literal_brackets };
-            let glob = GlobBuilder::new(&whole).backslash_escape(false).build();
-            set.add(glob.map_err(|error| format!("{pattern:?} is no valid pattern: {}", error.kind()))?);
+            let whole = if pattern.ends_with('/') { format!("{pattern}*") } else { pattern.into() };
+            let spellings = spellings(&whole).map_err(|why| format!("{pattern:?} is no valid pattern: {why}"))?;
+            all.extend(spellings.iter().map(|spelling| WildMatch::new(spelling)));
         }
-        set.build().map(Globs).map_err(|error| error.to_string())
+        Ok(Globs(all))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -30,7 +53,7 @@ impl Globs {
     }
 
     pub fn matches(&self, text: &str) -> bool {
-        self.0.is_match(text)
+        self.0.iter().any(|pattern| pattern.matches(text))
     }
 
     /// A state can be named by its key, by `bucket/key` or by its URL.
@@ -61,5 +84,14 @@ mod tests {
         assert!(matches("prod/*", "prod/a/b.tfstate") && matches("prod/", "prod/a") && matches("**/a", "a"));
         assert!(matches("aws_x.y[0]", "aws_x.y[0]") && matches("aws_x.y[*]", "aws_x.y[\"k\"]"));
         assert!(!matches("aws_x.y[0]", "aws_x.y0") && !matches("prod/*", "production/a"));
+        assert!(matches("a/**/b", "a/b") && matches("a/**/b", "a/x/y/b") && !matches("a/**/b", "a/xb"));
+        assert!(matches("{dev,qa{1,2}}/?", "qa2/x") && !matches("{dev,qa}/*", "prod/x"));
+    }
+
+    #[test]
+    fn a_pattern_with_an_open_brace_or_too_many_choices_is_refused() {
+        for pattern in ["{a,b", "a}", &"{a,b}".repeat(40)] {
+            assert!(Globs::new([pattern]).unwrap_err().contains("no valid pattern"), "{pattern}");
+        }
     }
 }

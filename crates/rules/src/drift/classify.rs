@@ -43,6 +43,13 @@ impl Classified {
         inline_list_of(object.type_name(), self.attribute()).is_some()
     }
 
+    /// Whether a state that could not be read might manage it. A tag that has only changed its value is this state's.
+    pub fn may_be_another_states(&self, object: &Object) -> bool {
+        let Difference { before, after, .. } = &self.difference;
+        let has_new_value = !before.normalised().is_null() && !after.normalised().is_null();
+        self.is_in_an_inline_list(object) && !(self.attribute() == "tags" && has_new_value)
+    }
+
     /// Whether a sibling that Terraform has destroyed might explain it.
     pub fn is_a_lost_inline_item(&self, object: &Object) -> bool {
         self.is_in_an_inline_list(object) && self.difference.after.normalised().is_null()

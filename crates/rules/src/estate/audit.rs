@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::model::Estate;
 use super::moves::{Move, MoveVerdict};
 use super::orphans::Existence;
+use crate::config::AuditCheck;
 use crate::finding::{Check, FindingRecord, Found, Nature};
 use crate::index::{Departure, Fate, Presence, StateFacts};
 use crate::version::moved_out;
@@ -218,8 +219,8 @@ impl<'a> Audit<'a> {
             let finding = Finding::unchecked(state, "orphaned", cause, message).with_steps([cause.advice()]);
             self.add_unchecked(Finding { addresses, ..finding });
         }
-        for gap in self.estate.index.history_gaps() {
-            self.add_gap(&gap);
+        if self.estate.config.checks.makes(AuditCheck::Orphaned) {
+            self.estate.index.history_gaps().iter().for_each(|gap| self.add_gap(gap));
         }
         for (id, FindingRecord { finding, .. }) in &self.previous.open {
             let states = finding.related.iter().map(|one| &one.state).chain([&finding.state]);

@@ -68,14 +68,14 @@ impl Identity {
         let names = match (ESTATE.named_by.get(type_name), arn) {
             (Some(names), _) => values(&names.exact),
             (None, Some(arn)) => vec![id.into(), arn.into()],
-            (None, None) if is_generated(id) && !type_name.starts_with("aws_api") => vec![id.into()],
+            (None, None) if is_generated(id) && !ESTATE.short_ids.has(type_name) => vec![id.into()],
             (None, None) => [vec![id.into()], values(&ESTATE.parents.exact)].concat(),
         };
         let spelt_in_full =
             ["arn:", "https://", "/subscriptions/", "projects/"].iter().any(|start| id.starts_with(start));
         let within_a_unique_parent = id.split([':', '_', '/', ',']).any(is_generated)
-            || type_name.starts_with("aws_s3_bucket")
-            || ["zone_id", "security_group_id", "route_table_id"].iter().any(|name| text(attributes, name).is_some());
+            || ESTATE.within_a_unique_parent.has(type_name)
+            || ESTATE.unique_parents.exact.iter().any(|name| text(attributes, name).is_some());
         let region = text(attributes, "region").or(arn.and_then(region_of_arn));
         Some(Identity {
             hash: hasher.hash(std::iter::once(usual_type(type_name)).chain(names.iter().map(String::as_str))),

@@ -44,7 +44,7 @@ impl Doubts<'_> {
             Missing::Deployment => Some(Doubt::DeploymentUnread),
             Missing::RecordedCode => Some(Doubt::CodeUnread),
             Missing::State | Missing::Listing => {
-                difference.is_in_an_inline_list(object).then_some(Doubt::OtherStatesUnread)
+                difference.may_be_another_states(object).then_some(Doubt::OtherStatesUnread)
             }
             Missing::EarlierVersions => difference.is_a_lost_inline_item(object).then_some(Doubt::HistoryUnread),
             Missing::LostObjects | Missing::Locks | Missing::Digest => None,

@@ -4,6 +4,7 @@ mod changes;
 mod estate;
 mod lists;
 mod names;
+mod plans;
 mod reverts;
 mod secrets;
 mod tables;
@@ -13,6 +14,7 @@ pub(crate) use estate::{ESTATE, ESTATE_TEXT, KnownSecret};
 pub(crate) use lists::{INLINE_LISTS, InlineList, LookUp, Sibling};
 pub use lists::{Method, finds_children, judged_on_write, tables_hash};
 pub use names::ancestors;
+pub(crate) use plans::PLANS;
 pub(crate) use reverts::{ChildResource, RemovedBy, child_resource, may_update};
 pub(crate) use secrets::{SECRETS, holds_secrets, sounds_secret};
 pub use tables::{

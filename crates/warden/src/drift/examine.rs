@@ -133,7 +133,7 @@ fn keep_gaps_that_matter(env: &Env, scan: &mut Scan, suspects: &[usize], own_his
     if suspects.is_empty() {
         scan.gaps.retain(|gap| gap.missing != rules::Missing::RecordedCode);
     }
-    if !having(env, scan, suspects, Classified::is_in_an_inline_list).is_empty() {
+    if !having(env, scan, suspects, Classified::may_be_another_states).is_empty() {
         scan.gaps.extend(scan.others.gaps.clone());
     }
     if !having(env, scan, suspects, Classified::is_a_lost_inline_item).is_empty() {

@@ -49,7 +49,7 @@ impl Scan {
                         && let Some(mut found) = self.describe(env, index, &differences, &secrets)
                     {
                         found.partial = !read.failures.is_empty();
-                        if others_are_unread && differences.iter().any(|one| one.is_in_an_inline_list(object)) {
+                        if others_are_unread && differences.iter().any(|one| one.may_be_another_states(object)) {
                             found.finding.message += " Some states could not be read, and one of those may manage it.";
                         }
                         verdicts.drifted.push(found);

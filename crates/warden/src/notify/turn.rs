@@ -81,9 +81,9 @@ impl Turn<'_> {
                 // What has come meanwhile may go in the same summary.
                 return Ok(Ended::LookAgain);
             }
-            // Only a message that it takes can show that the destination works.
+            // Only a message that it takes can show that the destination works, so each gets the last try in turn.
             if refusals.len() + 1 == MOST_REFUSALS {
-                waiting.retain(|owed| !self.progress.refusals.was_refused(owed.key()));
+                waiting.make_contiguous().sort_by_key(|owed| self.progress.refusals.how_lately_refused(owed.key()));
             }
             let count = self.how_many_go_together(&waiting, most_merged);
             let group = &waiting.make_contiguous()[..count];
@@ -91,7 +91,7 @@ impl Turn<'_> {
             match self.send(group).await? {
                 Answer::OutOfTime => return Ok(Ended::OutOfTime),
                 Answer::Taken => {
-                    self.progress.refusals.note_taken(first.key());
+                    self.progress.refusals.note_taken(first.key(), self.backlog.env.now());
                     match count {
                         1 => self.backlog.settle(first).await?,
                         _ => self.backlog.settle_together(group).await?,
@@ -106,10 +106,12 @@ impl Turn<'_> {
                     most_merged = count / 2;
                     continue;
                 }
-                Answer::Refused(error) => match self.progress.refusals.note_refused(first.key()) {
-                    AfterRefusal::Wait => refusals.push(error),
-                    AfterRefusal::GiveUp => self.keep_as_dead_letter(first, &error).await?,
-                },
+                Answer::Refused(error) => {
+                    match self.progress.refusals.note_refused(first.key(), self.backlog.env.now()) {
+                        AfterRefusal::Wait => refusals.push(error),
+                        AfterRefusal::GiveUp => self.keep_as_dead_letter(first, &error).await?,
+                    }
+                }
             }
             waiting.drain(..count);
         }

@@ -75,12 +75,13 @@ pub(crate) fn open_bytes(location: &Location, version: Option<Version>, bytes: &
         }
         Ok(Document::State(state)) => Opened::State(Box::new(Loaded { location: location.clone(), version, state })),
         Ok(Document::Empty) => Opened::Nothing,
-        Ok(Document::Encrypted(_)) => Opened::Unscannable(Gap::new(
-            location,
-            Missing::State,
-            Cause::Encrypted,
-            "OpenTofu encrypts it. Its versions are still checked",
-        )),
+        Ok(Document::Encrypted(_)) => Opened::Unscannable(Gap {
+            about: location.clone(),
+            missing: Missing::State,
+            cause: Cause::Encrypted,
+            detail: "OpenTofu encrypts this state, so it can't be scanned for drift. Its versions are still checked."
+                .into(),
+        }),
         Err(error) if error.is_our_limit() => {
             Opened::Unscannable(no_state(location, &error).gap(location, Missing::State))
         }
