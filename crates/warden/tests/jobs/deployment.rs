@@ -14,7 +14,7 @@ use warden::worker::Worker;
 use warden::{Deployed, Env, Result};
 
 use crate::scanner::Provider;
-use crate::world::World;
+use crate::world::{Fault, World};
 
 #[derive(Clone)]
 pub struct Deployment {
@@ -45,6 +45,13 @@ impl Deployment {
             hasher: KeyedHasher::new(&[7; 32]),
         };
         Deployed::new(env, Store::new(world.clone()), world.clone(), world.clone(), world)
+    }
+
+    /// A process of its own, which one time in three meets a fault.
+    pub fn unreliable_process(&self, dice: &mut fastrand::Rng) -> Deployment {
+        let fault = (dice.usize(1..25), [Fault::Refuse, Fault::LoseReply, Fault::Die][dice.usize(..3)]);
+        let world = self.world.another_process((dice.u8(..3) == 0).then_some(fault));
+        Deployment { world, ..self.clone() }
     }
 
     pub fn now(&self) -> Timestamp {

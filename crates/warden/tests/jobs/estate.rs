@@ -10,7 +10,7 @@ use warden::worker::work;
 use crate::scanner::ACCOUNT;
 use crate::world::{Fault, World, at};
 
-fn queue(n: usize) -> Value {
+pub fn queue(n: usize) -> Value {
     json!({"id": format!("q{n}"), "arn": format!("arn:aws:sqs:us-east-1:{ACCOUNT}:q{n}"), "size": 1})
 }
 
@@ -94,8 +94,9 @@ async fn what_went_nowhere_is_still_a_mass_removal() {
     world.write_queues("new", 0..2).await;
     (2..10).for_each(|n| world.change(&format!("q{n}"), Value::Null));
     world.write_queues("old", 0..0).await;
+    // It is alerted at once, before the audit has asked the cloud about the two that another state has.
     let removal = world.alerted().into_iter().find(|one| one.kind == Kind::MassRemoval).unwrap();
-    assert_eq!(removal.removed.len(), 8);
+    assert_eq!((removal.removed.len(), removal.related.len()), (10, 2));
     let kinds: Vec<_> = world.settled().await.into_iter().map(|(_, kind, _)| kind).collect();
     assert_eq!(kinds, [Kind::MassRemoval, Kind::ResourcesMoved]);
 }

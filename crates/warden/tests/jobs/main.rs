@@ -3,18 +3,23 @@
 // The world that the tests run in.
 mod applies;
 mod bucket;
+mod cli;
 mod deployment;
 mod every_kind;
+mod inbox;
 mod policies;
 mod scanner;
 mod services;
 mod world;
 
 mod coverage;
+mod each_call;
 mod estate;
 mod lifecycle;
 mod outages;
+mod parity;
 mod reaper;
+mod repairs;
 mod restore;
 mod reverts;
 mod routes;
@@ -24,4 +29,5 @@ mod simulation;
 mod snapshots;
 mod stored;
 mod summaries;
+mod unread;
 mod versions;

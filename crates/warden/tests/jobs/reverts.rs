@@ -2,34 +2,16 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use rules::repair::Action;
 use rules::{Kind, Span};
 use serde_json::{Value, json};
-use tfstate::Object;
 use warden::drift::{Reader, Scanner};
-use warden::ports::{Job, ProviderWriter, ReadFailure, RevertJob, Target};
+use warden::ports::{Job, RevertJob};
 use warden::repair::{AutoReverter, Reverter};
 
 use crate::scanner::Provider;
 use crate::world::{Fault, World};
 
 pub const RULE: &str = "[[revert]]\nstate = '*'";
-
-#[async_trait]
-impl ProviderWriter for Provider {
-    async fn check(&self, _: &Target, _: &Object, _: &Action) -> Result<(), ReadFailure> {
-        Ok(())
-    }
-    async fn apply(&self, _: &Target, object: &Object, action: &Action) -> Result<(), ReadFailure> {
-        let Action::Update(update) = action else { panic!("nothing here has children") };
-        let mut world = self.0.get();
-        let live = world.cloud.get_mut(&object.id().unwrap()).and_then(Value::as_object_mut).unwrap();
-        live.extend(update.changes.clone());
-        *world.counters.entry("updates".into()).or_default() += 1;
-        Ok(())
-    }
-}
 
 pub fn database(public: bool, team: &str) -> Value {
     json!({"id": "db", "publicly_accessible": public, "tags": {"team": team}})
@@ -65,7 +47,7 @@ fn assert_reverted_once(world: &World) {
     let told = world.alerted().iter().filter(|finding| finding.kind == Kind::DriftReverted).count();
     let (cloud, updates) = {
         let world = world.get();
-        (world.cloud["db"].clone(), world.counters["updates"])
+        (world.cloud["db"].clone(), world.acted.len())
     };
     assert_eq!((cloud, updates, told), (database(false, "b"), 1, 1));
 }

@@ -1,120 +1,170 @@
 //! What each destination gets, when one is down, limited or asked twice.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
+use std::time::Duration;
 
-use rules::alert::Alert;
-use rules::config::Destination;
-use rules::{Finding, Kind, Span};
-use tokio::time::Instant;
-use warden::Error;
-use warden::ports::{Message, Sender, Undelivered};
+use rules::alert::{Alert, webhook_parts};
+use rules::{Finding, Kind, Severity, Span};
 
 use crate::deployment::Deployment;
+use crate::inbox::{Inbox, Mood, UNACCEPTABLE};
 use crate::reverts::database;
-use crate::world::{Fault, World, at, state};
+use crate::world::{Fault, World, at, denied, state};
 
 pub const ROUTES: &str = "slack = [{webhook = 'slack'}]\nteams = [{webhook = 'teams'}]\n\
     pagerduty = [{routing_key = 'pager'}]\nwebhooks = [{url = 'hook', secret = 's'}]";
 const PAGER: &str = "pagerduty = [{routing_key = 'pager'}]";
 
-#[derive(Default)]
-pub struct Inbox {
-    pub down: Mutex<BTreeSet<&'static str>>,
-    got: Mutex<Vec<(String, String)>>,
-    pub dead_letters: Mutex<Vec<String>>,
-    open_pages: Mutex<BTreeSet<String>>,
-}
-
-#[async_trait::async_trait]
-impl Sender for Inbox {
-    async fn send(&self, to: Destination<'_>, message: Message<'_>, _: Instant) -> Result<(), Undelivered> {
-        if self.down.lock().unwrap().contains(to.reference()) {
-            return Err(Undelivered::Failed(Error::Unavailable("down".into())));
-        }
-        let said = match message {
-            Message::Alert(alert) => &alert.title,
-            Message::OpenPage(page) => {
-                self.open_pages.lock().unwrap().insert(page.key.clone());
-                "open"
-            }
-            Message::ClosePage(key) => {
-                self.open_pages.lock().unwrap().remove(key);
-                "close"
-            }
-        };
-        self.got.lock().unwrap().push((to.reference().into(), said.into()));
-        Ok(())
-    }
-    async fn keep_dead_letter(&self, body: String) -> Result<(), Error> {
-        self.dead_letters.lock().unwrap().push(body);
-        Ok(())
-    }
-}
-
-impl Inbox {
-    /// By destination, and then in the order of arrival.
-    pub fn take(&self) -> Vec<String> {
-        let mut got = std::mem::take(&mut *self.got.lock().unwrap());
-        got.sort_by(|a, b| a.0.cmp(&b.0));
-        got.into_iter().map(|(to, said)| format!("{to}: {said}")).collect()
-    }
-
-    fn open_pages(&self) -> usize {
-        self.open_pages.lock().unwrap().len()
-    }
-}
-
 impl Deployment {
-    async fn deliver(&self, inbox: &Inbox) {
+    pub async fn deliver(&self, inbox: &Inbox) {
         let alerts = std::mem::take(&mut self.world.get().alerts);
         for alert in alerts {
             self.notify(inbox, &alert).await.unwrap();
         }
     }
 
-    async fn corrupt(&self, key: &str) {
+    pub async fn corrupt(&self, key: &str) {
         self.world.get().put(key, Some(&state("a", 5, 0..9)));
         self.world.get().put(key, Some("{"));
         self.check_state(&at(key)).await.unwrap();
     }
 }
 
-fn numbered(world: &World, number: usize) -> Alert {
+/// About a state of its own.
+pub fn saying(number: usize, message: &str) -> Finding {
+    Finding::setup(Kind::Misconfigured, &format!("s3://b/{number}"), "", message.into())
+}
+
+pub fn alert_of(world: &World, title: &str, findings: Vec<Finding>) -> Alert {
     world.wait(Span::seconds(1));
-    let finding = Finding::setup(Kind::Misconfigured, "s3://b/k", "", String::new());
-    Alert { title: number.to_string(), ..Alert::new(number.to_string(), world.get().now(), false, vec![finding]) }
+    Alert { title: title.into(), ..Alert::new(title.into(), world.get().now(), false, findings) }
+}
+
+pub fn numbered(world: &World, number: usize) -> Alert {
+    alert_of(world, &number.to_string(), vec![saying(number, &number.to_string())])
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_destination_that_is_down_delays_no_other_and_gets_everything_in_order_later() {
     let (world, inbox) = (World::new(0), Inbox::default());
     let deployed = world.deployed(ROUTES);
-    inbox.down.lock().unwrap().insert("teams");
+    inbox.set("teams", Mood::Down);
     for alert in [numbered(&world, 1), numbered(&world, 2)] {
         assert_eq!((deployed.notify(&inbox, &alert).await, deployed.notify(&inbox, &alert).await), (Ok(2), Ok(0)));
     }
     assert_eq!(inbox.take(), ["hook: 1", "hook: 2", "slack: 1", "slack: 2"]);
     world.wait(Span::hours(72));
     assert!(deployed.catch_up(&inbox).await.is_err());
-    inbox.down.lock().unwrap().clear();
+    inbox.set("teams", Mood::Working);
     assert_eq!((deployed.catch_up(&inbox).await, deployed.catch_up(&inbox).await), (Ok(2), Ok(0)));
     assert_eq!(inbox.take(), ["teams: 1", "teams: 2"]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn teams_gets_no_more_than_its_limit_in_five_minutes_and_the_rest_afterwards() {
-    let (world, inbox) = (World::new(0), Inbox::default());
+async fn a_backlog_for_teams_is_merged_within_its_limit_and_what_is_critical_goes_first() {
+    let world = World::new(0);
+    let inbox = Inbox::default();
     let deployed = world.deployed("teams = [{webhook = 'teams'}]");
-    for number in 0..40 {
+    world.start_clock();
+    let began = deployed.now();
+    inbox.set("teams", Mood::Down);
+    for number in 0..150 {
         deployed.notify(&inbox, &numbered(&world, number)).await.unwrap();
     }
-    let mut got = inbox.take();
-    assert!((20..25).contains(&got.len()), "{}", got.len());
-    world.wait(Span::minutes(5));
+    inbox.set("teams", Mood::Working);
+    let critical = Finding { severity: Severity::Critical, ..saying(999, "critical") };
+    deployed.notify(&inbox, &alert_of(&world, "critical", vec![critical])).await.unwrap();
     deployed.catch_up(&inbox).await.unwrap();
-    got.extend(inbox.take());
-    assert_eq!(got, (0..40).map(|number| format!("teams: {number}")).collect::<Vec<_>>());
+    let messages = inbox.messages("teams");
+    assert_eq!((messages.len(), messages[0].as_str(), inbox.take().len()), (151, "critical", 2));
+    assert!(deployed.now() < Span::hours(1).after(began));
+}
+
+#[tokio::test(start_paused = true)]
+async fn teams_gets_no_more_than_25_cards_in_five_minutes() {
+    let world = World::new(0);
+    let inbox = Inbox::default();
+    let deployed = world.deployed("teams = [{webhook = 'teams'}]");
+    world.start_clock();
+    let end = Span::minutes(5).after(deployed.now());
+    let mut sent = 0;
+    while deployed.now() < end {
+        let alerts: Vec<_> = (sent..sent + 5).map(|number| numbered(&world, number)).collect();
+        futures::future::try_join_all(alerts.iter().map(|alert| deployed.notify(&inbox, alert))).await.unwrap();
+        sent += alerts.len();
+    }
+    assert!(sent > 40 && inbox.take().len() <= 25);
+    deployed.catch_up(&inbox).await.unwrap();
+    assert_eq!(inbox.messages("teams").len(), sent);
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_a_route_refuses_while_it_is_wrongly_set_up_waits_and_arrives() {
+    let world = World::new(0);
+    let inbox = Inbox::default();
+    let deployed = world.deployed("slack = [{webhook = 'slack'}]\npagerduty = [{routing_key = 'pager'}]");
+    ["slack", "pager"].iter().for_each(|route| inbox.set(route, Mood::Refusing));
+    for number in 0..6 {
+        deployed.corrupt(&format!("{number}.tfstate")).await;
+        let alert = world.get().alerts.remove(0);
+        assert!(deployed.notify(&inbox, &alert).await.is_err());
+        world.wait(Span::minutes(5));
+        assert!(deployed.catch_up(&inbox).await.is_err());
+    }
+    let behind = deployed.overview().await.unwrap().undelivered;
+    assert_eq!(behind.iter().map(|route| (route.waiting, route.refused)).collect::<Vec<_>>(), [(6, 0), (6, 0)]);
+
+    ["slack", "pager"].iter().for_each(|route| inbox.set(route, Mood::Working));
+    deployed.catch_up(&inbox).await.unwrap();
+    assert_eq!((inbox.messages("slack").len(), inbox.open_pages()), (6, 6));
+    assert!(inbox.get().dead_letters.is_empty() && deployed.overview().await.unwrap().undelivered.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_alert_that_a_working_route_refuses_is_kept_and_counted_and_holds_up_no_other() {
+    let world = World::new(0);
+    let inbox = Inbox::default();
+    let deployed = world.deployed("slack = [{webhook = 'slack'}]");
+    assert!(deployed.notify(&inbox, &alert_of(&world, "odd", vec![saying(0, UNACCEPTABLE)])).await.is_err());
+    deployed.notify(&inbox, &numbered(&world, 1)).await.unwrap();
+    assert_eq!(inbox.take(), ["slack: 1"]);
+    assert!(matches!(&inbox.get().dead_letters[..], [letter] if letter.contains(UNACCEPTABLE)));
+    let behind = deployed.overview().await.unwrap().undelivered;
+    assert_eq!((behind[0].waiting, behind[0].refused), (0, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_webhook_gets_each_part_of_a_long_alert_once_and_then_the_next_alert() {
+    let world = World::new(0);
+    let inbox = Inbox::default();
+    let deployed = world.deployed("webhooks = [{url = 'hook', secret = 's'}]");
+    let wordy = |number| Finding { addresses: vec!["a".repeat(500); 20], ..saying(number, &number.to_string()) };
+    let long = alert_of(&world, "long", (0..30).map(wordy).collect());
+    assert_eq!(webhook_parts(&long).len(), 10);
+    inbox.set("hook", Mood::Slow(Duration::from_secs(10)));
+    assert_eq!(deployed.notify(&inbox, &long).await, Ok(3));
+    deployed.notify(&inbox, &numbered(&world, 30)).await.unwrap();
+    for _ in 0..2 {
+        deployed.catch_up(&inbox).await.unwrap();
+    }
+    assert_eq!(inbox.messages("hook"), (0..=30).map(|number| number.to_string()).collect::<Vec<_>>());
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_json_topic_gets_one_copy_while_only_the_text_topic_refuses() {
+    let world = World::new(0);
+    let deployed = world.deployed("");
+    world.get().broken.insert("publish_text", denied());
+    deployed.corrupt("k.tfstate").await;
+    for _ in 0..3 {
+        world.wait(Span::minutes(5));
+        assert!(deployed.send_due_alerts().await.is_err());
+    }
+    world.mend();
+    world.wait(Span::minutes(5));
+    deployed.send_due_alerts().await.unwrap();
+    let world = world.get();
+    assert_eq!((world.alerts.len(), world.texts.len()), (1, 1));
 }
 
 #[tokio::test(start_paused = true)]
@@ -169,14 +219,14 @@ async fn drift_that_ends_while_the_pager_is_down_wakes_nobody_afterwards() {
     let deployed = world.deployed(PAGER);
     world.apply_all("k", &[("aws_db_instance.a", database(false, "a"))]);
     for (public, is_down, open_pages) in [(true, false, 1), (false, false, 0), (true, true, 0), (false, true, 0)] {
-        inbox.down.lock().unwrap().extend(is_down.then_some("pager"));
+        inbox.set("pager", if is_down { Mood::Down } else { Mood::Working });
         world.change("db", database(public, "a"));
         world.wait(Span::hours(6));
         world.scheduled_scan(PAGER).await;
         deployed.deliver(&inbox).await;
         assert_eq!(inbox.open_pages(), open_pages);
     }
-    inbox.down.lock().unwrap().clear();
+    inbox.set("pager", Mood::Working);
     deployed.catch_up(&inbox).await.unwrap();
     assert_eq!(inbox.take(), ["pager: open", "pager: close", "pager: close"]);
 }

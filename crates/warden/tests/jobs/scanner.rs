@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use rules::Cause;
 use rules::compare::Reading;
 use rules::drift::ChildQuery;
+use rules::repair::Action;
 use secrecy::SecretString;
 use serde_json::{Value, json};
 use tfstate::{Object, Schema, Type};
@@ -32,19 +33,35 @@ impl World {
 
     /// Writes a state of resources, each an address and its attributes.
     pub fn apply_all(&self, key: &str, resources: &[(&str, Value)]) {
+        self.apply_with(key, resources, json!({}));
+    }
+
+    /// `more` has other fields of the state.
+    pub fn apply_with(&self, key: &str, resources: &[(&str, Value)], more: Value) {
         let resource = |(address, attributes): &(&str, Value)| {
-            let ((type_name, name), mut attributes) = (address.split_once('.').unwrap(), attributes.clone());
+            let mode = if address.starts_with("data.") { "data" } else { "managed" };
+            let (type_name, name) = address.trim_start_matches("data.").split_once('.').unwrap();
+            let mut attributes = attributes.clone();
             attributes["region"] = "us-east-1".into();
-            json!({"mode": "managed", "type": type_name, "name": name, "provider": "provider.aws", "instances": [{"attributes": attributes}]})
+            json!({"mode": mode, "type": type_name, "name": name, "provider": "provider.aws", "instances": [{"attributes": attributes}]})
         };
         let mut world = self.get();
-        let state = json!({"version": 4, "serial": world.written, "resources": resources.iter().map(resource).collect::<Vec<_>>()});
+        let mut state = json!({"version": 4, "serial": world.written, "resources": resources.iter().map(resource).collect::<Vec<_>>()});
+        state.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
         world.put(key, Some(&state.to_string()));
     }
 
     /// Sets how the cloud's object differs from what was applied.
     pub fn change(&self, id: &str, attributes: Value) {
         self.get().cloud.insert(id.into(), attributes);
+    }
+
+    /// Until the queue is empty, with the time that a job may have been told to wait.
+    pub async fn work_off(&self, config: &str) {
+        while !self.get().jobs.is_empty() {
+            self.wait(rules::Span::minutes(11));
+            self.work_once(&self.worker(config)).await;
+        }
     }
 
     pub fn worker(&self, config: &str) -> Worker {
@@ -110,7 +127,10 @@ impl Schemas for Provider {
             "aws_dynamodb_table" => json!({"read_capacity": "number", "tags": ["map", "string"]}),
             "aws_db_instance" => json!({"publicly_accessible": "bool", "tags": ["map", "string"]}),
             "aws_wafv2_ip_set" => json!({"addresses": ["set", "string"]}),
-            "aws_iam_role" => json!({"name": "string", "managed_policy_arns": ["set", "string"]}),
+            "aws_security_group" => json!({"tags": ["map", "string"], "ingress": ["set", ["object", {
+                "protocol": "string", "from_port": "number", "to_port": "number", "cidr_blocks": ["list", "string"],
+            }]]}),
+            "aws_iam_role" => json!({"name": "string", "arn": "string", "managed_policy_arns": ["set", "string"]}),
             "aws_iam_role_policy_attachment" => json!({"role": "string", "policy_arn": "string"}),
             _ => json!({"size": "number"}),
         };
@@ -130,7 +150,11 @@ impl Providers for Provider {
     }
     async fn warm(&self, _: &Target) {}
     async fn read(&self, _: &Target, object: &Object) -> Result<Reading, ReadFailure> {
-        let (stored, mut live) = (object.attributes.value(), object.attributes.value());
+        if self.0.get().reads_are_calls {
+            self.0.call(|_| ()).await.map_err(|error| ReadFailure::of(&error, Cause::Denied))?;
+        }
+        let stored = object.attributes.value();
+        let mut live = stored.clone();
         let wait = {
             let (mut world, id) = (self.0.get(), object.id().unwrap());
             let outage = world.outages.get_mut(&id).filter(|left| **left > 0).map(|left| *left -= 1);
@@ -157,6 +181,47 @@ impl Providers for Provider {
     }
     async fn list(&self, _: &Target, _: &str) -> Result<Vec<Value>, ReadFailure> {
         Ok(self.0.get().queues.clone())
+    }
+}
+
+#[async_trait]
+impl ProviderWriter for Provider {
+    async fn check(&self, _: &Target, _: &Object, _: &Action) -> Result<(), ReadFailure> {
+        Ok(())
+    }
+    async fn apply(&self, _: &Target, object: &Object, action: &Action) -> Result<(), ReadFailure> {
+        let mut world = self.0.get();
+        let id = object.id().unwrap();
+        let changed = world.cloud.entry(id.clone()).or_insert(json!({}));
+        let live = |name: &str| changed.get(name).cloned().unwrap_or_else(|| object.attributes.value()[name].clone());
+        let changes = match action {
+            Action::Update(update) => update.changes.clone(),
+            Action::Remove(child) => {
+                let arguments = child.query().arguments;
+                let (list, item) = match child.type_name() {
+                    "aws_iam_role_policy_attachment" => ("managed_policy_arns", &arguments["policy_arn"]),
+                    _ => ("ingress", &arguments["from_port"]),
+                };
+                let mut items = live(list).as_array().unwrap().clone();
+                items.retain(|one| one != item && one["from_port"] != *item);
+                [(list.to_string(), items.into())].into_iter().collect()
+            }
+        };
+        let mut acts = Vec::new();
+        for (name, after) in &changes {
+            match (live(name), after) {
+                (Value::Array(before), Value::Array(after)) => {
+                    acts.extend(
+                        before.iter().filter(|one| !after.contains(one)).map(|one| format!("{id}: remove {one}")),
+                    );
+                    acts.extend(after.iter().filter(|one| !before.contains(one)).map(|one| format!("{id}: add {one}")));
+                }
+                _ => acts.push(format!("{id}: set {name} to {after}")),
+            }
+        }
+        changed.as_object_mut().unwrap().extend(changes);
+        world.acted.extend(acts);
+        Ok(())
     }
 }
 

@@ -11,8 +11,9 @@ use warden::store::ESTATE_NAME;
 use warden::worker::progress;
 
 use crate::every_kind::table;
+use crate::inbox::Inbox;
 use crate::reverts::{RULE, database};
-use crate::routes::{Inbox, ROUTES};
+use crate::routes::ROUTES;
 use crate::world::{World, at, state};
 
 /// That of `every_kind`. The first release did not look for what a stale apply had made, so that would be news.
@@ -99,9 +100,9 @@ async fn a_run_that_the_first_release_began_is_finished_and_only_its_waiting_fin
     let deployed = world.deployed("");
     assert_eq!(deployed.overview().await.unwrap().unmatched_records, 1);
     let env = deployed.as_role("operator").env;
-    let cache = plan_cache(&env, &deployed.store(), &world, &at("clean")).await.unwrap();
-    let clean_read = cache.objects.values().next().unwrap();
-    assert!(cache.feed.named.contains_key(&clean_read.names[0]) && cache.feed.alive.len() == 1);
+    // Its reads lack what a plan now checks them by, so they count as missing.
+    let cache = plan_cache(&env, &deployed.store(), &world, &at("clean")).await;
+    assert!(matches!(cache, Err(warden::Error::NotFound(_))));
 
     world.work_once(&world.worker("")).await;
     let progress = progress(&deployed.store(), "asked").await.unwrap();
@@ -177,15 +178,13 @@ async fn a_further_change_made_during_an_upgrade_is_alerted() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_row_that_the_first_release_sent_before_it_recorded_the_finding_is_not_sent_again() {
+async fn a_finding_that_the_first_release_died_before_recording_is_recorded_and_alerted_once() {
     let world = broken_estate(include_str!("format-1-every-kind.json"));
     world.get().records.retain(|(partition, _), item| partition != "finding" || !item.json.contains("prod/db"));
-    world.run_schedules(CONFIG).await;
-    assert_eq!((open(&world).await.len(), world.take_alerted()), (20, vec![]));
-    world.wait(Span::hours(24));
-    world.get().locks.clear();
-    world.run_schedules(CONFIG).await;
-    assert!(world.get().records.keys().all(|(partition, _)| partition != "outbox"));
+    for expected in [vec!["aws_db_instance.main new".to_string()], vec![]] {
+        world.run_schedules(CONFIG).await;
+        assert_eq!((open(&world).await.len(), world.take_alerted()), (20, expected));
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -247,11 +246,12 @@ async fn stored_reverts_still_count_and_recorded_code_still_hides_what_it_ignore
     assert_eq!(code.checkout.var_files, ["prod.tfvars"]);
 }
 
-/// In the sample `q1` has left `a` and still exists, `a` and `b` both manage `q8`, and an audit is queued.
+/// In the sample `q0` was destroyed, `q1` has left `a` and still exists, `a` and `b` both manage `q8`, and an audit is queued.
 #[tokio::test(start_paused = true)]
 async fn a_stored_audit_is_not_repeated_and_its_findings_end() {
     let world = world_from(include_str!("format-1-audit.json")).0;
     world.wait(Span::minutes(2));
+    world.change("q0", Value::Null);
     for (key, numbers) in [("a", 0..9), ("a", 2..9), ("b", 8..9)] {
         world.put_queues(key, numbers);
     }
@@ -285,4 +285,25 @@ async fn what_a_route_was_owed_is_sent_and_a_stored_page_closes() {
     let store = deployed.store();
     assert_eq!(store.values::<warden::store::Receipt>("").await.unwrap()[0].routes.len(), 4);
     assert_eq!(store.values::<warden::store::DrillTurn>("").await.unwrap().len(), 1);
+}
+
+/// In the sample `q1` has left `a`, and only the index still knows of it. Slack has refused one alert for good and is
+/// refusing another, the webhook has had the first part of a long one, and the text topic is owed one.
+#[tokio::test(start_paused = true)]
+async fn a_stored_index_keeps_its_orphan_and_each_route_goes_on_where_it_stopped() {
+    let world = world_from(include_str!("format-1-index.json")).0;
+    let inbox = Inbox::default();
+    let deployed = world.deployed(ROUTES);
+    world.get().written = 1;
+    world.put_queues("a", 2..9);
+    world.wait(Span::hours(1));
+    let behind = deployed.overview().await.unwrap().undelivered;
+    assert_eq!(behind.iter().map(|route| (route.waiting, route.refused)).collect::<Vec<_>>(), [(1, 1), (1, 0)]);
+    deployed.catch_up(&inbox).await.unwrap();
+    assert_eq!(inbox.messages("slack"), ["waits"]);
+    assert_eq!(inbox.messages("hook"), ["3"]);
+    world.run_schedules(ROUTES).await;
+    assert_eq!(world.get().texts[0], "Orphaned resource in a");
+    assert!(open(&world).await.contains(&("s3://b/a".into(), Kind::Orphaned, false)));
+    assert!(world.alerted().iter().all(|finding| finding.kind != Kind::Orphaned));
 }

@@ -18,6 +18,7 @@ use warden::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
     Refuse,
+    Deny,
     LoseReply,
     /// This call and all after it fail, as if the process had died.
     Die,
@@ -32,7 +33,7 @@ pub enum OldFault {
     AlertsAreCut,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Inner {
     base: Timestamp,
     started: Option<Instant>,
@@ -68,6 +69,10 @@ pub struct Inner {
     pub cloud: BTreeMap<String, Value>,
     /// The error that a read gets, by id.
     pub read_errors: BTreeMap<String, String>,
+    /// Each change that a provider was asked to make.
+    pub acted: Vec<String>,
+    /// A provider's read counts as a call, and can be the one that fails.
+    pub reads_are_calls: bool,
     /// What a listing of queues finds.
     pub queues: Vec<Value>,
     /// How many reads of an id get a 503 before one succeeds.
@@ -94,6 +99,14 @@ struct Process {
 pub fn state(lineage: &str, serial: u64, names: impl IntoIterator<Item = usize>) -> String {
     let resource = |n| json!({"mode": "managed", "type": "t", "name": format!("r{n}"), "provider": "provider.aws", "instances": [{"attributes": {"id": format!("i{n}")}}]});
     json!({"version": 4, "serial": serial, "lineage": lineage, "resources": names.into_iter().map(resource).collect::<Vec<_>>()}).to_string()
+}
+
+pub fn denied() -> Error {
+    Error::Denied("AccessDenied".into())
+}
+
+pub fn unavailable() -> Error {
+    Error::Unavailable("503".into())
 }
 
 pub fn at(key: &str) -> Location {
@@ -173,6 +186,11 @@ impl World {
         World { process: Arc::new(Mutex::new(Process { calls: 0, fault })), ..self.clone() }
     }
 
+    /// Another world, which is as this one is now.
+    pub fn copy(&self) -> Self {
+        World { inner: Arc::new(Mutex::new(self.get().clone())), process: Arc::default(), role: self.role }
+    }
+
     pub fn as_role(&self, role: &'static str) -> Self {
         World { role, ..self.clone() }
     }
@@ -232,6 +250,7 @@ impl World {
         {
             None => return Ok(effect(&mut inner)),
             Some((_, Fault::LoseReply)) => drop(effect(&mut inner)),
+            Some((_, Fault::Deny)) => return Err(Error::Denied("AccessDenied: injected".into())),
             Some(_) => {}
         }
         Err(Error::Unavailable("injected".into()))

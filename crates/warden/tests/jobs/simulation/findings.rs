@@ -13,9 +13,10 @@ use warden::ports::Job;
 use warden::store::OutboxItem;
 use warden::worker::work;
 
+use super::Verdict;
 use crate::deployment::Deployment;
 use crate::scale::long_tags;
-use crate::world::{Fault, OldFault, World, at, state};
+use crate::world::{OldFault, World, at, state};
 
 const RUNS_IN_A_WORLD: usize = 40;
 const WORLDS: u64 = 250;
@@ -36,11 +37,9 @@ struct Simulation {
     runs: usize,
 }
 
-/// What was wrong, if anything.
-type Verdict = Result<(), String>;
-
 impl Simulation {
     fn new(seed: u64, put_back: Option<OldFault>) -> Self {
+        fastrand::seed(seed);
         let world = World::new(seed);
         world.start_clock();
         world.get().put_back = put_back;
@@ -63,11 +62,8 @@ impl Simulation {
         }
     }
 
-    /// A process of its own, which one time in three meets a fault.
     fn process(&mut self) -> Deployment {
-        let fault = (self.dice.usize(1..25), [Fault::Refuse, Fault::LoseReply, Fault::Die][self.dice.usize(..3)]);
-        let world = self.world.another_process((self.dice.u8(..3) == 0).then_some(fault));
-        Deployment { world, ..self.deployment.clone() }
+        self.deployment.unreliable_process(&mut self.dice)
     }
 
     fn soon(&mut self) -> tokio::time::Sleep {
