@@ -1,11 +1,13 @@
-"""Finds Rust files of one crate that import each other, directly or through others."""
+"""Finds Rust files or folders of one crate that import each other, directly or through others."""
 
 import graphlib
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 Module = tuple[str, ...]
+Graph = dict[Module, set[Module]]
 
 USE = re.compile(r"\b(pub(?:\([a-z]+\))? )?use ([^;]+);")
 INLINE_PATH = re.compile(r"\b(?:crate|super)(?:::\w+)+")
@@ -53,12 +55,27 @@ class Crate:
         return {found for path in paths if (found := self.defining(module, path)) is not None and found != module}
 
 
+def by_folder(imports: Graph) -> Graph:
+    """Each import as one between the two entries of the deepest folder that holds both files.
+
+    A folder's own `mod.rs` is no such entry, so the check of files covers it.
+    """
+    folders: Graph = {}
+    for module, imported in imports.items():
+        for other in imported:
+            shared = len(os.path.commonprefix([module, other]))
+            if shared < min(len(module), len(other)):
+                folders.setdefault(module[: shared + 1], set()).add(other[: shared + 1])
+    return folders
+
+
 def cycles(root: Path) -> Iterator[str]:
     for source in sorted([*root.glob("crates/*/src"), *root.glob("functions/*/src")]):
         crate = Crate(source)
-        try:
-            graphlib.TopologicalSorter({module: crate.imports(module) for module in crate.texts}).prepare()
-        except graphlib.CycleError as error:
-            yield f"{source.relative_to(root)}: " + " <- ".join(
-                "::".join(module) or "crate" for module in error.args[1]
-            )
+        files = {module: crate.imports(module) for module in crate.texts}
+        for graph in (files, by_folder(files)):
+            try:
+                graphlib.TopologicalSorter(graph).prepare()
+            except graphlib.CycleError as error:
+                names = ("::".join(module) or "crate" for module in error.args[1])
+                yield f"{source.relative_to(root)}: {' <- '.join(names)}"

@@ -34,7 +34,7 @@ def validate(folder: Path) -> None:
 
 def main() -> None:
     if cycles := list(import_cycles.cycles(tools.ROOT)):
-        raise SystemExit("These files import each other:\n" + "\n".join(cycles))
+        raise SystemExit("These files or folders import each other:\n" + "\n".join(cycles))
     for shared in ("contents.yaml", "write-calls.yaml"):
         if len({path.read_text() for path in tools.ROOT.glob(f"terraform/modules/*/{shared}")}) != 1:
             raise SystemExit(f"The modules' copies of {shared} differ.")

@@ -1,48 +1,46 @@
-"""Two emulators: one for the CLI alone, and one with the module, which is deployed while the first is in use."""
+"""Each worker has an emulator for the CLI alone. The tests that share a deployment, or a file, share a worker."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import build, incidents, tools
+from harness import build, incidents
 from harness.cloud import Cloud
 from harness.deployment import Deployment
 from harness.stack import Stack
 from registry import VERSION, Registry
 from support import Bucket
 
+SHARED = ("deploying", "team")
 
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    for item in items:
+        group = next((name for name in SHARED if name in item.fixturenames), item.path.stem)
+        item.add_marker(pytest.mark.xdist_group(group))
     items.sort(key=lambda item: ("deployment" in item.fixturenames, "deploying" in item.fixturenames))
 
 
 @pytest.fixture(scope="session", autouse=True)
-def background(request, tmp_path_factory):
+def built():
     build.for_this_machine()
-    for name in ("terraform", "terraform-1.5", "tofu", "aws6", "aws5", "random", "terragrunt"):
-        tools.prefix(name)
-    if not any("deploying" in item.fixturenames for item in request.session.items):
-        yield None
-        return
-    wants_demo = any("staged" in item.fixturenames for item in request.session.items)
-
-    def deploy(cloud):
-        deployment = Deployment(cloud)
-        if not wants_demo:
-            return deployment, None
-        staged = incidents.Incidents(deployment.apply(**incidents.VARIABLES), cloud.folder / "demo")
-        reaped = pool.submit(staged.kill_an_apply)
-        staged.ordinary_work()
-        return deployment, (staged, [staged.force_push(), staged.open_port_22(), reaped.result()])
-
-    with ThreadPoolExecutor(2) as pool, Cloud(tmp_path_factory.mktemp("deployed")) as cloud:
-        yield pool.submit(deploy, cloud)
 
 
 @pytest.fixture(scope="session")
-def deploying(background):
-    return background.result()
+def deploying(request, tmp_path_factory):
+    with Cloud(tmp_path_factory.mktemp("deployed")) as cloud:
+        deployment = Deployment(cloud)
+        if not any("staged" in item.fixturenames for item in request.session.items):
+            yield deployment, None
+            return
+        staged = incidents.Incidents(deployment.apply(**incidents.VARIABLES), cloud.folder / "demo")
+        with ThreadPoolExecutor(1) as pool:
+            reaped = pool.submit(staged.kill_an_apply)
+            staged.ordinary_work()
+            alerted = [staged.force_push(), staged.open_port_22(), reaped.result()]
+        yield deployment, (staged, alerted)
 
 
 @pytest.fixture(scope="session")

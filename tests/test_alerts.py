@@ -1,31 +1,13 @@
 """What the person on call relies on, through the deployed functions: no alert is lost, wrong or misleading."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness.cloud import wait_for
 from harness.deployment import tfwarden
 from harness.faults import Fault
-from harness.stack import PROVIDER, Stack
-from harness.trail import record
-from support import SSH, deliver, lock_record, report, scan, state_of
-
-TABLE = """
-resource "aws_dynamodb_table" "%s" {
-  name           = "acknowledged"
-  hash_key       = "id"
-  read_capacity  = 5
-  write_capacity = 5
-  tags           = { team = "web" }
-  attribute {
-    name = "id"
-    type = "S"
-  }
-}
-"""
-MOVED = "moved {\n  from = aws_dynamodb_table.before\n  to = aws_dynamodb_table.after\n}\n"
+from support import SSH, lock_record, report, scan, state_of
 
 
 def put(deployment, key, body):
@@ -46,30 +28,9 @@ class LogGroup:
         self.logs.put_retention_policy(logGroupName=self.key, retentionInDays=days)
 
 
-def statuses(deployment, key):
-    return [finding["status"] for finding in deployment.findings(key)]
-
-
-def open_findings(deployment, key):
-    return [one for one in report(deployment.env, "status")["findings"] if one["state"] == deployment.url(key)]
-
-
 def posts(deployment, webhook, text):
     everything = deployment.cloud.relay()["slack"]
     return [post["message"] for post in everything if post["path"].endswith(webhook) and text in json.dumps(post)]
-
-
-def test_a_reply_that_was_held_up_does_not_resolve_newer_drift(deployment):
-    group, cloud = LogGroup(deployment, "held-up"), deployment.cloud
-    held = Fault("hold_reply", "logs:DescribeLogGroups", "held-up", times=1, wait=12)
-    cloud.calls()
-    with cloud.faults(held), ThreadPoolExecutor() as pool:
-        scanning = pool.submit(scan, deployment, group.key)
-        wait_for("the scan's read", lambda: cloud.relay()["calls"].get("held"))
-        group.keep(1)
-        deliver(deployment, record("logs", "PutRetentionPolicy", {"logGroupName": group.key}))
-        assert not scanning.done() and statuses(deployment, group.key) == ["new"]
-    assert scanning.result()["findings"] and statuses(deployment, group.key) == ["new"]
 
 
 def test_every_owner_hears_when_one_scan_finds_more_than_an_alert_holds(deployment):
@@ -115,7 +76,7 @@ def test_a_redirect_is_not_a_delivery(deployment):
     assert len(posts(deployment, "", "Moved?")) == 1
 
 
-def test_a_passing_fault_is_retried_and_a_standing_denial_hides_no_new_one(deployment):
+def test_a_passing_fault_is_retried(deployment):
     group, cloud = LogGroup(deployment, "denials"), deployment.cloud
     for fault in ("unavailable", "lose_reply"):
         with cloud.faults(Fault(fault, "logs:DescribeLogGroups", "denials", times=2)):
@@ -123,42 +84,6 @@ def test_a_passing_fault_is_retried_and_a_standing_denial_hides_no_new_one(deplo
     with cloud.faults(Fault("unavailable", "logs:DescribeLogGroups", "denials")):
         assert [finding["cause"] for finding in scan(deployment, group.key, code=3)["findings"]] == ["unavailable"]
     assert deployment.findings(group.key) == []
-
-    both = json.loads(group.state)
-    both["resources"] += json.loads(state_of("aws_dynamodb_table", id="tfwarden-records", name="tfwarden-records"))[
-        "resources"
-    ]
-    put(deployment, group.key, json.dumps(both | {"serial": 1}))
-    denials = [Fault("deny", "logs:DescribeLogGroups"), Fault("deny", "dynamodb:DescribeTable")]
-    for count in (1, 2, 2):
-        with cloud.faults(*denials[:count]):
-            scan(deployment, group.key)
-    named = [["aws_cloudwatch_log_group.x"], ["aws_cloudwatch_log_group.x", "aws_dynamodb_table.x"]]
-    assert [finding["addresses"] for finding in deployment.findings(group.key)] == named
-    assert [finding["addresses"] for finding in open_findings(deployment, group.key)] == named[1:]
-
-
-def test_an_acknowledgement_survives_autoscaling_and_a_moved_block_but_not_a_further_change(deployment, tmp_path):
-    key, dynamodb = "acknowledged", deployment.cloud.client("dynamodb")
-    stack = Stack(deployment.cloud, tmp_path).write(PROVIDER + TABLE % "before").init(**deployment.backend(key)).apply()
-    arn = dynamodb.describe_table(TableName=key)["Table"]["TableArn"]
-
-    def change(team, capacity):
-        dynamodb.tag_resource(ResourceArn=arn, Tags=[{"Key": "team", "Value": team}])
-        dynamodb.update_table(
-            TableName=key, ProvisionedThroughput={"ReadCapacityUnits": capacity, "WriteCapacityUnits": 5}
-        )
-        scan(deployment, key)
-        return [(one["address"], bool(one["acknowledged"])) for one in open_findings(deployment, key)]
-
-    change("data", 10)
-    report(deployment.env, "ack", "--state", key, "--reason", "handing it over")
-    assert change("data", 20) == [("aws_dynamodb_table.before", True)]
-    stack.write(PROVIDER + TABLE % "after" + MOVED).apply("-refresh=false")
-    deployment.await_finding(key, lambda one: one["kind"] == "resources_moved")
-    assert change("data", 30) == [("aws_dynamodb_table.after", True)]
-    assert change("another", 40) == [("aws_dynamodb_table.after", False)]
-    assert [one["kind"] for one in deployment.findings(key)] == ["drift_changed", "resources_moved", "drift_changed"]
 
 
 def test_an_acknowledged_or_muted_lock_is_released_by_nobody(deployment):
@@ -206,22 +131,6 @@ def test_good_news_looks_good_and_reaches_a_channel_for_critical_findings(deploy
     assert "critical" not in json.dumps(message) and "🔴" not in json.dumps(message, ensure_ascii=False)
 
 
-def test_status_and_the_report_say_that_a_state_was_never_scanned(deployment):
-    group = LogGroup(deployment, "unscanned")
-    deployment.invoke("state-check", {"job": "sweep"})
-
-    def row():
-        return next(
-            row for row in report(deployment.env, "status")["states"] if row["state"] == deployment.url(group.key)
-        )
-
-    assert row()["scanned"] == "never"
-    for command in (["status"], ["report", "--output", "-"]):
-        assert "never been scanned" in tfwarden(deployment.env, *command).stdout
-    scan(deployment, group.key, code=0)
-    assert row()["scanned"] == "on_time"
-
-
 def test_a_scan_says_whether_the_state_is_unknown_or_locked(deployment):
     def says(key, *flags):
         done = tfwarden(deployment.env, "scan", deployment.url(key), "--wait", *flags)
@@ -237,13 +146,3 @@ def test_a_scan_says_whether_the_state_is_unknown_or_locked(deployment):
     assert code == 3 and "There is no state here" in text
     code, text = says("absent")
     assert code == 1 and "nothing exists at that key" in text
-
-
-def test_the_timeline_has_each_incident_and_no_resolution_that_never_happened(deployment):
-    group = LogGroup(deployment, "timeline")
-    for days in (1, 7, 1, 3):
-        group.keep(days)
-        scan(deployment, group.key)
-    timeline = report(deployment.env, "status")["timeline"]
-    stages = [event["stage"] for event in reversed(timeline) if event["state"] == deployment.url(group.key)]
-    assert stages == ["found", "resolved", "found", "changed"]

@@ -1,8 +1,10 @@
 """Terraform is the judge of a state file: real states are damaged at random, and both it and `check` are asked.
 
-MUTATIONS and SEED in the environment make a longer or another run.
+MUTATIONS and SEED in the environment make a longer or another run. The tool's answers are kept in `.tools/`,
+so it is asked again only about a new file, or in a new version.
 """
 
+import hashlib
 import json
 import os
 import random
@@ -10,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness import tools
 from harness.deployment import tfwarden
 from harness.stack import Stack
 
@@ -42,6 +45,7 @@ output "secret" {
 }
 """
 CHILD = 'variable "value" {}\nresource "terraform_data" "inner" {\n  count = 1\n  input = var.value\n}\n'
+SECOND = 'resource "random_id" "two" { byte_length = 2 }'
 ANY = [None, True, 0, -1, 1.5, 2**64, "", "x", "true", "1", [], ["x"], [[]], [1], [{}], {}, {"x": 1}]
 ADDRESSES = ["a", "a.b", "a.b[0]", "a.b.c", "data.a.b", "data.a", "1a.b", "module.a", "module.a.b.c", "var.a", "a. b"]
 TEXTS = {
@@ -129,35 +133,59 @@ def mutated(text, dice):
     return written(state).encode(), key
 
 
+class Judge:
+    def __init__(self, cloud, folder, tool):
+        (folder / "child").mkdir()
+        (folder / "child/main.tf").write_text(CHILD)
+        self.stack = Stack(cloud, folder, tool, "random").write(CODE).init()
+        self.kept = tools.TOOLS / "answers" / digest(tools.PINS[tool], tools.PINS["random"], CODE, CHILD, SECOND)
+        self.kept.mkdir(parents=True, exist_ok=True)
+        # Under Terraform's registry alone, Terraform would be the judge.
+        self.text = self.once("state", lambda: self.stack.apply().write(CODE + SECOND).apply().state_file.read_text())
+        self.stack.write(CODE + SECOND).state_file.write_text(self.text)
+
+    def once(self, name, ask):
+        if not (self.kept / name).exists():
+            (self.kept / f"{name}.new").write_text(json.dumps(ask()))
+            (self.kept / f"{name}.new").replace(self.kept / name)
+        return json.loads((self.kept / name).read_text())
+
+    def attempt(self, path, *arguments):
+        def ask():
+            done = self.stack.attempt(*arguments, f"-state={path}")
+            return {"refused": done.returncode != 0, "out": done.stdout, "error": done.stderr[:300]}
+
+        return self.once(digest(path.name, path.read_bytes(), arguments), ask)
+
+
+def digest(*parts):
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
 @pytest.mark.parametrize("tool", ["terraform", "tofu"])
 def test_what_the_tool_refuses_is_corrupt_and_nothing_else_is(cloud, tmp_path, tool):
-    (tmp_path / "child").mkdir()
-    (tmp_path / "child/main.tf").write_text(CHILD)
-    stack = Stack(cloud, tmp_path, tool, "random").write(CODE).init().apply()
-    # Under Terraform's registry alone, Terraform would be the judge.
-    second = 'resource "random_id" "two" { byte_length = 2 }'
-    text = stack.write(CODE + second).apply().state_file.read_text()
+    judge = Judge(cloud, tmp_path, tool)
 
     def ask(number):
         path = tmp_path / f"{number}.tfstate"
-        data, field = mutated(text, random.Random(f"{os.environ.get('SEED', 1)} {number}"))
+        data, field = mutated(judge.text, random.Random(f"{os.environ.get('SEED', 1)} {number}"))
         path.write_bytes(data)
-        listed = stack.attempt("state", "list", f"-state={path}")
-        check = tfwarden(cloud.env, "check", stack.state_file, path, "--format", "json")
+        listed = judge.attempt(path, "state", "list")
+        check = tfwarden(cloud.env, "check", judge.stack.state_file, path, "--format", "json")
         found = {one["kind"]: one["message"] for one in json.loads(check.stdout)["findings"]}
-        if listed.returncode:
+        if listed["refused"]:
             is_right = "state_corrupt" in found or (field == "version" and check.returncode == 3)
         elif "state_corrupt" in found:
-            is_right = stack.attempt("plan", "-lock=false", f"-state={path}").returncode != 0
+            is_right = judge.attempt(path, "plan", "-lock=false")["refused"]
         else:
             ours = json.loads(tfwarden(cloud.env, "inspect", path, "--format", "json").stdout).get("addresses")
             needs_plan = field.startswith(("identity", "sensitive", "private", "index_key")) or number % 10 == 0
             plans = not needs_plan or field in NOT_THE_FILES_FAULT or plan_loads(path)
-            is_right = ours == sorted(set(listed.stdout.splitlines())) and plans
-        return listed.returncode != 0, None if is_right else f"{path} {field}: {listed.stderr[:300]!r} {found}"
+            is_right = ours == sorted(set(listed["out"].splitlines())) and plans
+        return listed["refused"], None if is_right else f"{path} {field}: {listed['error']!r} {found}"
 
     def plan_loads(path):
-        return stack.attempt("plan", "-lock=false", "-refresh=false", f"-state={path}").returncode == 0
+        return not judge.attempt(path, "plan", "-lock=false", "-refresh=false")["refused"]
 
     with ThreadPoolExecutor(2) as pool:
         refused, problems = zip(*pool.map(ask, range(int(os.environ.get("MUTATIONS", 100)))), strict=True)

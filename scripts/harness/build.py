@@ -6,6 +6,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 from .tools import ROOT, one_at_a_time
@@ -28,33 +29,38 @@ def cargo(*arguments: str) -> None:
     subprocess.run(["cargo", *arguments], cwd=ROOT, env=env, check=True)
 
 
-def zips(into: Path, architecture: str, *flags: str) -> Path:
-    staging = TARGET_DIR / "lambda"
-    cargo("lambda", "build", "--locked", "--workspace", "--output-format", "zip", "--lambda-dir", str(staging), *flags)
-    into.mkdir(parents=True, exist_ok=True)
-    for name in FUNCTIONS:
-        shutil.move(staging / name / "bootstrap.zip", into / f"{name}-{architecture}.zip")
-    return into
+def zip_for_this_machine(program: Path, package: Path) -> None:
+    with zipfile.ZipFile(package, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.write(program, "bootstrap")
 
 
 @functools.cache
 def for_this_machine(profile: str = "debug") -> Path:
     """Returns a folder that holds the CLI, and under `zips` the functions, all linked to run here."""
-    flags = ["--target", host(), *(["--release"] if profile == "release" else [])]
-    cargo("build", "--locked", "--workspace", *flags)
+    # With all targets, the dependencies have the features that the Rust tests give them, and are compiled only once.
+    cargo(
+        "build", "--locked", "--workspace", "--target", host(), "--release" if profile == "release" else "--all-targets"
+    )
     folder = TARGET_DIR / host() / profile
-    built = [folder / "zips" / f"{name}-{HOST_ARCHITECTURE}.zip" for name in FUNCTIONS]
+    (folder / "zips").mkdir(exist_ok=True)
     with one_at_a_time("zips"):
-        newest = max((folder / name).stat().st_mtime for name in FUNCTIONS)
-        if not all(path.exists() and path.stat().st_mtime >= newest for path in built):
-            zips(folder / "zips", HOST_ARCHITECTURE, "--compiler", "cargo", "--disable-optimizations", *flags)
+        for name in FUNCTIONS:
+            package = folder / "zips" / f"{name}-{HOST_ARCHITECTURE}.zip"
+            if not package.exists() or package.stat().st_mtime < (folder / name).stat().st_mtime:
+                zip_for_this_machine(folder / name, package)
     return folder
 
 
 def package(architecture: str) -> None:
     """Zig links these against an old glibc, so that they start on Lambda wherever they were built."""
     flag = {"x86_64": "--x86-64", "arm64": "--arm64"}[architecture]
-    folder = zips(ROOT / "terraform" / "dist", architecture, "--release", "--disable-optimizations", flag)
+    staging = TARGET_DIR / "lambda"
+    output = ["--output-format", "zip", "--lambda-dir", str(staging)]
+    cargo("lambda", "build", "--locked", "--workspace", *output, "--release", "--disable-optimizations", flag)
+    folder = ROOT / "terraform" / "dist"
+    folder.mkdir(exist_ok=True)
+    for name in FUNCTIONS:
+        shutil.move(staging / name / "bootstrap.zip", folder / f"{name}-{architecture}.zip")
     print(f"The zips are in {folder.relative_to(ROOT)}.")
 
 

@@ -72,6 +72,11 @@ run "a_name_is_enough" {
     condition     = aws_scheduler_schedule.this["drift-scan"].schedule_expression == "rate(360 minutes)"
     error_message = "Scans must default to every 6 hours."
   }
+
+  assert {
+    condition     = [for rule in aws_s3_bucket_lifecycle_configuration.state[0].rule : rule.id] == ["old-versions"]
+    error_message = "A second rule would expire the lock files that blame reads."
+  }
 }
 
 run "nothing_can_revert_unless_asked" {
