@@ -2,9 +2,11 @@ VENV := .tools/venv
 PYTHON := PYTHONPATH=scripts $(VENV)/bin/python
 HOST := $(shell rustc --print host-tuple)
 CARGO_TEST := cargo test --locked --workspace --all-targets --target $(HOST) --quiet
+# A worker often waits for a function or a schedule, so three keep two cores busy.
+PYTEST := $(PYTHON) -m pytest tests --numprocesses=3 --dist=loadgroup $(if $(K),-k '$(K)')
 ARCH ?= x86_64
 
-.PHONY: help demo test test-unit test-production test-multicloud test-upgrade test-release lint fuzz package bench sandbox sandbox-down
+.PHONY: help demo test test-unit test-all test-upgrade test-release lint fuzz package bench sandbox sandbox-down
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
@@ -17,13 +19,11 @@ test-unit: ## Run the quick Rust tests, which need no Python
 
 test: $(VENV)/ready ## Run all the Rust tests, then the end-to-end tests. K=pattern picks some of the latter
 	$(CARGO_TEST)
-	$(PYTHON) -m pytest tests --ignore=tests/multicloud --ignore=tests/production $(if $(K),-k '$(K)')
+	$(PYTEST) --ignore=tests/multicloud --ignore=tests/production
 
-test-production: $(VENV)/ready ## Test every option under OpenTofu in GovCloud, the drill, the routes, the alarms, and the report in Chromium
-	$(PYTHON) -m pytest tests/production $(if $(K),-k '$(K)')
-
-test-multicloud: $(VENV)/ready ## Test the Azure, GCS and local backends, Kubernetes and other providers
-	$(PYTHON) -m pytest tests/multicloud $(if $(K),-k '$(K)')
+test-all: $(VENV)/ready ## The same, with every option under OpenTofu in GovCloud, the report in Chromium, and the other backends
+	$(CARGO_TEST)
+	$(PYTEST)
 
 lint: $(VENV)/ready ## Check formatting, lints and types in Rust, Terraform, Python, shell and the workflows
 	cargo fmt --check
@@ -43,7 +43,7 @@ fuzz: ## Fuzz the state, address and lock parsers for SECONDS, 300 unless given.
 package: $(VENV)/ready ## Build the functions' zips into terraform/dist. ARCH is x86_64 or arm64
 	$(PYTHON) -m harness.build $(ARCH)
 
-test-upgrade: $(VENV)/ready ## Deploy the first release from git, open findings, and upgrade to this checkout
+test-upgrade: $(VENV)/ready ## Deploy the latest release from git, open findings, and upgrade to this checkout
 	$(PYTHON) -m upgrade_check
 
 test-release: package test-upgrade ## Try the packaged module, and the CLI installed from git, outside the checkout

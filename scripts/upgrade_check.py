@@ -1,6 +1,6 @@
-"""Deploys the first release from git, opens a finding of every kind, and upgrades to this checkout.
+"""Deploys the latest release from git, opens a finding of every kind, and upgrades to this checkout.
 
-With a path as its argument, it also writes there what the first release stored, as a sample for the quick tests.
+With a path as its argument, it also writes there what the latest release stored, as a sample for the quick tests.
 """
 
 import json
@@ -18,7 +18,7 @@ from harness.deployment import Deployment, Json
 from harness.progress import step
 from harness.stack import PROVIDER, Stack
 
-FIRST_RELEASE = "97f4811"
+LATEST_RELEASE = "7311a32"
 SETTINGS = {
     "drift": {"unmanaged": True},
     "locks": {"notice": "0", "warn_after": "0"},
@@ -62,8 +62,6 @@ WRITES: dict[str, list[str | None]] = {
     "digest_mismatch": [state(5)],
     "unchecked": [ENCRYPTED],
 }
-# The first release did not look for these, so after an upgrade they are news.
-LATER_KINDS = {"owned_twice", "stale_reference", "secret_in_state", "orphaned", "resources_moved"}
 OTHER_KINDS = {
     "lock_stale",
     "lock_unreadable",
@@ -75,12 +73,12 @@ OTHER_KINDS = {
 }
 
 
-def build_first_release(source: Path) -> Path:
+def build_latest_release(source: Path) -> Path:
     """Returns the CLI, and leaves the zips where the module looks for them."""
     source.mkdir()
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=tools.ROOT, capture_output=True, check=True)
+    archive = subprocess.run(["git", "archive", LATEST_RELEASE], cwd=tools.ROOT, capture_output=True, check=True)
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=source, check=True)
-    target = build.TARGET_DIR / "first-release"
+    target = build.TARGET_DIR / "latest-release"
     command = ["cargo", "build", "--locked", "--workspace", "--target", build.host()]
     subprocess.run(command, cwd=source, env=os.environ | {"CARGO_TARGET_DIR": str(target)}, check=True)
     binaries, dist = target / build.host() / "debug", source / "terraform/dist"
@@ -105,8 +103,7 @@ class Upgrade:
 
     def is_news(self, finding: Json) -> bool:
         """The module's own state is not watched here, so what the upgrade adds to it is unmanaged."""
-        is_added = finding["kind"] == "unmanaged" and finding["address"].startswith(self.added)
-        return is_added or finding["kind"] in LATER_KINDS
+        return bool(finding["kind"] == "unmanaged" and finding["address"].startswith(self.added))
 
     def run(self, *arguments: str) -> Json:
         env = environment.guarded(self.deployment.env)
@@ -188,16 +185,16 @@ class Upgrade:
 
 
 def main(folder: Path, sample: Path | None) -> None:
-    with step(f"Building {FIRST_RELEASE} and this checkout"):
-        cli = build_first_release(folder / "first-release")
+    with step(f"Building {LATEST_RELEASE} and this checkout"):
+        cli = build_latest_release(folder / "latest-release")
         build.for_this_machine()
     with Cloud(folder) as cloud:
-        with step("Deploying the first release, and opening a finding of every kind"):
-            deployment = Deployment(cloud, packaged=folder / "first-release/terraform").apply(settings=SETTINGS)
+        with step("Deploying the latest release, and opening a finding of every kind"):
+            deployment = Deployment(cloud, packaged=folder / "latest-release/terraform").apply(settings=SETTINGS)
             upgrade = Upgrade(deployment, cli)
             upgrade.break_everything()
             upgrade.run_schedules()
-            wait_for("every kind", lambda: {one["kind"] for one in upgrade.alerted()} == {*WRITES, *OTHER_KINDS}, 90, 1)
+            wait_for("every kind", lambda: {one["kind"] for one in upgrade.alerted()} >= {*WRITES, *OTHER_KINDS}, 90, 1)
             upgrade.run("ack", "--kind", "drift_changed", "--reason", "handing it over")
             open_before, alerted_before = upgrade.open_findings(), len(upgrade.alerted())
             if sample:

@@ -9,7 +9,7 @@ import pytest
 from harness import environment, tools
 from harness.deployment import tfwarden
 
-PAGES = [tools.ROOT / "README.md", *sorted((tools.ROOT / "docs").glob("*.md"))]
+PAGES = [tools.ROOT / "README.md", tools.ROOT / "CHANGELOG.md", *sorted((tools.ROOT / "docs").glob("*.md"))]
 ENV = environment.isolated("http://127.0.0.1:9")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

@@ -94,7 +94,9 @@ def test_it_previews_and_stops_for_a_lock_or_a_cloud_that_has_moved(cloud, state
     assert "is locked by ci@runner" in refused("--apply")
     states.s3.delete_object(Bucket=states.name, Key="app.tflock")
     states.row(f"{states.name}/app", Info=lock_record(0))
-    assert "is locked by ci@runner" in refused("--apply", "--lock-table", states.table)
+    assert "is locked by ci@runner" in refused("--apply")
+    with cloud.faults(Fault("deny", "dynamodb:ListTables")):
+        assert "--no-lock-table" in refused("--apply")
     states.dynamodb.delete_item(TableName=states.table, Key={"LockID": {"S": f"{states.name}/app"}})
     assert "has no resource at aws_vpc.w" in refused("--apply", "--address", "aws_vpc.w")
 
