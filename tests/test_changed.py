@@ -77,7 +77,7 @@ def test_hashes_are_trusted_only_for_what_was_applied_and_only_for_that_version(
     assert "full plan" in run("record", env=env | {"PATH": "/nowhere"}).stdout and "could not show" in plan().stderr
     run("record")
     quiet = plan()
-    assert quiet.returncode == 0 and "No changes" in quiet.stdout and "nothing has changed" in quiet.stderr
+    assert quiet.returncode == 0 and "as of the scan at" in quiet.stdout and "nothing has changed" in quiet.stderr
     assert plan("-out=empty").returncode == 0 and "0 added, 0 changed" in stack.run("apply", "empty")
     assert plan("-destroy").returncode == 2 and plan("-var=unknown=1").returncode == 1
 

@@ -188,7 +188,10 @@ def test_review_says_what_is_undone_absorbed_and_destroyed(cloud, stack):
     }
     text = tfwarden(cloud.env, "review", "plan", "--format", "markdown", cwd=stack.folder).stdout
     assert "+ ingress: tcp 22 from 0.0.0.0/0" in text and "canary" not in text
+    destroying = stack.run("show", "-json", "plan")
     assert {kind for _, kind in reviewed(stack, "-refresh-only", code=2)} == {"plan_absorbs_drift"}
+    both = with_provider(cloud.env, "review", "-", stdin=stack.run("show", "-json", "plan") + destroying, code=2)
+    assert "plan_destroys_data" in {one["kind"] for one in both["findings"]}
     stack.apply("-var-file=prod.tfvars", "-target=aws_ssm_parameter.p", "-target=aws_cloudwatch_log_group.many")
 
 

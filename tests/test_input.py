@@ -93,3 +93,11 @@ def test_the_harness_refuses_an_environment_that_could_reach_aws(cloud):
     for name in ("AWS_ENDPOINT_URL", "AWS_EC2_METADATA_DISABLED", "CHECKPOINT_DISABLE", "AWS_ACCESS_KEY_ID"):
         with pytest.raises(RuntimeError, match=name):
             environment.guarded({key: value for key, value in cloud.env.items() if key != name})
+
+
+def test_a_state_that_links_to_itself_is_unchecked_and_the_others_are_checked(cloud, tmp_path):
+    (tmp_path / "good.tfstate").write_text(state(1))
+    (tmp_path / "x.tfstate").symlink_to("x.tfstate")
+    parsed = report(cloud.env, "audit", tmp_path, code=3)
+    [unread] = parsed["findings"]
+    assert unread["state"].endswith("x.tfstate") and parsed["summary"]["checked"] == 1

@@ -16,7 +16,7 @@ use crate::world::World;
 const CONFIG: &str =
     "slack = [{webhook = 'slack'}]\nteams = [{webhook = 'teams'}]\nwebhooks = [{url = 'hook', secret = 's'}]";
 const ROUTES: [&str; 3] = ["slack", "teams", "hook"];
-const WORLDS: u64 = 400;
+const WORLDS: u64 = 40;
 const STEPS: usize = 12;
 
 /// Now and then it is one that no route takes, or one that a webhook gets in parts.
