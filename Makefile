@@ -2,8 +2,8 @@ VENV := .tools/venv
 PYTHON := PYTHONPATH=scripts $(VENV)/bin/python
 HOST := $(shell rustc --print host-tuple)
 CARGO_TEST := cargo test --locked --workspace --all-targets --target $(HOST) --quiet
-# A worker often waits for a function or a schedule, so three keep two cores busy.
-PYTEST := $(PYTHON) -m pytest tests --numprocesses=3 --dist=loadgroup $(if $(K),-k '$(K)')
+# A worker mostly waits for a provider, a function or a schedule, so it takes five to keep two cores busy.
+PYTEST := $(PYTHON) -m pytest tests --numprocesses=5 --dist=loadgroup --no-loadscope-reorder --durations=20 $(if $(K),-k '$(K)')
 ARCH ?= x86_64
 
 .PHONY: help demo test test-unit test-all test-upgrade test-release lint fuzz package bench sandbox sandbox-down

@@ -12,15 +12,27 @@ from harness.stack import Stack
 from registry import VERSION, Registry
 from support import Bucket
 
-SHARED = ("deploying", "team")
+# One deployment would take longer than all else together, so these files have a second one, which begins as the demo.
+WITH_THE_DEMO = ("test_deployment", "test_alerts", "test_changed")
+LONGEST_FIRST = ("team", "demo", "deployed", "test_allow_list", "test_estate", "test_backends")
+
+
+def group_of(item):
+    if "unapplied" in item.fixturenames:
+        return "demo" if item.path.stem in WITH_THE_DEMO else "deployed"
+    return "team" if "team" in item.fixturenames else item.path.stem
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    def order(item):
+        group = group_of(item)
+        rank = LONGEST_FIRST.index(group) if group in LONGEST_FIRST else len(LONGEST_FIRST)
+        return rank, "staged" not in item.fixturenames
+
     for item in items:
-        group = next((name for name in SHARED if name in item.fixturenames), item.path.stem)
-        item.add_marker(pytest.mark.xdist_group(group))
-    items.sort(key=lambda item: ("deployment" in item.fixturenames, "deploying" in item.fixturenames))
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    items.sort(key=order)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -29,23 +41,18 @@ def built():
 
 
 @pytest.fixture(scope="session")
-def deploying(request, tmp_path_factory):
+def unapplied(tmp_path_factory):
     with Cloud(tmp_path_factory.mktemp("deployed")) as cloud:
-        deployment = Deployment(cloud)
-        if not any("staged" in item.fixturenames for item in request.session.items):
-            yield deployment, None
-            return
-        staged = incidents.Incidents(deployment.apply(**incidents.VARIABLES), cloud.folder / "demo")
-        with ThreadPoolExecutor(1) as pool:
-            reaped = pool.submit(staged.kill_an_apply)
-            staged.ordinary_work()
-            alerted = [staged.force_push(), staged.open_port_22(), reaped.result()]
-        yield deployment, (staged, alerted)
+        yield Deployment(cloud)
 
 
 @pytest.fixture(scope="session")
-def staged(deploying):
-    return deploying[1]
+def staged(unapplied):
+    staged = incidents.Incidents(unapplied.apply(**incidents.VARIABLES), unapplied.cloud.folder / "demo")
+    with ThreadPoolExecutor(1) as pool:
+        reaped = pool.submit(staged.kill_an_apply)
+        staged.ordinary_work()
+        return staged, [staged.force_push(), staged.open_port_22(), reaped.result()]
 
 
 @pytest.fixture(scope="session")
@@ -55,9 +62,9 @@ def registry():
 
 
 @pytest.fixture(scope="session")
-def deployment(deploying, registry):
-    """Applied again with production's schedules and lock limits but no notice before a release, and with an old bucket attached."""
-    deployment = deploying[0]
+def deployment(unapplied, registry):
+    """Applied with production's schedules and lock limits but no notice before a release, and with an old bucket attached."""
+    deployment = unapplied
     old = Bucket(deployment.cloud, "old-states")
     old.s3.put_bucket_notification_configuration(
         Bucket=old.name, NotificationConfiguration={"EventBridgeConfiguration": {}}

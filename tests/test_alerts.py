@@ -139,9 +139,11 @@ def test_a_scan_says_whether_the_state_is_unknown_or_locked(deployment):
     LogGroup(deployment, "locked")
     put(deployment, "locked.tflock", lock_record(0))
     put(deployment, "notes.txt", "no state")
-    code, text = says("locked", "--timeout", "5s")
-    assert code == 1 and "is locked by ci@runner (apply)" in text and "function" not in text
+    # Until a worker has taken the request, the time-out says that instead.
+    answers = (says("locked", "--timeout", timeout) for timeout in ("5s", "15s", "45s"))
+    code, text = next(answer for answer in answers if "the request is still queued" not in answer[1])
     deployment.cloud.client("s3").delete_object(Bucket=deployment.bucket, Key="locked.tflock")
+    assert code == 1 and "is locked by ci@runner (apply)" in text and "function" not in text
     code, text = says("notes.txt")
     assert code == 3 and "There is no state here" in text
     code, text = says("absent")

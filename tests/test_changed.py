@@ -40,6 +40,7 @@ def targets(mixes, *edits, flags=()):
 
 def test_only_what_an_edit_bears_on_is_a_target(deployment, mixes):
     assert targets(mixes) == targets(mixes, "a comment") == set()
+    assert json.loads(mixes.run("targets", "--changed", "--format", "json", "--", VARIABLES).stdout)["scanned"]
     assert targets(mixes, "one call") == {"module.first", "module.second.terraform_data.given"}
     assert targets(mixes, "a var-file") == {"terraform_data.greeting", "terraform_data.triggered"}
     assert targets(mixes, "a literal") == {"terraform_data.lone", "module.apart.terraform_data.given"}
@@ -77,7 +78,7 @@ def test_hashes_are_trusted_only_for_what_was_applied_and_only_for_that_version(
     assert "full plan" in run("record", env=env | {"PATH": "/nowhere"}).stdout and "could not show" in plan().stderr
     run("record")
     quiet = plan()
-    assert quiet.returncode == 0 and "as of the scan at" in quiet.stdout and "nothing has changed" in quiet.stderr
+    assert quiet.returncode == 0 and "as it was applied" in quiet.stdout and "nothing has changed" in quiet.stderr
     assert plan("-out=empty").returncode == 0 and "0 added, 0 changed" in stack.run("apply", "empty")
     assert plan("-destroy").returncode == 2 and plan("-var=unknown=1").returncode == 1
 

@@ -32,7 +32,7 @@ def test_three_incidents_give_three_alerts_on_sns_and_slack(staged):
     assert all(incidents.slack_message(finding)["blocks"] for finding in (pushed, opened, reaped))
 
 
-def test_a_second_plan_is_empty_and_redeploying_repeated_no_alert(deployment, staged):
+def test_a_second_plan_is_empty_and_redeploying_repeated_no_alert(staged, deployment):
     deployment.stack.run("plan", "-detailed-exitcode")
     # Every state that the earlier tests left is scanned.
     report(deployment.env, "scan", "--wait", "--timeout", "4m")
@@ -109,6 +109,7 @@ def test_a_slow_live_apply_keeps_its_lock_however_old_it_says_it_is(deployment, 
     locks = report(deployment.env, "locks", deployment.url(""), code=0)["locks"]
     stack.finish_slow_apply()
     applying.communicate()
+    deployment.cloud.client("s3").delete_object(Bucket=deployment.bucket, Key="waited.tflock")
     assert applying.returncode == 0 and len(locks) == 2 and all("release in 11h" in lock["outlook"] for lock in locks)
 
 

@@ -102,6 +102,7 @@ def test_a_record_brings_an_alert_with_a_name_on_it_and_leaks_nothing(deployment
         Stack(deployment.cloud, tmp_path).write(PROVIDER + GROUP % "trail").init(**deployment.backend("trail")).apply()
     )
     group, cloud = stack.outputs()["group"], deployment.cloud
+    scan(deployment, "trail", code=0)
     cloud.client("ec2").authorize_security_group_ingress(GroupId=group, IpPermissions=SSH)
     cloud.client("logs").put_retention_policy(logGroupName="/live/trail", retentionInDays=1)
     opened = record("ec2", "AuthorizeSecurityGroupIngress", {"groupId": group, "note": "canary-parameter"})
@@ -110,7 +111,7 @@ def test_a_record_brings_an_alert_with_a_name_on_it_and_leaks_nothing(deployment
     unmatched = report(deployment.env, "status")["unmatched_records"]
     deliver(deployment, opened, opened, failed, undone, record("glue", "UpdateJob", {"name": "nobody-has-this"}))
     deliver(deployment, opened)
-    [finding] = deployment.findings("trail")
+    [finding] = [one for one in deployment.findings("trail") if one["kind"] != "secret_in_state"]
     assert finding["address"] == "aws_security_group.g"
     assert finding["actor"] == {
         "who": opened["detail"]["userIdentity"]["arn"],
