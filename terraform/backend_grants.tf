@@ -23,6 +23,7 @@ locals {
       keys       = ["kms:Decrypt"]
       tables     = ["dynamodb:Scan", "dynamodb:GetItem", "dynamodb:DeleteItem"]
     }
+    see_all_locks = { tables = ["dynamodb:Scan"] }
     inspect = {
       buckets = ["s3:GetBucketVersioning", "s3:GetEncryptionConfiguration", "s3:GetBucketPublicAccessBlock", "s3:GetBucketPolicy"]
       tables  = ["dynamodb:Scan"]
@@ -36,7 +37,7 @@ locals {
   rights_of = {
     state-check  = ["read_states"]
     drift-scan   = ["read_states"]
-    drift-revert = ["read_states"]
+    drift-revert = ["read_states", "see_all_locks"]
     lock-reaper  = ["release_locks"]
     notify       = []
     drill        = ["drill"]

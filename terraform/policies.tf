@@ -17,12 +17,12 @@ locals {
   alerting = ["finding", "outbox", "mute", "ack", "pulse", "outage", "text"]
   partitions = {
     state-check  = concat(local.alerting, ["key", "cursor", "attached"])
-    drift-scan   = concat(local.alerting, ["key", "run", "done", "count", "scan", "since", "listing", "quota", "change", "unmatched", "named", "alive", "seen"])
+    drift-scan   = concat(local.alerting, ["key", "run", "done", "count", "scan", "since", "listing", "quota", "change", "addition", "unmatched", "named", "alive", "seen"])
     lock-reaper  = concat(local.alerting, ["lock"])
     drift-revert = concat(local.alerting, ["revert", "reverted"])
     notify       = ["delivery", "unsent", "sending", "refused", "page", "receipt", "pulse"]
     drill        = ["drill"]
-    operator     = ["ack", "mute", "drill"]
+    operator     = ["ack", "mute", "drill", "revert"]
   }
   write_records = { for holder, partitions in local.partitions : holder => {
     Action    = ["dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"]
@@ -84,6 +84,7 @@ locals {
       local.queue_work,
       { Action = ["sqs:SendMessage", "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"], Resource = aws_sqs_queue.revert[*].arn },
       { Action = ["s3:GetObject"], Resource = [for name in ["providers/*", "code/*", "index/estate.json"] : "${local.data_objects}${name}"] },
+      { Action = ["s3:PutObject"], Resource = ["${local.data_objects}undo/*"] },
       { Action = ["sts:AssumeRole"], Resource = local.revert_roles },
     ])
     lock-reaper = concat(local.read_own, local.read_secrets.backends, [
@@ -94,9 +95,13 @@ locals {
     notify = concat(local.read_own, local.read_secrets.notify, [local.write_records.notify])
     drill  = concat(local.read_own, local.run_drill, [local.write_records.drill])
 
-    state_user   = []
-    cli_reader   = local.cli_reader
-    cli_operator = concat(local.cli_reader, local.run_drill, [local.write_records.operator])
+    state_user = []
+    cli_reader = local.cli_reader
+    cli_operator = concat(local.cli_reader, local.run_drill, [
+      local.write_records.operator,
+      # A saved revert holds values from the cloud, so no other policy may read it.
+      { Action = ["s3:GetObject", "s3:PutObject"], Resource = ["${local.data_objects}undo/*"] },
+    ])
     # Recorded code can hide drift, so no other policy may write it.
     recorder = concat(local.read_own, [local.queue_work, { Action = ["s3:PutObject"], Resource = ["${local.data_objects}code/*"] }])
   }

@@ -46,7 +46,7 @@ resource "aws_dynamodb_table" "records" {
   }
 }
 
-# All that it holds can be made again, so a destroy may empty it.
+# Nothing in it matters once the deployment is gone, so a destroy may empty it.
 resource "aws_s3_bucket" "data" {
   bucket        = "${var.name}-data-${local.account}"
   force_destroy = true
@@ -76,7 +76,7 @@ resource "aws_s3_bucket_lifecycle_configuration" "data" {
   bucket = aws_s3_bucket.data.id
 
   dynamic "rule" {
-    for_each = { "vouchers/" = 7, "trail/" = 7, "providers/" = 180 }
+    for_each = { "vouchers/" = 7, "trail/" = 7, "providers/" = 180, "undo/" = 90 }
 
     content {
       id     = trimsuffix(rule.key, "/")

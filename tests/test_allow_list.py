@@ -5,6 +5,7 @@ import re
 import shutil
 import tomllib
 import zipfile
+from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
@@ -18,9 +19,6 @@ from support import allowing, drift, with_provider
 TABLES = tools.ROOT / "crates/rules/src/resource_types"
 CHILDREN = tomllib.loads((TABLES / "child_resources.toml").read_text())["child"]
 REVERTIBLE = tomllib.loads((TABLES / "reverts.toml").read_text())["revertible"]
-# Not critical, or not to be had back, on resources that have a critical change too.
-NOT_FOR_THE_FUNCTION = """tags egress access_keys listeners max_session_duration idle_timeout display_name *_seconds
-image_tag_mutability image_scanning_configuration subscriptions"""
 ROLE = f"""
 module "reverter" {{
   source            = "{tools.ROOT}/terraform/modules/revert-role"
@@ -52,11 +50,20 @@ def paths_of(tasks):
     return {(type_of(t["address"]), re.sub(r"\[.*?\]", "", c["path"])) for t in tasks for c in t["changes"]}
 
 
-def undone(parsed, name="reverts"):
-    left = [task for task in parsed[name] if task["outcome"] != "done"]
-    assert not left and not parsed["findings"], json.dumps(left or parsed["findings"])
+def done_in(parsed, name="reverts"):
+    """All else must wait for a person's word."""
+    left = [task for task in parsed[name] if task["outcome"] != "done" and "item" not in task]
+    assert not left, "\n".join(f"{task['address']}: {task['reason']}" for task in left)
     assert "canary" not in json.dumps(parsed)
-    return paths_of(parsed[name])
+    return paths_of(task for task in parsed[name] if task["outcome"] == "done")
+
+
+def differences(stack):
+    """A listener, a rule, a subscription and a function's URL come back under new names."""
+    found = drift(stack.cloud.env, stack.state_file)["findings"]
+    renamed = ("listeners", "rules", "subscriptions", "function_url")
+    changes = [(one["address"], change) for one in found for change in one["changes"]]
+    return sorted(f"{at} {one['path'] if one['path'] in renamed else json.dumps(one)}" for at, one in changes)
 
 
 def changed_in(change):
@@ -66,7 +73,7 @@ def changed_in(change):
 def test_each_kind_of_child_is_accepted_as_a_resource_that_plans_only_its_import(stack, tmp_path):
     outside_changes.add_children(estate(stack))
     copy = Stack(stack.cloud, shutil.copytree(stack.folder, tmp_path / "copy", symlinks=True))
-    undone(with_provider(copy.env, "accept", copy.state_file, "--code", copy.folder, "--apply"), "accepts")
+    done_in(with_provider(copy.env, "accept", copy.state_file, "--code", copy.folder, "--apply", code=0), "accepts")
     copy.run("fmt", "-check", "-diff")
     # The provider imports a queue's policy only by a URL of AWS's own form.
     code = copy.folder / "main.tf"
@@ -78,7 +85,7 @@ def test_each_kind_of_child_is_accepted_as_a_resource_that_plans_only_its_import
     assert {one["type"] for one in changes if "importing" in one["change"]} == {row["type"] for row in CHILDREN}
 
 
-def test_every_row_is_put_back_the_critical_ones_by_the_functions_role(stack, tmp_path):
+def test_every_row_is_reverted_and_put_back_and_the_functions_role_can_revert_the_critical_ones(stack, tmp_path):
     env, state, of = stack.cloud.env, stack.state_file, estate(stack)
     role, before = (
         Stack(stack.cloud, tmp_path).write(PROVIDER + ROLE).init().apply().outputs()["role"],
@@ -90,18 +97,30 @@ def test_every_row_is_put_back_the_critical_ones_by_the_functions_role(stack, tm
     outside_changes.change_the_network(of)
     outside_changes.change_access(of)
     outside_changes.change_the_services(of)
-
-    config = tmp_path / "config.json"
-    config.write_text(json.dumps({"ignore": [{"attribute": NOT_FOR_THE_FUNCTION.split(), "reason": "For a person"}]}))
-    found = drift(env, state, "--config", config)["findings"]
-    critical = [f"--address={one['address']}" for one in found if one["severity"] == "critical"]
-    reverted = undone(with_provider(env, "revert", state, *critical, "--config", config, "--role", role, "--apply"))
-    assert len({type_name for type_name, _ in reverted}) >= 25
-    # The function's role can attach no policy.
+    outside_changes.delete_settings(of)
     of.do("iam.detach_role_policy", RoleName="inline", PolicyArn=of("iam_policy"))
-    reverted |= undone(with_provider(env, "revert", state, "--apply"))
-    assert drift(env, state, code=0)["findings"] == [] and state.read_bytes() == before
+    drifted = differences(stack)
 
-    rows = [(row["type"], path) for row in REVERTIBLE for path in row["paths"].split()]
+    def revert(*flags):
+        return with_provider(env, "revert", *flags, "--apply")
+
+    critical = revert(state, "--role", role)
+    assert len({type_name for type_name, _ in done_in(critical)}) >= 27
+    in_code = revert(state, "--code", stack.folder)
+    named = revert(state, *(f"--item={task['item']}" for task in in_code["reverts"] if "item" in task))
+    reverted = done_in(critical) | done_in(in_code) | done_in(named)
+    assert differences(stack) == [] and state.read_bytes() == before
+
+    rows = [(row["type"].split()[0], path) for row in REVERTIBLE for path in row.get("paths", "").split()]
+    rows += [(row["type"].split()[0], "id") for row in REVERTIBLE if row.get("create")]
     rows += [(row["parents"].split()[0], row["attribute"]) for row in CHILDREN]
-    assert [row for row in rows if not any(row[0] == t and f"{p}.".startswith(f"{row[1]}.") for t, p in reverted)] == []
+    untried = [
+        (types, path)
+        for types, path in rows
+        if not any(fnmatch(t, types) and f"{p}.".startswith(f"{path}.") for t, p in reverted)
+    ]
+    assert untried == []
+
+    for earlier in (named, in_code, critical):
+        done_in(revert("--undo", earlier["undo"]))
+    assert differences(stack) == drifted

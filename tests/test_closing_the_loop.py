@@ -5,11 +5,12 @@ import time
 
 import pytest
 
+from harness import tools
 from harness.cloud import wait_for
 from harness.deployment import tfwarden
 from harness.stack import PROVIDER, Stack
 from harness.trail import record
-from support import SSH, deliver, lock_record, report, scan, state_of, with_provider
+from support import SSH, allowing, deliver, lock_record, paste, report, scan, state_of, with_provider
 
 CODE = """
 variable "word" {}
@@ -28,10 +29,11 @@ output "group" { value = aws_security_group.g.id }
 """
 
 
-def holding(deployment, policy):
-    """The environment of someone who has just that policy."""
-    iam, name = deployment.cloud.client("iam"), f"holds-{policy}"
+def holding(deployment, policy, also="sts:GetCallerIdentity"):
+    """The environment of someone who has just that policy, and those actions."""
+    iam, name = deployment.cloud.client("iam"), f"holds-{policy}-{also.split(':')[0]}"
     iam.create_user(UserName=name)
+    iam.put_user_policy(UserName=name, PolicyName="also", PolicyDocument=allowing(also, None))
     iam.put_user_policy(UserName=name, PolicyName=name, PolicyDocument=deployment.outputs["policies"][policy])
     key = iam.create_access_key(UserName=name)["AccessKey"]
     return deployment.env | {"AWS_ACCESS_KEY_ID": key["AccessKeyId"], "AWS_SECRET_ACCESS_KEY": key["SecretAccessKey"]}
@@ -127,13 +129,48 @@ def test_an_open_port_closes_itself_until_it_has_come_back_three_times(deploymen
         done = groups.notices(count)[-1]
         assert (done["kind"], groups.still_open()) == ("drift_reverted", 0) and "admin" in done["actor"]["who"]
         wait_for("the finding to end", lambda: deployment.findings(groups.key)[-1]["status"] == "resolved")
-    assert "aws ec2 authorize-security-group-ingress" in done["next_steps"][1]
     groups.open()
     groups.announce()
     stopped = groups.notices(4)[-1]
     assert (stopped["revert"], stopped["severity"]) == ("stopped", "critical") and "3 times" in stopped["message"]
     groups.offer()
     assert groups.still_open() == 1 and len(groups.notices(4)) == 4
+
+
+def test_an_alerts_undo_puts_the_change_back_for_good_and_a_revert_by_hand_closes_the_finding(deployment):
+    groups, operator = Groups(deployment, "undone"), holding(deployment, "cli_operator", also="ec2:*")
+    groups.open()
+    groups.announce()
+    [done] = groups.notices(1)
+    plugins = f" --plugin-dir {tools.plugin_dir()}"
+    paste(deployment.cloud, done["next_steps"][0] + plugins, "/", env=operator)
+    groups.offer()
+    [found] = scan(deployment, groups.key, code=2)["findings"]
+    assert groups.still_open() == 1 and len(groups.notices(1)) == 1
+
+    [step] = [step for step in found["next_steps"] if ": tfwarden revert" in step]
+    paste(deployment.cloud, step + plugins, "/", env=operator)
+    still_open = [one for one in report(deployment.env, "status")["findings"] if one["state"] == found["state"]]
+    assert (groups.still_open(), still_open) == (0, [])
+
+
+def test_a_deleted_public_access_block_comes_back_and_a_call_by_terraform_speaks_for_its_rule(deployment):
+    s3, key = deployment.cloud.client("s3"), "self-healing/block"
+    s3.create_bucket(Bucket="blocked")
+    stored = {"id": "blocked", "bucket": "blocked", "region": "us-east-1", "block_public_acls": True}
+    s3.put_object(Bucket=deployment.bucket, Key=key, Body=state_of("aws_s3_bucket_public_access_block", **stored))
+    s3.delete_public_access_block(Bucket="blocked")
+    scan(deployment, key)
+    assert deployment.await_finding(key, lambda one: "revert" in one)["revert"] == "done"
+    assert s3.get_public_access_block(Bucket="blocked")["PublicAccessBlockConfiguration"]["BlockPublicAcls"]
+
+    groups = Groups(deployment, "theirs")
+    groups.open()
+    parameters = {"groupId": groups.ids[0], "ipPermissions": SSH}
+    deliver(deployment, record("ec2", "AuthorizeSecurityGroupIngress", parameters, userAgent="terraform-provider-aws/6"))
+    scan(deployment, groups.key, code=2)
+    [left] = groups.notices(1)
+    assert (left["revert"], groups.still_open()) == ("stopped", 1) and "Terraform made it" in left["message"]
 
 
 def test_it_stops_at_the_cap_of_a_run(deployment):

@@ -192,7 +192,7 @@ def test_each_change_is_found_once_with_its_attribute_and_no_secret(cloud, web, 
         "aws_iam_role_policy.read": ("critical", "policy"),
         "aws_iam_role.shop": ("critical", "managed_policy_arns"),
         "aws_cloudwatch_log_group.ireland": ("warning", "retention_in_days"),
-        "aws_dynamodb_table.carts": ("info", "read_capacity"),
+        "aws_dynamodb_table.carts": ("warning", "read_capacity"),
         "aws_ssm_parameter.password": ("warning", "value"),
         'aws_ssm_parameter.switch["it\'s b"]': ("warning", "id"),
     }

@@ -44,6 +44,7 @@ def isolated(endpoint: str) -> dict[str, str]:
             "TF_CLI_CONFIG_FILE": os.devnull,
             "TF_IN_AUTOMATION": "1",
             "XDG_CACHE_HOME": str(TOOLS / "cache"),
+            "XDG_STATE_HOME": str(TOOLS / "state"),
         }
     )
 

@@ -5,9 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
+use aws_config::SdkConfig;
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
+use aws_sdk_sns::types::Subscription;
 use secrecy::SecretString;
+use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use warden::ports::Accounts;
 use warden::{Error, Result};
@@ -57,6 +60,11 @@ impl Sts {
             Some((_, known)) => known.clone(),
             None => slot.insert((now, self.resolve(role).await)).1.clone(),
         }
+    }
+
+    async fn sdk_as(&self, role: Option<&str>, region: &str) -> Result<SdkConfig> {
+        let credentials = SharedCredentialsProvider::new(self.identity(role).await?.credentials);
+        Ok(self.aws.in_region(region).into_builder().credentials_provider(credentials).build())
     }
 
     async fn resolve(&self, role: Option<&str>) -> Result<Identity> {
@@ -112,9 +120,23 @@ impl Accounts for Sts {
         Ok(variables.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect())
     }
 
+    async fn own_keys(&self) -> Result<Vec<String>> {
+        let in_use = self.aws.credentials().await?.access_key_id().to_string();
+        // A profile may assume its role with the key in the environment.
+        Ok([in_use].into_iter().chain(std::env::var("AWS_ACCESS_KEY_ID")).collect())
+    }
+
+    async fn subscriptions(&self, role: Option<&str>, region: &str, topic_arn: &str) -> Result<Vec<Value>> {
+        let sns = aws_sdk_sns::Client::new(&self.sdk_as(role, region).await?);
+        let pages = sns.list_subscriptions_by_topic().topic_arn(topic_arn).into_paginator();
+        let all = pages.items().send().try_collect().await;
+        let all = all.map_err(|error| failure(&format!("list the subscriptions of {topic_arn}"), &error))?;
+        let shown = |one: Subscription| json!({"arn": one.subscription_arn, "protocol": one.protocol, "endpoint": one.endpoint});
+        Ok(all.into_iter().map(shown).collect())
+    }
+
     async fn bucket_exists(&self, role: Option<&str>, region: &str, name: &str) -> Result<bool> {
-        let credentials = SharedCredentialsProvider::new(self.identity(role).await?.credentials);
-        let sdk = self.aws.in_region(region).into_builder().credentials_provider(credentials).build();
+        let sdk = self.sdk_as(role, region).await?;
         match crate::s3::client(&sdk).head_bucket().bucket(name).send().await {
             Ok(_) => Ok(true),
             Err(error) if matches!(status(&error), Some(301 | 404)) => Ok(status(&error) == Some(301)),

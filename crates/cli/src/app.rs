@@ -10,7 +10,7 @@ use rules::{Location, Scheme};
 use tfplugin::{Installer, Pool, Writer};
 use warden::drift::{Reader, Scanner};
 use warden::ports::StateWriter;
-use warden::repair::Reverter;
+use warden::repair::{Reverter, StopRequest};
 use warden::{Deployed, Env, MaybeDeployed};
 
 use crate::args::{Cli, Plugins};
@@ -22,6 +22,10 @@ pub struct App {
     pub config: Config,
     /// Where Terraform was initialised, if not here.
     pub working: Option<PathBuf>,
+    /// A signal makes it, for a command that must clean up first.
+    pub stop: StopRequest,
+    /// The global flags that a suggested command needs too.
+    pub flags: Vec<String>,
     config_location: Option<String>,
     connection: Connection,
 }
@@ -53,12 +57,24 @@ pub fn cache_folder() -> PathBuf {
         .map_or_else(shared, |cache| cache.join("tfwarden"))
 }
 
+/// Unlike a cache, it must last.
+pub fn private_folder() -> local::PrivateFolder {
+    let state = variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")));
+    local::PrivateFolder(state.map(|state| state.join("tfwarden")))
+}
+
 impl App {
-    pub fn new(cli: &Cli) -> Self {
+    pub fn new(cli: &Cli, stop: StopRequest) -> Self {
+        let config = cli.config.clone().filter(|text| std::env::var("TFWARDEN_CONFIG").ok().as_ref() != Some(text));
+        let flags = [("--config", &config), ("--profile", &cli.profile), ("--region", &cli.region)];
+        let flags =
+            flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value.clone()?])).flatten().collect();
         let connection = Connection::new(cli.profile.clone(), cli.region.clone());
         App {
             config: Config::default(),
             working: None,
+            stop,
+            flags,
             config_location: cli.config.clone().filter(|text| !text.is_empty()),
             connection,
         }

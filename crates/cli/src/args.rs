@@ -123,7 +123,7 @@ pub enum Command {
     },
     /// Say what a plan would undo, absorb or destroy
     Review(Review),
-    /// Put the cloud back to the state
+    /// Put the cloud back to the state, where the evidence allows
     Revert(Revert),
     /// Edit the code to match the cloud
     Accept(Accept),
@@ -233,13 +233,23 @@ pub struct Review {
 
 #[derive(Args)]
 pub struct Revert {
-    pub state: Location,
-    /// Only this resource or module. It may be given several times
+    #[arg(required_unless_present = "undo")]
+    pub state: Option<Location>,
+    /// Only this resource or module, whose values are then set back even if they are not critical. It may be given several times
     #[arg(long = "address", value_name = "ADDRESS")]
     pub addresses: Vec<String>,
-    /// Leave alone what the code in this directory ignores
+    /// Only this change, on your word, by the id that a preview or an alert gives. It may be given several times
+    #[arg(long = "item", value_name = "ID", value_delimiter = ',')]
+    pub items: Vec<String>,
+    /// Take back the revert that printed this name
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["state", "addresses", "items", "code", "arguments"])]
+    pub undo: Option<String>,
+    /// An initialised directory with the code, which settles what Terraform sets and what it ignores
     #[arg(long, value_name = "DIR")]
     pub code: Option<PathBuf>,
+    /// The account that the state is in, where the state does not say
+    #[arg(long, value_name = "ID")]
+    pub account: Option<String>,
     #[command(flatten)]
     pub plugins: Plugins,
     #[command(flatten)]
@@ -256,6 +266,9 @@ pub struct Revert {
     /// Change the cloud. Without this, nothing is changed
     #[arg(long)]
     pub apply: bool,
+    /// The code's -var and -var-file arguments
+    #[arg(last = true)]
+    pub arguments: Vec<String>,
 }
 
 #[derive(Args)]

@@ -15,6 +15,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use tokio::signal::unix::{SignalKind, signal};
+use warden::repair::StopRequest;
 
 use app::App;
 use args::{Cli, Command, Format};
@@ -56,21 +57,40 @@ fn execute(cli: Cli) -> anyhow::Result<u8> {
 async fn until_interrupted(cli: Cli) -> anyhow::Result<u8> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    // These hold a lock, run a Terraform that does, or have staged something, and must get as far as cleaning up.
-    let finishes_anyway = match &cli.command {
+    let holds_a_lock = match &cli.command {
         Command::Restore(restore) => restore.apply,
         Command::Doctor(doctor) => doctor.apply,
         Command::Revert(revert) => revert.apply,
-        command => matches!(command, Command::Plan(_) | Command::Drill { .. }),
+        _ => false,
     };
-    tokio::select! {
-        code = run(cli) => code,
-        _ = interrupt.recv(), if !finishes_anyway => Ok(130),
-        _ = terminate.recv(), if !finishes_anyway => Ok(143),
+    // These run a Terraform that holds a lock, or have staged something, and so must clean up too.
+    let finishes_anyway = holds_a_lock || matches!(cli.command, Command::Plan(_) | Command::Drill { .. });
+    let stops_early = matches!(cli.command, Command::Revert(_));
+    // Any other command leaves this signal as it finds it, so that nohup works.
+    let mut hang_up = holds_a_lock.then(|| signal(SignalKind::hangup())).transpose()?;
+    let stop = StopRequest::default();
+    let mut running = std::pin::pin!(run(cli, stop.clone()));
+    let signalled = tokio::select! {
+        code = &mut running => return code,
+        _ = interrupt.recv() => 130,
+        _ = terminate.recv() => 143,
+        Some(()) = async { hang_up.as_mut()?.recv().await } => 129,
+    };
+    if !finishes_anyway {
+        return Ok(signalled);
+    }
+    stop.make();
+    match running.await {
+        Ok(code) if code != 0 && stops_early => Ok(signalled),
+        Err(error) if stops_early => {
+            log::say(&format!("{error:#}"));
+            Ok(signalled)
+        }
+        result => result,
     }
 }
 
-async fn run(cli: Cli) -> anyhow::Result<u8> {
+async fn run(cli: Cli, stop: StopRequest) -> anyhow::Result<u8> {
     if cli.format == Format::Markdown && !matches!(cli.command, Command::Review(_)) {
         anyhow::bail!("--format markdown is for review only");
     }
@@ -78,7 +98,7 @@ async fn run(cli: Cli) -> anyhow::Result<u8> {
         anyhow::bail!("--format csv is for inventory only");
     }
     aws::check_ca_bundle()?;
-    let mut app = App::new(&cli);
+    let mut app = App::new(&cli, stop);
     let output = match cli.command {
         Command::Plan(arguments) => return plan::run(app, &arguments).await,
         Command::Drill { timeout } => {

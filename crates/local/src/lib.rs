@@ -1,5 +1,7 @@
 //! Terraform's local backend: a state file, its `.backup` as the version before, and its lock file.
 
+mod private_folder;
+
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
@@ -13,6 +15,8 @@ use rules::lock::{LockPart, Mechanism};
 use tfstate::LockRecord;
 use warden::ports::{Backend, Backends, Body, Locks, StateWriter, States, Survey, Version};
 use warden::{Error, Result};
+
+pub use private_folder::PrivateFolder;
 
 const CURRENT: &str = "current";
 const BACKUP: &str = "backup";

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::additions::{Addition, KnownTool, gather_values, hashes_to_keep};
 use crate::compare::{links_of, names_of};
 use crate::dns::usual_name;
-use crate::resource_types::{service, usual_service};
+use crate::resource_types::{CONTROLLERS, service, usual_service};
 use crate::{Actor, KeyedHasher, shortened};
 
-/// A write call. Its parameters live only in `names`, which is hashed before anything is stored.
+/// A write call. Its parameters are hashed before anything is stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Call {
     pub id: String,
@@ -21,6 +23,11 @@ pub struct Call {
     pub names: BTreeSet<String>,
     /// The user agent says so, which anyone can make it say. It may delay a look, and never prevents one.
     pub by_terraform: bool,
+    /// It quotes resources, and changes none of their settings.
+    pub only_uses: bool,
+    tool: Option<KnownTool>,
+    /// `None` unless it may have added an item to a resource.
+    added_values: Option<BTreeSet<String>>,
 }
 
 /// An ARN, a URL or a generated id means the same to any service. A name such as `app` is only that service's.
@@ -84,6 +91,13 @@ impl Call {
         ["requestParameters", "responseElements", "resources"]
             .iter()
             .for_each(|part| gather(&record[part], &mut names));
+        let call = format!("{service}:{name}");
+        let added_values = CONTROLLERS.calls.add_items.has(&call).then(|| {
+            let mut values = BTreeSet::new();
+            ["requestParameters", "responseElements"].iter().for_each(|part| gather_values(&record[part], &mut values));
+            values
+        });
+        let tool = KnownTool::of(record);
         Ok(Call {
             id: id.into(),
             account: text("/recipientAccountId").or(text("/userIdentity/accountId")).unwrap_or_default().into(),
@@ -92,11 +106,23 @@ impl Call {
             actor: Actor {
                 who: who.map(|who| shortened(who, 300)),
                 when: text("/eventTime").and_then(|time| time.parse().ok()),
-                call: Some(shortened(&format!("{service}:{name}"), 200)),
+                call: Some(shortened(&call, 200)),
                 source_ip: text("/sourceIPAddress").map(|address| shortened(address, 100)),
             },
             names,
-            by_terraform: text("/userAgent").is_some_and(|agent| agent.contains("terraform-provider-aws/")),
+            by_terraform: tool == Some(KnownTool::Terraform),
+            only_uses: CONTROLLERS.calls.only_use.has(&call),
+            tool,
+            added_values,
+        })
+    }
+
+    pub fn addition(&self, hasher: &KeyedHasher, now: Timestamp) -> Option<Addition> {
+        Some(Addition {
+            at: self.actor.when.unwrap_or(now),
+            account: self.account.clone(),
+            tool: self.tool,
+            values: hashes_to_keep(self.added_values.as_ref()?, hasher),
         })
     }
 }

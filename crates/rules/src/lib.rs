@@ -1,5 +1,6 @@
 //! Every decision that tfwarden makes. Nothing here does I/O or reads a clock: facts come in as arguments.
 
+pub mod additions;
 pub mod adoption;
 pub mod alert;
 pub mod arn;

@@ -86,7 +86,7 @@ impl Case<'_> {
         };
         let (classified, mut secrets) = (context.classify(object, &reading, differences).0, Secrets::default());
         [&reading.stored, &reading.live].iter().for_each(|side| secrets.add(object, side, Some(&schema)));
-        let read = LiveObject { object, live: &reading.live, region: "r", read_at: Default::default() };
+        let read = LiveObject { object, lineage: "", live: &reading.live, region: "r", read_at: Default::default() };
         (!classified.is_empty()).then(|| context.describe(&read, &classified, &secrets).finding)
     }
 }
@@ -118,9 +118,16 @@ fn the_table_tells_controllers_from_dangers() {
     use Severity::{Critical, Info, Warning};
     let engine = |version| json!({"engine": "mysql", "engine_version": version});
     let task = |name: &str| json!({"task_definition": format!("arn:aws:ecs:r:1:task-definition/{name}")});
+    let group = |size, tag| json!({"desired_capacity": size, "tag": [{"key": tag}]});
     let storage = |size, most| json!({"allocated_storage": size, "max_allocated_storage": most});
     for (type_name, stored, live, expected) in [
-        ("aws_autoscaling_group", json!({"desired_capacity": 2}), json!({"desired_capacity": 9}), Info),
+        (
+            "aws_autoscaling_group",
+            group(2, "k8s.io/cluster-autoscaler/enabled"),
+            group(9, "k8s.io/cluster-autoscaler/enabled"),
+            Info,
+        ),
+        ("aws_autoscaling_group", group(2, "team"), group(9, "team"), Warning),
         (
             "aws_eks_node_group",
             json!({"scaling_config": [{"desired_size": 2}]}),

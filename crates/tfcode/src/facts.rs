@@ -9,8 +9,9 @@ use tfstate::{Object, Path, Segment, State};
 
 use crate::code::{Code, prefix};
 use crate::file::Line;
+use crate::lists::{ListFacts, list_facts};
 use crate::module::Layers;
-use crate::values::{Variables, as_text, literal};
+use crate::values::{Scope, Variables, as_text, literal};
 
 const META_ARGUMENTS: [&str; 7] =
     ["count", "for_each", "depends_on", "provider", "lifecycle", "provisioner", "connection"];
@@ -34,6 +35,12 @@ pub struct ResourceFacts {
     pub not_as_in_state: BTreeSet<String>,
     /// How many blocks of each name it has.
     pub blocks: BTreeMap<String, usize>,
+    /// The lists that it is known to set as a whole.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub lists: BTreeMap<String, ListFacts>,
+    /// It surely declares an instance, and the state has none.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_unapplied: bool,
     /// Paths, or `all`.
     pub ignore_changes: Vec<String>,
     pub prevent_destroy: bool,
@@ -89,21 +96,26 @@ impl ResourceFacts {
 impl Code {
     /// `state` is the one that this code was applied to.
     pub fn facts(&self, variables: &Variables, state: &State) -> Facts {
-        let (mut facts, mut instances) = (Facts::default(), BTreeMap::<String, Vec<Value>>::new());
+        let mut facts = Facts::default();
+        let mut instances = BTreeMap::<String, Vec<Value>>::new();
         for object in state.managed() {
             instances.entry(object.address.resource.config_address()).or_default().push(object.attributes.value());
         }
         for (key, call) in &self.calls {
-            let value = |expression: &Expression| self.value(key, expression, variables);
+            let scope = Scope { code: self, key, variables, each: None };
+            let is_in_use = key.is_empty() || instances.keys().any(|address| address.starts_with(&prefix(key)));
             for (name, layers) in &call.module.blocks {
                 let address = prefix(key) + name;
                 match layers.first().block.ident.as_str() {
                     "resource" => {
                         let stored = instances.get(&address).map_or(&[][..], Vec::as_slice);
                         let at = call.fetched_for.clone().unwrap_or_else(|| layers.first().line());
-                        facts.resources.insert(address, ResourceFacts { at, ..resource(layers, stored, &value) });
+                        let may_have_none = ["count", "for_each"].iter().any(|name| layers.attribute(name).is_some());
+                        let is_unapplied = is_in_use && !may_have_none && stored.is_empty();
+                        let found = ResourceFacts { at, is_unapplied, ..resource(layers, stored, scope) };
+                        facts.resources.insert(address, found);
                     }
-                    "provider" => facts.ignore_tags.extend(ignore_tags(layers, &value).map(|tags| (address, tags))),
+                    "provider" => facts.ignore_tags.extend(ignore_tags(layers, scope).map(|tags| (address, tags))),
                     _ => {}
                 }
             }
@@ -112,9 +124,8 @@ impl Code {
     }
 }
 
-type Evaluate<'a> = &'a dyn Fn(&Expression) -> Option<Value>;
-
-fn resource(layers: &Layers, stored: &[Value], value: Evaluate) -> ResourceFacts {
+fn resource(layers: &Layers, stored: &[Value], scope: Scope) -> ResourceFacts {
+    let value = |expression: &Expression| scope.value(expression);
     let written = |name: &str| layers.attribute(name).and_then(|(_, attribute)| value(&attribute.value));
     let is_set = |name: &&str| !META_ARGUMENTS.contains(name) && written(name) != Some(Value::Null);
     let sets: BTreeSet<String> = layers.names().into_iter().filter(is_set).map(String::from).collect();
@@ -133,10 +144,11 @@ fn resource(layers: &Layers, stored: &[Value], value: Evaluate) -> ResourceFacts
     ResourceFacts {
         not_as_in_state: sets.iter().filter(differs).cloned().collect(),
         blocks: sets.iter().map(|name| (name.clone(), layers.nested(name).len())).filter(|(_, n)| *n > 0).collect(),
+        lists: sets.iter().filter_map(|name| Some((name.clone(), list_facts(layers, name, stored, scope)?))).collect(),
         sets,
         ignore_changes: each.filter_map(ignored_path).collect(),
         prevent_destroy: layers.lifecycle("prevent_destroy").and_then(|one| value(&one.value)) == Some(true.into()),
-        at: Line::default(),
+        ..ResourceFacts::default()
     }
 }
 
@@ -173,11 +185,11 @@ fn ignored_path(expression: &Expression) -> Option<String> {
     Some(path.to_string())
 }
 
-fn ignore_tags(provider: &Layers, value: Evaluate) -> Option<IgnoreTags> {
+fn ignore_tags(provider: &Layers, scope: Scope) -> Option<IgnoreTags> {
     let block = *provider.nested("ignore_tags").first()?;
     let body = block.body.get_blocks("content").next().map_or(&block.body, |content| &content.body);
     let list = |name: &str| {
-        let list = body.get_attribute(name).and_then(|list| value(&list.value)).unwrap_or_default();
+        let list = body.get_attribute(name).and_then(|list| scope.value(&list.value)).unwrap_or_default();
         list.as_array().into_iter().flatten().filter_map(as_text).filter(|text| !text.is_empty()).collect()
     };
     Some(IgnoreTags { keys: list("keys"), key_prefixes: list("key_prefixes") })

@@ -140,26 +140,56 @@ fn function(name: &str, arguments: Vec<Value>) -> Option<Value> {
     }
 }
 
-impl Code {
-    /// The value of an expression within the call `key`.
-    pub(crate) fn value(&self, key: &str, expression: &Expression, variables: &Variables) -> Option<Value> {
-        self.follow(key, expression, variables, &Cell::new(MAX_REFERENCES))
+/// Where an expression stands.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'a> {
+    pub code: &'a Code,
+    /// The module call's.
+    pub key: &'a str,
+    pub variables: &'a Variables,
+    pub each: Option<Each<'a>>,
+}
+
+/// One element of a `dynamic` block's collection.
+#[derive(Clone, Copy)]
+pub(crate) struct Each<'a> {
+    /// The iterator's.
+    pub name: &'a str,
+    pub key: Option<&'a str>,
+    pub value: &'a Value,
+}
+
+impl Scope<'_> {
+    pub fn value(self, expression: &Expression) -> Option<Value> {
+        self.follow(expression, &Cell::new(MAX_REFERENCES))
     }
 
-    fn follow(&self, key: &str, expression: &Expression, variables: &Variables, left: &Cell<u32>) -> Option<Value> {
+    fn follow(self, expression: &Expression, left: &Cell<u32>) -> Option<Value> {
+        let Scope { code, key, variables, each } = self;
+        let follow_in = |key: &str, expression: &Expression| Scope { key, each: None, ..self }.follow(expression, left);
         evaluate(expression, &|kind, name| {
+            if let Some(each) = each.filter(|each| each.name == kind) {
+                return if name == "key" { each.key.map(Value::from) } else { Some(each.value.clone()) };
+            }
             left.set(left.get().checked_sub(1)?);
-            let module = &self.calls.get(key)?.module;
-            let given = self.caller(key).and_then(|(parent, call)| Some((parent, call.attribute(name)?.1)));
+            let module = &code.calls.get(key)?.module;
+            let given = code.caller(key).and_then(|(parent, call)| Some((parent, call.attribute(name)?.1)));
             match (kind, given, variables.0.get(name).filter(|_| key.is_empty())) {
-                ("local", ..) => self.follow(key, &module.local(name)?.1.value, variables, left),
-                ("var", Some((parent, argument)), _) => self.follow(parent, &argument.value, variables, left),
+                ("local", ..) => follow_in(key, &module.local(name)?.1.value),
+                ("var", Some((parent, argument)), _) => follow_in(parent, &argument.value),
                 ("var", _, Some(given)) => given.value.clone(),
-                ("path", ..) if name == "module" => Some(self.calls.get(key)?.directory.as_str().into()),
+                ("path", ..) if name == "module" => Some(code.calls.get(key)?.directory.as_str().into()),
                 ("path", ..) if name == "root" || name == "cwd" => Some(".".into()),
                 ("var", ..) => literal(&module.blocks.get(&format!("var.{name}"))?.attribute("default")?.1.value),
                 _ => None,
             }
         })
+    }
+}
+
+impl Code {
+    /// The value of an expression within the call `key`.
+    pub(crate) fn value(&self, key: &str, expression: &Expression, variables: &Variables) -> Option<Value> {
+        Scope { code: self, key, variables, each: None }.value(expression)
     }
 }

@@ -49,6 +49,8 @@ impl Process {
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
+            // A signal to the terminal's whole group must not end a change that is under way.
+            .process_group(0)
             .kill_on_drop(true);
         die_with_us(&mut command);
         let mut child = command.spawn().map_err(|error| failed(&error))?;

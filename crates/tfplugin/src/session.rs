@@ -191,12 +191,13 @@ impl Session {
             Method::Read => self.catalogue.resource(type_name),
             Method::List => wire.lists.get(type_name).and_then(|bytes| schemas::decode(bytes)).map(Arc::new),
             Method::Data => wire.data_sources.get(type_name).and_then(|bytes| schemas::decode(bytes)).map(Arc::new),
+            Method::Sns => None,
         };
         let Some(schema) = schema else { return Ok(None) };
         let config = Session::arguments(query, &schema, region)?;
         Ok(Some(match query.method() {
             Method::Read => vec![self.refresh(type_name, &schema, config, Vec::new()).await?],
-            Method::List => self.list_with(type_name, config).await?,
+            Method::List | Method::Sns => self.list_with(type_name, config).await?,
             Method::Data => {
                 let request = wire::DataSourceRequest { type_name: type_name.into(), config };
                 let response: wire::StateResponse = self.call("ReadDataSource", request).await?;

@@ -275,6 +275,8 @@ pub struct ApplyRequest {
 
 #[derive(Clone, PartialEq, Message)]
 pub struct ApplyResponse {
+    #[prost(message, optional, tag = "1")]
+    pub state: Option<DynamicValue>,
     #[prost(message, repeated, tag = "3")]
     pub diagnostics: Vec<Diagnostic>,
 }

@@ -6,8 +6,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use rules::drift::ChildQuery;
-use rules::repair::{Action, Update, unexpected_change};
-use tfstate::{Object, Schema, codec};
+use rules::repair::{Action, Creation, Update, unexpected_change};
+use serde_json::Value;
+use tfstate::{Schema, codec};
 use warden::ports::{ProviderWriter, ReadFailure, Schemas, Target};
 
 use crate::Pool;
@@ -22,29 +23,30 @@ pub struct Writer(pub Arc<Pool>);
 
 #[async_trait]
 impl ProviderWriter for Writer {
-    async fn check(&self, target: &Target, object: &Object, action: &Action) -> Result<(), ReadFailure> {
-        match action {
-            Action::Update(update) => {
-                self.0
-                    .once(target, false, |session| async move { planned(&session, object, update).await.map(drop) })
-                    .await
-            }
-            Action::Remove(_) => Ok(()),
-        }
+    async fn check(&self, target: &Target, action: &Action) -> Result<(), ReadFailure> {
+        let check = |session: Arc<Session>| async move { request_for(&session, action, &target.region).await };
+        self.0.once(target, false, check).await.map(drop)
     }
 
-    async fn apply(&self, target: &Target, object: &Object, action: &Action) -> Result<(), ReadFailure> {
+    async fn apply(&self, target: &Target, action: &Action) -> Result<Value, ReadFailure> {
         let apply = |session: Arc<Session>| async move {
-            let request = match action {
-                Action::Update(update) => Some(planned(&session, object, update).await?),
-                Action::Remove(child) => removal(&session, &child.query(), &target.region).await?,
-            };
-            let Some(request) = request else { return Ok(()) };
+            let Some(request) = request_for(&session, action, &target.region).await? else { return Ok(Value::Null) };
+            let schema = schema_of(&session, &request.type_name)?;
             let response: wire::ApplyResponse =
                 session.call_within("ApplyResourceChange", request, APPLY_DEADLINE).await?;
-            checked(&response.diagnostics)
+            checked(&response.diagnostics)?;
+            // Whoever asked reads it again, so a value that can't be decoded is no failure.
+            Ok(DynamicValue::value(&response.state, &schema.root).unwrap_or_default())
         };
         self.0.once(target, false, apply).await
+    }
+}
+
+async fn request_for(session: &Session, action: &Action, region: &str) -> Result<Option<ApplyRequest>, ReadFailure> {
+    match action {
+        Action::Update(one) => update(session, one).await.map(Some),
+        Action::Create(one) => creation(session, one).await.map(Some),
+        Action::Remove(query) => removal(session, query, region).await,
     }
 }
 
@@ -52,44 +54,67 @@ fn schema_of(session: &Session, type_name: &str) -> Result<Arc<Schema>, ReadFail
     session.catalogue.resource(type_name).ok_or_else(|| failed("the provider has no such type"))
 }
 
+/// Gives a request only for a plan that leaves an object, and replaces none.
+async fn planned(session: &Session, request: wire::PlanRequest) -> Result<ApplyRequest, ReadFailure> {
+    let plan: wire::PlanResponse = session.call("PlanResourceChange", request.clone()).await?;
+    checked(&plan.diagnostics)?;
+    let is_an_object = |value: &DynamicValue| value.msgpack.first().is_some_and(|first| *first != NULL);
+    // To apply an empty plan is to delete the object.
+    let planned = plan.planned.filter(is_an_object).ok_or_else(|| failed("The provider planned nothing."))?;
+    if !plan.requires_replace.is_empty() && request.prior.as_ref().is_some_and(is_an_object) {
+        return Err(failed("The provider would have to replace it."));
+    }
+    Ok(ApplyRequest {
+        type_name: request.type_name,
+        prior: request.prior,
+        planned: Some(planned),
+        config: request.config,
+        private: plan.private,
+        provider_meta: request.provider_meta,
+        identity: plan.identity,
+    })
+}
+
 /// Reads afresh, plans, and gives a request only for a plan that does just what was asked.
-async fn planned(session: &Session, object: &Object, update: &Update) -> Result<ApplyRequest, ReadFailure> {
-    let (type_name, schema) = (object.type_name(), &schema_of(session, object.type_name())?);
-    let fresh = session.refreshed(type_name, packed(&update.live, schema)?, object.private()).await?;
+async fn update(session: &Session, update: &Update) -> Result<ApplyRequest, ReadFailure> {
+    let type_name = &update.type_name;
+    let schema = &schema_of(session, type_name)?;
+    let fresh = session.refreshed(type_name, packed(&update.live, schema)?, update.private.clone()).await?;
     let update = update.for_read(DynamicValue::value(&fresh.state, &schema.root).map_err(failed)?, schema);
     let update = &update.ok_or_else(|| failed("It has changed again since it was read."))?;
     let prior = fresh.state.clone().unwrap_or_default().msgpack;
-    let config = packed(&update.configuration(schema), schema)?;
     let request = wire::PlanRequest {
         type_name: type_name.into(),
-        prior: fresh.state.clone(),
+        prior: fresh.state,
         proposed: DynamicValue::packed(codec::patched(&prior, &schema.root, &update.changes).map_err(failed)?),
-        config: config.clone(),
+        config: packed(&update.configuration(schema), schema)?,
         private: fresh.private,
         provider_meta: session.provider_meta(),
         identity: fresh.identity,
     };
-    let plan: wire::PlanResponse = session.call("PlanResourceChange", request).await?;
-    checked(&plan.diagnostics)?;
-    // To apply an empty plan is to delete the object.
-    let planned = plan.planned.filter(|planned| planned.msgpack.first().is_some_and(|first| *first != NULL));
-    let planned = planned.ok_or_else(|| failed("The provider planned nothing."))?;
-    if !plan.requires_replace.is_empty() {
-        return Err(failed("The provider would have to replace it."));
+    let request = planned(session, request).await?;
+    let attribute = |name: &str| codec::decode_attribute(&request.planned.as_ref()?.msgpack, &schema.root, name).ok();
+    match unexpected_change(update, schema, attribute) {
+        Some(name) => Err(failed(format!("The provider would change {name} too."))),
+        None => Ok(request),
     }
-    let attribute = |name: &str| codec::decode_attribute(&planned.msgpack, &schema.root, name).ok();
-    if let Some(name) = unexpected_change(update, schema, attribute) {
-        return Err(failed(format!("The provider would change {name} too.")));
-    }
-    Ok(ApplyRequest {
+}
+
+async fn creation(
+    session: &Session,
+    Creation { type_name, configuration }: &Creation,
+) -> Result<ApplyRequest, ReadFailure> {
+    let config = packed(configuration, &*schema_of(session, type_name)?)?;
+    let request = wire::PlanRequest {
         type_name: type_name.into(),
-        prior: fresh.state,
-        planned: Some(planned),
+        prior: DynamicValue::packed(vec![NULL]),
+        proposed: config.clone(),
         config,
-        private: plan.private,
+        private: Bytes::new(),
         provider_meta: session.provider_meta(),
-        identity: plan.identity,
-    })
+        identity: None,
+    };
+    planned(session, request).await
 }
 
 /// `None` if it has already gone.

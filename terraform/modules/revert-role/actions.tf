@@ -4,17 +4,21 @@ locals {
   actions_by_type = {
     aws_security_group = formatlist("ec2:%s", ["DescribeSecurityGroups", "DescribeSecurityGroupRules", "RevokeSecurityGroupIngress", "AuthorizeSecurityGroupIngress"])
 
+    aws_default_security_group = formatlist("ec2:%s", ["DescribeSecurityGroups", "DescribeSecurityGroupRules", "RevokeSecurityGroupIngress", "AuthorizeSecurityGroupIngress"])
+
     aws_vpc_security_group_ingress_rule = formatlist("ec2:%s", ["DescribeSecurityGroupRules", "ModifySecurityGroupRules"])
 
     aws_network_acl = formatlist("ec2:%s", ["DescribeNetworkAcls", "CreateNetworkAclEntry", "DeleteNetworkAclEntry"])
 
-    aws_launch_template = formatlist("ec2:%s", ["DescribeLaunchTemplate*", "CreateLaunchTemplateVersion", "ModifyLaunchTemplate"])
+    aws_default_network_acl = formatlist("ec2:%s", ["DescribeNetworkAcls", "CreateNetworkAclEntry", "DeleteNetworkAclEntry"])
 
-    aws_iam_role = formatlist("iam:%s", ["GetRole", "GetRolePolicy", "ListRolePolicies", "ListAttachedRolePolicies", "UpdateAssumeRolePolicy", "PutRolePermissionsBoundary", "DetachRolePolicy", "PutRolePolicy", "DeleteRolePolicy"])
+    aws_launch_template = formatlist("ec2:%s", ["DescribeLaunchTemplate*", "CreateLaunchTemplateVersion", "DescribeInstanceTypes"])
 
-    aws_iam_user = formatlist("iam:%s", ["GetUser", "GetUserPolicy", "ListUserPolicies", "ListAttachedUserPolicies", "ListAccessKeys", "PutUserPermissionsBoundary", "DetachUserPolicy", "DeleteUserPolicy"])
+    aws_iam_role = formatlist("iam:%s", ["GetRole", "GetRolePolicy", "ListRolePolicies", "ListAttachedRolePolicies", "GetPolicy", "GetPolicyVersion", "UpdateAssumeRolePolicy", "PutRolePermissionsBoundary", "DetachRolePolicy", "PutRolePolicy", "DeleteRolePolicy"])
 
-    aws_iam_group = formatlist("iam:%s", ["GetGroup", "GetGroupPolicy", "ListGroupPolicies", "ListAttachedGroupPolicies", "ListGroupsForUser", "DetachGroupPolicy", "DeleteGroupPolicy", "RemoveUserFromGroup"])
+    aws_iam_user = formatlist("iam:%s", ["GetUser", "GetUserPolicy", "ListUserPolicies", "ListAttachedUserPolicies", "GetPolicy", "GetPolicyVersion", "ListAccessKeys", "PutUserPermissionsBoundary", "DetachUserPolicy", "DeleteUserPolicy"])
+
+    aws_iam_group = formatlist("iam:%s", ["GetGroup", "GetGroupPolicy", "ListGroupPolicies", "ListAttachedGroupPolicies", "GetPolicy", "GetPolicyVersion", "ListGroupsForUser", "DetachGroupPolicy", "DeleteGroupPolicy", "RemoveUserFromGroup"])
 
     aws_iam_policy = formatlist("iam:%s", ["GetPolicy", "GetPolicyVersion", "ListPolicyVersions", "CreatePolicyVersion", "DeletePolicyVersion", "SetDefaultPolicyVersion"])
 
@@ -26,13 +30,11 @@ locals {
 
     aws_iam_group_membership = formatlist("iam:%s", ["GetGroup", "RemoveUserFromGroup"])
 
-    aws_iam_access_key = formatlist("iam:%s", ["ListAccessKeys", "UpdateAccessKey"])
-
     aws_s3_bucket = formatlist("s3:%s", ["ListBucket", "ListTagsForResource", "GetBucket*", "Get*Configuration", "DeleteBucketPolicy"])
 
     aws_s3_bucket_policy = formatlist("s3:%s", ["GetBucketPolicy", "PutBucketPolicy"])
 
-    aws_s3_bucket_public_access_block = formatlist("s3:%s", ["GetBucketPublicAccessBlock", "PutBucketPublicAccessBlock"])
+    aws_s3_bucket_public_access_block = formatlist("s3:%s", ["ListBucket", "GetBucketPublicAccessBlock", "PutBucketPublicAccessBlock"])
 
     aws_s3_bucket_versioning = formatlist("s3:%s", ["GetBucketVersioning", "PutBucketVersioning"])
 

@@ -373,6 +373,10 @@ resource "aws_lambda_function" "this" {
   runtime       = "python3.12"
   handler       = "main.handle"
   filename      = "code.zip"
+
+  environment {
+    variables = { LEVEL = "info", DB_PASSWORD = "canary-variable" }
+  }
 }
 
 resource "aws_lambda_function_url" "this" {
@@ -390,4 +394,266 @@ resource "aws_route53_record" "this" {
   type    = "A"
   ttl     = 60
   records = ["192.0.2.1"]
+}
+
+resource "aws_route53_record" "alias" {
+  zone_id        = aws_route53_zone.this.zone_id
+  name           = "app"
+  type           = "A"
+  set_identifier = "blue"
+
+  alias {
+    name                   = "www.reverts.example"
+    zone_id                = aws_route53_zone.this.zone_id
+    evaluate_target_health = false
+  }
+
+  weighted_routing_policy {
+    weight = 10
+  }
+}
+
+resource "aws_route53_health_check" "this" {
+  type              = "HTTP"
+  fqdn              = "www.reverts.example"
+  port              = 80
+  resource_path     = "/health"
+  failure_threshold = 3
+}
+
+resource "aws_default_security_group" "this" {
+  vpc_id = aws_vpc.this.id
+}
+
+resource "aws_default_network_acl" "this" {
+  default_network_acl_id = aws_vpc.this.default_network_acl_id
+}
+
+resource "aws_default_route_table" "this" {
+  default_route_table_id = aws_vpc.this.default_route_table_id
+}
+
+resource "aws_eip" "this" {}
+
+resource "aws_nat_gateway" "this" {
+  subnet_id     = aws_subnet.this[0].id
+  allocation_id = aws_eip.this.id
+}
+
+resource "aws_lb_target_group" "this" {
+  name     = "this"
+  port     = 80
+  protocol = "HTTP"
+  vpc_id   = aws_vpc.this.id
+
+  health_check {
+    path = "/health"
+  }
+}
+
+resource "aws_autoscaling_group" "this" {
+  name                      = "this"
+  min_size                  = 0
+  max_size                  = 2
+  desired_capacity          = 0
+  availability_zones        = ["us-east-1a"]
+  wait_for_capacity_timeout = "0"
+
+  launch_template {
+    id = aws_launch_template.this.id
+  }
+}
+
+resource "aws_ecs_cluster" "this" {
+  name = "this"
+}
+
+resource "aws_ecs_task_definition" "this" {
+  family                = "this"
+  container_definitions = jsonencode([{ name = "app", image = "app:1", memory = 64 }])
+}
+
+resource "aws_ecs_service" "this" {
+  name            = "this"
+  cluster         = aws_ecs_cluster.this.id
+  task_definition = aws_ecs_task_definition.this.arn
+  desired_count   = 0
+}
+
+resource "aws_dynamodb_table" "provisioned" {
+  name           = "provisioned"
+  hash_key       = "id"
+  read_capacity  = 5
+  write_capacity = 5
+
+  attribute {
+    name = "id"
+    type = "S"
+  }
+}
+
+resource "aws_s3_bucket_lifecycle_configuration" "this" {
+  for_each = { this = aws_s3_bucket.this.id, gone = aws_s3_bucket.gone.id }
+  bucket   = each.value
+
+  rule {
+    id     = "logs"
+    status = "Enabled"
+
+    filter {
+      prefix = "logs/"
+    }
+
+    expiration {
+      days = 90
+    }
+  }
+}
+
+resource "aws_s3_bucket_cors_configuration" "this" {
+  for_each = { this = aws_s3_bucket.this.id, gone = aws_s3_bucket.gone.id }
+  bucket   = each.value
+
+  cors_rule {
+    allowed_methods = ["GET"]
+    allowed_origins = ["https://www.reverts.example"]
+  }
+}
+
+resource "aws_cloudwatch_dashboard" "this" {
+  dashboard_name = "this"
+  dashboard_body = jsonencode({ widgets = [{ type = "text", width = 6, height = 3, properties = { markdown = "Hello" } }] })
+}
+
+resource "aws_scheduler_schedule" "this" {
+  name                = "this"
+  schedule_expression = "rate(9 days)"
+
+  flexible_time_window {
+    mode = "OFF"
+  }
+
+  target {
+    arn      = aws_sqs_queue.other.arn
+    role_arn = aws_iam_role.this.arn
+  }
+}
+
+resource "aws_sfn_state_machine" "this" {
+  name       = "this"
+  role_arn   = aws_iam_role.this.arn
+  definition = jsonencode({ StartAt = "Wait", States = { Wait = { Type = "Wait", Seconds = 5, End = true } } })
+}
+
+resource "aws_ssm_parameter" "this" {
+  name  = "/reverts/mode"
+  type  = "String"
+  value = "blue"
+}
+
+resource "aws_ssm_parameter" "insecure" {
+  name           = "/reverts/level"
+  type           = "String"
+  insecure_value = "info"
+}
+
+resource "aws_lambda_event_source_mapping" "this" {
+  event_source_arn = aws_sqs_queue.other.arn
+  function_name    = aws_lambda_function.this["other"].arn
+  batch_size       = 5
+}
+
+# Each of the rest is deleted, and created again.
+
+resource "aws_s3_bucket" "gone" {
+  bucket = "reverts-gone"
+}
+
+resource "aws_s3_bucket_policy" "gone" {
+  bucket = aws_s3_bucket.gone.id
+  policy = local.own.s3
+}
+
+resource "aws_s3_bucket_public_access_block" "gone" {
+  bucket            = aws_s3_bucket.gone.id
+  block_public_acls = true
+}
+
+resource "aws_security_group_rule" "gone" {
+  security_group_id = aws_security_group.this.id
+  type              = "ingress"
+  protocol          = "tcp"
+  from_port         = 8080
+  to_port           = 8080
+  cidr_blocks       = ["10.0.0.0/8"]
+}
+
+resource "aws_route" "gone" {
+  route_table_id         = aws_route_table.this.id
+  destination_cidr_block = "198.51.100.0/24"
+  gateway_id             = aws_internet_gateway.this.id
+}
+
+resource "aws_route53_record" "gone" {
+  zone_id = aws_route53_zone.this.zone_id
+  name    = "gone"
+  type    = "A"
+  ttl     = 60
+  records = ["192.0.2.2"]
+}
+
+resource "aws_iam_role" "gone" {
+  name               = "gone"
+  assume_role_policy = local.trust
+}
+
+resource "aws_iam_role_policy" "gone" {
+  name   = "read"
+  role   = aws_iam_role.gone.id
+  policy = local.read
+}
+
+resource "aws_iam_role_policy_attachment" "gone" {
+  role       = aws_iam_role.gone.name
+  policy_arn = aws_iam_policy.this.arn
+}
+
+resource "aws_secretsmanager_secret" "gone" {
+  name = "gone"
+}
+
+resource "aws_secretsmanager_secret_policy" "gone" {
+  secret_arn = aws_secretsmanager_secret.gone.arn
+  policy     = local.own.secretsmanager
+}
+
+resource "aws_ecr_repository" "gone" {
+  name = "gone"
+}
+
+resource "aws_ecr_repository_policy" "gone" {
+  repository = aws_ecr_repository.gone.name
+  policy     = local.own.ecr
+}
+
+resource "aws_ecr_lifecycle_policy" "gone" {
+  repository = aws_ecr_repository.gone.name
+  policy = jsonencode({ rules = [{
+    rulePriority = 1
+    action       = { type = "expire" }
+    selection    = { tagStatus = "any", countType = "imageCountMoreThan", countNumber = 9 }
+  }] })
+}
+
+resource "aws_cloudwatch_event_target" "gone" {
+  rule      = aws_cloudwatch_event_rule.this.name
+  target_id = "gone"
+  arn       = aws_sqs_queue.other.arn
+}
+
+resource "aws_lambda_permission" "gone" {
+  statement_id  = "gone"
+  function_name = aws_lambda_function.this["other"].function_name
+  action        = "lambda:InvokeFunction"
+  principal     = "events.amazonaws.com"
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 use tfcode::edit::{Edited, Editor};
 use warden::repair::{self, Accepted, Selection};
 
-use super::tasks;
+use super::tasks::{self, Words};
 use crate::app::App;
 use crate::args::Accept;
 use crate::code::Checkout;
@@ -56,10 +56,8 @@ pub async fn accept(
         (_, true) => "The code was edited. Run a plan, and apply it to bring the state up to date.\n",
         (_, false) => "Nothing was changed. Add --apply to write these edits.\n",
     };
-    let text = tasks::listed(&tasks, ["To accept", "In the code"])
-        + &diff
-        + &tasks::ending(&tasks, &report, ["to accept", "in the code"])
-        + last;
+    let words = Words { planned: "To accept", done: "In the code" };
+    let text = tasks::listed(&tasks, words) + &diff + &tasks::ending(&tasks, &report, words) + last;
     let paths: Vec<_> = files.iter().map(|(path, _)| path).collect();
     let extra = json!({"accepts": tasks, "applied": apply, "files": paths, "diff": diff});
     Ok(Output::new(&report, extra, text)?.exiting(outcome(&tasks, &report)))

@@ -2,44 +2,56 @@
 
 use render::clean;
 use rules::repair::{Task, TaskOutcome};
-use rules::{Report, counted};
+use rules::{Change, Report, counted};
 
 use crate::output::style;
 
-/// `[planned, done]` are the command's words for those.
-pub fn listed(tasks: &[Task], [planned, done]: [&str; 2]) -> String {
-    let task = |Task { address, outcome, changes, reason, next_steps }: &Task| {
-        let heading = match outcome {
-            TaskOutcome::Planned => planned,
-            TaskOutcome::Done => done,
+/// A command's own headings.
+#[derive(Clone, Copy)]
+pub struct Words {
+    pub planned: &'static str,
+    pub done: &'static str,
+}
+
+impl Words {
+    fn heading(self, outcome: TaskOutcome) -> &'static str {
+        match outcome {
+            TaskOutcome::Planned => self.planned,
+            TaskOutcome::Done => self.done,
             TaskOutcome::Refused => "Refused",
             TaskOutcome::Failed => "Failed",
-        };
-        let mut lines = vec![format!("{heading}: {}", clean(address))];
-        lines.extend(changes.iter().map(|change| format!("    {}", style().change(change))));
-        lines.extend(reason.iter().map(|reason| format!("  {}", clean(reason))));
-        lines.extend(next_steps.iter().filter(|_| reason.is_some()).flat_map(|step| style().step(step, "  ")));
+        }
+    }
+}
+
+/// `accept` moves the code the way that the cloud went, so its tasks have only the drift.
+fn shown_changes(task: &Task) -> &[Change] {
+    if task.makes.is_empty() { &task.changes } else { &task.makes }
+}
+
+pub fn listed<'a>(tasks: impl IntoIterator<Item = &'a Task>, words: Words) -> String {
+    let entry = |task: &Task| {
+        let mut lines = vec![format!("{}: {}", words.heading(task.outcome), clean(&task.address))];
+        lines.extend(shown_changes(task).iter().map(|change| format!("    {}", style().change(change))));
+        if let Some(reason) = &task.reason {
+            lines.push(format!("  {}", clean(reason)));
+            lines.extend(task.next_steps.iter().flat_map(|step| style().step(step, "  ")));
+        }
         lines.join("\n") + "\n\n"
     };
-    tasks.iter().map(task).collect()
+    tasks.into_iter().map(entry).collect()
 }
 
 /// What could not be read, and a line that sums up.
-pub fn ending(tasks: &[Task], report: &Report, [planned, done]: [&str; 2]) -> String {
-    let count =
-        |wanted: TaskOutcome| tasks.iter().filter(|task| task.outcome == wanted).map(|task| task.changes.len()).sum();
-    let counts: [(usize, _); 4] = [
-        (count(TaskOutcome::Planned), planned),
-        (count(TaskOutcome::Done), done),
-        (count(TaskOutcome::Refused), "refused"),
-        (count(TaskOutcome::Failed), "failed"),
-    ];
-    let parts = counts
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!("{} {what}", counted(*count, "change")));
-    let parts = Some(parts.collect::<Vec<_>>().join(", ")).filter(|parts| !parts.is_empty());
+pub fn ending(tasks: &[Task], report: &Report, words: Words) -> String {
+    let part = |outcome: TaskOutcome| {
+        let such = tasks.iter().filter(|task| task.outcome == outcome);
+        let count: usize = such.map(|task| shown_changes(task).len().max(1)).sum();
+        (count > 0).then(|| format!("{} {}", counted(count, "change"), words.heading(outcome).to_lowercase()))
+    };
+    let all = [TaskOutcome::Planned, TaskOutcome::Done, TaskOutcome::Refused, TaskOutcome::Failed];
+    let parts: Vec<_> = all.into_iter().filter_map(part).collect();
+    let parts = if parts.is_empty() { "No drift to act on".into() } else { parts.join(", ") };
     let unchecked = report.findings.iter().filter(|finding| finding.kind == rules::Kind::Unchecked);
-    let checked = counted(report.summary.checked, "resource");
-    format!("{}{}; {checked} checked.\n", style().findings(unchecked), parts.unwrap_or("No drift to act on".into()))
+    format!("{}{parts}; {} checked.\n", style().findings(unchecked), counted(report.summary.checked, "resource"))
 }

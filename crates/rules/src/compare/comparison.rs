@@ -11,6 +11,7 @@ use super::node::{Known, Node, NodeBuilder};
 use super::other_items::OtherItems;
 use super::reading::Reading;
 use super::siblings::{SiblingItems, Siblings, Unexplained, exhaustive_attributes, inline_list_of};
+use crate::resource_types::{UNDO, autoscaled};
 
 pub struct Comparison<'a> {
     pub object: &'a Object,
@@ -21,7 +22,7 @@ pub struct Comparison<'a> {
 
 impl Comparison<'_> {
     pub fn differences(&self) -> Vec<Difference> {
-        let Reading { stored, live, children, unread, respelt } = self.reading;
+        let Reading { stored, live, children, unread, respelt, .. } = self.reading;
         let differing = live
             .as_object()
             .into_iter()
@@ -54,9 +55,29 @@ impl Comparison<'_> {
                 difference.is_respelt =
                     respelt.contains(name) && !difference.item && !difference.before.normalised().is_null();
                 difference.undo = self.undo(difference);
+                difference.is_autoscaled = self.is_autoscaled(difference);
             }
         }
         found
+    }
+
+    /// The differences between two other values of this object, whoever manages their items.
+    pub(crate) fn between(&self, before: &Value, after: &Value) -> Vec<Difference> {
+        let none = &SiblingItems::new();
+        let siblings = &Siblings { own: none, other_states: &OtherItems::default(), former: none, ..*self.siblings };
+        Comparison { reading: &Reading::new(before.clone(), after.clone()), siblings, ..*self }.differences()
+    }
+
+    fn is_autoscaled(&self, difference: &Difference) -> bool {
+        let type_name = self.object.type_name();
+        let Some(row) = autoscaled(type_name).filter(|row| row.paths.has(&difference.path.without_indexes())) else {
+            return false;
+        };
+        let live = &self.reading.live;
+        let mut tags = live["tag"].as_array().into_iter().flatten().filter_map(|tag| tag["key"].as_str());
+        self.reading.is_autoscaled == Some(true)
+            || tags.any(|key| row.tags.has(key))
+            || inline_list_of(type_name, "autoscaling").is_some_and(|list| list.has_siblings(live, self.siblings))
     }
 
     /// Only the code knows whether it sets an attribute that the provider would otherwise fill in.
@@ -65,7 +86,8 @@ impl Comparison<'_> {
         let field = self.schema.root.field(name);
         // A block is never marked as computed, but one that a sibling can stand in for is.
         let has_siblings = name != "tags" && self.is_in_an_inline_list(difference);
-        let is_computed = field.is_some_and(|field| field.computed || (field.block && has_siblings));
+        let may_be_left_out = UNDO.iter().any(|row| row.attribute == name && row.types.has(self.object.type_name()));
+        let is_computed = may_be_left_out || field.is_some_and(|field| field.computed || (field.block && has_siblings));
         let stored = &self.reading.stored[name];
         let (mut ty, mut inner_computed) = (self.schema.root.member(name), false);
         for segment in difference.path.segments() {

@@ -19,6 +19,8 @@ pub struct Difference {
     pub(crate) extra_in: Option<&'static InlineList>,
     /// The provider takes the two values for the same.
     pub(crate) is_respelt: bool,
+    /// An autoscaler is known to manage this value.
+    pub(crate) is_autoscaled: bool,
     pub(crate) undo: Undo,
 }
 
@@ -42,6 +44,7 @@ impl Difference {
             absorbed: false,
             extra_in: None,
             is_respelt: false,
+            is_autoscaled: false,
             undo: Undo::Apply,
         }
     }
@@ -134,8 +137,9 @@ impl Difference {
         Difference::at(self.path.join(segment))
     }
 
-    pub(crate) fn is_lost_item(&self) -> bool {
-        self.item && matches!(self.after, Node::Null)
+    /// The change that would undo it.
+    pub(crate) fn reversed(&self) -> Difference {
+        self.of(self.after.clone(), self.before.clone())
     }
 
     pub(crate) fn of(&self, before: Node, after: Node) -> Difference {

@@ -138,6 +138,12 @@ impl<'a> NodeBuilder<'a> {
     }
 }
 
+/// Whether two values of a type are spellings of the same.
+pub fn same(ty: &Type, a: &Value, b: &Value) -> bool {
+    let normalised = |value| NodeBuilder::new("", &ANYTHING, &[]).build(value, ty).normalised();
+    a == b || normalised(a) == normalised(b)
+}
+
 fn document(scalar: &Value) -> Option<Value> {
     let text = scalar.as_str().filter(|text| text.trim_start().starts_with(['{', '[']))?;
     let parsed: Value = serde_json::from_str(text).ok()?;

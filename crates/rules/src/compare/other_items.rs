@@ -31,11 +31,9 @@ impl OtherItems {
         self.insert(Holder { state: state.clone().into(), account: account.into(), is_former: true }, items);
     }
 
-    fn insert<'a>(&mut self, holder: Holder, items: impl IntoIterator<Item = &'a String>) {
-        // Terraform works on no backup, so one manages nothing.
-        if holder.state.is_named_as_backup() {
-            return;
-        }
+    fn insert<'a>(&mut self, mut holder: Holder, items: impl IntoIterator<Item = &'a String>) {
+        // Terraform works on no backup, so one only shows what was once managed.
+        holder.is_former |= holder.state.is_named_as_backup();
         let by_hash = Arc::make_mut(&mut self.by_hash);
         for item in items {
             by_hash.entry(item.clone()).or_default().push(holder.clone());

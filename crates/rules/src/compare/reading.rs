@@ -17,6 +17,8 @@ pub struct Reading {
     pub unread: BTreeSet<String>,
     /// Attributes that differ, and for which the provider would plan no change.
     pub respelt: BTreeSet<String>,
+    /// Whether the cloud has an autoscaler for it. `None` if that was not asked, or not answered.
+    pub is_autoscaled: Option<bool>,
 }
 
 impl Reading {

@@ -173,7 +173,10 @@ pub fn protocol(value: &Value) -> String {
 impl Sibling {
     fn links<'a>(&self, attributes: &'a Value) -> Vec<&'a str> {
         let links = self.link.exact.iter().flat_map(|link| strings(&attributes[link]));
-        links.map(|link| link.trim_start_matches("/hostedzone/")).collect()
+        match self.link_part {
+            Some(position) => links.filter_map(|link| link.split('/').nth(position)).collect(),
+            None => links.map(|link| link.trim_start_matches("/hostedzone/")).collect(),
+        }
     }
 
     fn keys(&self, list: &InlineList, attributes: &Value, parent: &str) -> Vec<String> {
@@ -227,7 +230,7 @@ impl InlineList {
         if atoms.is_empty() { vec![item.clone()] } else { atoms }
     }
 
-    fn key_of(&self, atom: &Node, parent: &str) -> String {
+    pub(crate) fn key_of(&self, atom: &Node, parent: &str) -> String {
         let item = atom.plain();
         if !item.is_object() {
             return text(&item);
@@ -244,6 +247,17 @@ impl InlineList {
         // A group in another account is written `account/group`.
         let source = named.split_once("/sg-").map_or(named.to_lowercase(), |(_, id)| format!("sg-{id}"));
         format!("{protocol} {ports} {source}")
+    }
+
+    /// Whether a sibling that has left its state accounted for this item, or for the whole attribute.
+    pub(crate) fn once_had(&self, parent: &Value, item: &Node, siblings: &Siblings) -> bool {
+        let key = self.key_of(item, parent["id"].as_str().unwrap_or_default());
+        let had = |name: &str, key: &str| siblings.once_managed(&self.item_hash(siblings.hasher, name, key));
+        names_of(parent).iter().any(|name| had(name, WHOLE) || (!key.is_empty() && had(name, &key)))
+    }
+
+    pub(crate) fn has_siblings(&self, parent: &Value, siblings: &Siblings) -> bool {
+        names_of(parent).iter().any(|name| siblings.manage(&self.item_hash(siblings.hasher, name, ANY)))
     }
 
     pub fn unexplained(&self, parent: &Value, stored: Node, live: Node, siblings: &Siblings) -> Unexplained {

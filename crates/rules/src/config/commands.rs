@@ -30,10 +30,23 @@ impl StateSettings {
         NextStep::run(&purpose, Tool::Terraform, line)
     }
 
-    pub fn revert_step(&self, state: &Location, address: &str) -> NextStep {
+    /// With no `items`, it only previews.
+    pub fn revert_step(&self, state: &Location, address: &str, items: &[&str]) -> NextStep {
         let url = state.to_string();
-        let arguments = [&["revert", &url, "--address", address], &self.lock_table_flag()[..], &["--apply"]];
-        NextStep::tfwarden("To revert it with no checkout", &arguments.concat())
+        let mut arguments = vec!["revert", &url, "--address", address];
+        arguments.extend(items.iter().flat_map(|item| ["--item", item]));
+        arguments.extend(self.lock_table_flag());
+        if items.is_empty() {
+            return NextStep::tfwarden("To see what a revert would do", &arguments);
+        }
+        arguments.push("--apply");
+        NextStep::tfwarden("To revert it with no checkout", &arguments)
+    }
+
+    /// `name` is that of a saved revert.
+    pub fn undo_step(&self, name: &str) -> NextStep {
+        let arguments = [&["revert", "--undo", name], &self.lock_table_flag()[..], &["--apply"]];
+        NextStep::tfwarden("If the change was needed, put it back", &arguments.concat())
     }
 
     /// Releases a state's lock, whatever the workspace, if it has been idle for so long.

@@ -23,6 +23,7 @@ use crate::{KeyedHasher, Kind, Severity};
 #[derive(Default)]
 pub struct Written {
     serial: u64,
+    lineage: String,
     parents: HashMap<String, Object>,
     sibling_items: SiblingItems,
 }
@@ -46,6 +47,7 @@ impl Written {
         });
         if let Ok(Document::State(state)) = document {
             written.serial = state.serial;
+            written.lineage = state.lineage;
         }
         written
     }
@@ -79,7 +81,8 @@ impl Context<'_> {
             }
             let region = reading.live["region"].as_str().or_else(|| region_of_arn(reading.live["arn"].as_str()?));
             let region = region.or(self.settings.region.as_deref()).unwrap_or_default();
-            let read = LiveObject { object, live: &reading.live, region, read_at: write.at };
+            let read =
+                LiveObject { object, lineage: &write.new.lineage, live: &reading.live, region, read_at: write.at };
             let mut found = self.describe_as(Kind::DriftAbsorbed, &read, &differences, secrets);
             found.finding = found.finding.absorbed_in(write.new.serial);
             [found.finding.previous_version, found.finding.version] = write.versions.map(|id| Some(id.into()));

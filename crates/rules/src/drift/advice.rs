@@ -3,14 +3,18 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use tfstate::Object;
 use tfstate::value::is_zero;
 
 use super::classify::Classified;
+use super::controllers::maker_of;
+use super::items::items;
 use super::revertible::obstacle;
 use crate::compare::difference::{Difference, Undo};
 use crate::compare::node::MASK;
-use crate::compare::siblings::{has_values, inline_list_of};
+use crate::compare::siblings::has_values;
 use crate::config::StateSettings;
+use crate::finding::CHANGES_KEPT;
 use crate::mask::Place;
 use crate::mask::secrets::Secrets;
 use crate::resource_types::UNDO;
@@ -23,7 +27,9 @@ const COMMANDS_SHOWN: usize = 5;
 pub struct Resource<'a> {
     pub state: &'a Location,
     pub address: &'a str,
-    pub type_name: &'a str,
+    pub object: &'a Object,
+    /// The state's.
+    pub lineage: &'a str,
     pub live: &'a Value,
     pub region: &'a str,
 }
@@ -36,22 +42,28 @@ pub fn next_steps(
 ) -> Vec<NextStep> {
     let target = format!("-target={}", resource.address);
     let step = |purpose: &str, arguments: &[&str]| settings.terraform_step(purpose, arguments);
-    let (apply, refresh) = (["apply", &target], ["apply", "-refresh-only", &target]);
+    let apply = ["apply", &target];
+    let refresh = ["apply", "-refresh-only", &target];
+    let revert = revert_step(resource, differences, settings);
     let serious: Vec<_> =
         differences.iter().filter(|one| one.severity > Severity::Info).map(|one| &one.difference).collect();
     if resource.live.is_null() {
         let create = serious.first().map(|_| step("To revert it, create it again", &apply));
         let forget = step("To accept it, remove it from the code and run", &["state", "rm", resource.address]);
-        return create.into_iter().chain([forget]).collect();
+        return create.into_iter().chain(revert).chain([forget]).collect();
     }
     if serious.is_empty() && differences.iter().any(|one| one.is_ignored_by_code) {
         return vec![NextStep::by_hand("If it was not meant, undo it by hand; an apply won't.")];
     } else if serious.is_empty() {
         return vec![step("To accept it, add it to ignore_changes and run", &refresh)];
     }
-    let (mut next, mut if_set) = (Vec::new(), BTreeSet::new());
+    let mut next = Vec::new();
+    let mut if_set = BTreeSet::new();
+    let is_unmarked = |one: &Difference| {
+        maker_of(resource.object.type_name(), &one.path.without_indexes(), &one.after.plain()).is_none()
+    };
     let shown = Resource { live: &secrets.hide_in_value(resource.live), ..*resource };
-    for difference in serious.iter().filter(|one| one.undo != Undo::Apply) {
+    for difference in serious.iter().filter(|one| one.undo != Undo::Apply && is_unmarked(one)) {
         let command = if next.len() < COMMANDS_SHOWN { command_to_undo(&shown, difference, secrets) } else { None };
         match (command, difference.undo) {
             (None, Undo::ApplyIfSet) => _ = if_set.insert(difference.path.attribute()),
@@ -67,10 +79,9 @@ pub fn next_steps(
     } else if serious.iter().any(|one| one.undo == Undo::Apply) {
         next.push(step("To revert it", &apply));
     }
-    let is_piped = resource.state.to_string() == "-";
-    if !is_piped && serious.iter().all(|one| obstacle(resource.type_name, resource.live, one).is_none()) {
+    if let Some(revert) = revert {
         next.retain(|step| step.command.is_some());
-        next.push(settings.revert_step(resource.state, resource.address));
+        next.push(revert);
     }
     next.push(match serious.iter().all(|one| one.extra_in.is_some_and(|list| list.look_up.is_some())) {
         true => NextStep::by_hand("To accept it, import it into a state, or add an ignore rule for this attribute."),
@@ -79,24 +90,26 @@ pub fn next_steps(
     next
 }
 
-/// Empty unless there is one for every difference.
-pub fn commands_to_redo(resource: &Resource, differences: &[Classified], secrets: &Secrets) -> Vec<NextStep> {
-    let live = &secrets.hide_in_value(resource.live);
-    let command = |Classified { difference, .. }: &Classified| {
-        let item = secrets.hide_in_value(&Place::of(&difference.path).show(&difference.after.masked()));
-        let mut templates = inline_list_of(resource.type_name, difference.path.attribute())?.add.iter();
-        Some(NextStep::run(
-            "Then run",
-            Tool::AwsCli,
-            templates.find_map(|template| fill(template, live, &item, resource.region))?,
-        ))
-    };
-    differences.iter().map(command).collect::<Option<_>>().unwrap_or_default()
+/// It names each change, so that it covers no later one. What a controller made is left out, and so is a policy that
+/// would give a deleted role's access to its namesake.
+fn revert_step(resource: &Resource, differences: &[Classified], settings: &StateSettings) -> Option<NextStep> {
+    let Resource { state, address, object, lineage, live, .. } = *resource;
+    let serious: Vec<_> = differences.iter().filter(|one| one.severity > Severity::Info).cloned().collect();
+    let is_alone = differences.len() == 1;
+    let is_allowed = serious.iter().all(|one| obstacle(object, live, &one.difference, is_alone).is_none());
+    if serious.is_empty() || !is_allowed || state.to_string() == "-" {
+        return None;
+    }
+    let mut items = items(object, lineage, serious);
+    items.retain(|item| item.maker(object.type_name()).is_none() && !item.has_a_deleted_principal());
+    let ids: Vec<_> = items.iter().map(|item| item.id.as_str()).collect();
+    Some(settings.revert_step(state, address, if ids.len() > CHANGES_KEPT { &[] } else { &ids }))
 }
 
 /// A command that undoes a difference whatever the code says. `resource` has its secrets hidden.
 fn command_to_undo(resource: &Resource, difference: &Difference, secrets: &Secrets) -> Option<NextStep> {
-    let Resource { type_name, live, region, .. } = *resource;
+    let Resource { object, live, region, .. } = *resource;
+    let type_name = object.type_name();
     let shown = |value: Value| secrets.hide_in_value(&Place::of(&difference.path).show(&value));
     let (before, item) = (shown(difference.before.masked()), shown(difference.after.masked()));
     let mut templates = difference.extra_in.iter().flat_map(|list| &list.remove);

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use tfstate::value::{is_zero, strings};
 
 use super::made_by_aws::made_by_aws;
+use crate::compare::has_values;
 use crate::dns::usual_name;
 use crate::resource_types::{INLINE_LISTS, LookUp, Method};
 
@@ -41,7 +42,7 @@ impl ChildQuery {
 
     /// The children in the provider's answer, without those that AWS or a controller made.
     pub fn children_in(&self, objects: &[Value]) -> Vec<Value> {
-        let Some(LookUp { items, fields, type_name, .. }) = self.look_up else { return objects.into() };
+        let Some(LookUp { items, fields, type_name, unless, .. }) = self.look_up else { return objects.into() };
         let each = objects.iter().map(|object| items.as_ref().map_or(object, |name| &object[name]));
         let all: Vec<_> =
             each.flat_map(|one| one.as_array().map_or(std::slice::from_ref(one), Vec::as_slice)).collect();
@@ -49,6 +50,7 @@ impl ChildQuery {
         let is_somebodys = |child: &&Value| {
             let name = child["name"].as_str().map(usual_name);
             !is_zero(child)
+                && !unless.as_ref().is_some_and(|values| has_values(child, values))
                 && !made_by_aws(type_name, child)
                 && name.is_none_or(|name| !of_external_dns.contains(&name))
         };

@@ -10,7 +10,7 @@ use crate::compare::difference::{Difference, Undo};
 use crate::compare::reading::Reading;
 use crate::compare::siblings::inline_list_of;
 use crate::config::{Config, Selector, StateSettings};
-use crate::resource_types::ancestors;
+use crate::resource_types::{ancestors, autoscaled};
 use crate::{Globs, KeyedHasher, Location, Severity};
 
 /// One state, and the rules that apply to it.
@@ -41,6 +41,17 @@ impl Classified {
     /// Whether a sibling, in this state or another, might explain it.
     pub fn is_in_an_inline_list(&self, object: &Object) -> bool {
         inline_list_of(object.type_name(), self.attribute()).is_some()
+    }
+
+    /// Whether it is in a value that an autoscaler would change, and none is known so far.
+    pub fn may_be_autoscaled(&self, object: &Object) -> bool {
+        let path = self.difference.path.without_indexes();
+        !self.difference.is_autoscaled && autoscaled(object.type_name()).is_some_and(|row| row.paths.has(&path))
+    }
+
+    /// Whether a resource in another state might explain it.
+    pub fn depends_on_other_states(&self, object: &Object) -> bool {
+        self.is_in_an_inline_list(object) || self.may_be_autoscaled(object)
     }
 
     /// Whether a state that could not be read might manage it. A tag that has only changed its value is this state's.
@@ -151,13 +162,23 @@ impl Context<'_> {
         Reading { stored, live, .. }: &Reading,
         differences: Vec<Difference>,
     ) -> (Vec<Classified>, usize) {
-        let (mut kept, mut ignored) = (Vec::new(), 0);
+        let mut kept = Vec::new();
+        let mut ignored = 0;
         let address = object.address.to_string();
         for mut difference in self.with_code(object, differences) {
-            let (before, after) = (difference.before.plain(), difference.after.plain());
-            let (path, full_path) = (&difference.path.without_indexes(), difference.path.to_string());
-            let (type_name, account) = (object.type_name(), self.account_of(stored));
-            let rule = rule_for(&Observed { type_name, path, before: &before, after: &after, live, stored, account });
+            let path = &difference.path.without_indexes();
+            let full_path = difference.path.to_string();
+            let type_name = object.type_name();
+            let rule = rule_for(&Observed {
+                type_name,
+                path,
+                before: &difference.before.plain(),
+                after: &difference.after.plain(),
+                live,
+                stored,
+                account: self.account_of(stored),
+                is_autoscaled: difference.is_autoscaled,
+            });
             // The provider's word is not taken for a change that would be critical.
             if difference.is_respelt && rule.is_none_or(|rule| rule.level != Some(Severity::Critical)) {
                 continue;

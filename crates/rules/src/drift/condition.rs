@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tfstate::value::{is_zero, strings};
 
-use super::exposure;
+use super::{controllers, exposure};
 use crate::Severity;
 use crate::compare::policy;
 use crate::compare::siblings::{has_values, protocol};
@@ -19,6 +19,7 @@ pub struct Observed<'a> {
     pub stored: &'a Value,
     /// The resource's own. Empty if it is not known.
     pub account: &'a str,
+    pub is_autoscaled: bool,
 }
 
 pub fn rule_for(seen: &Observed) -> Option<&'static ChangeRule> {
@@ -52,7 +53,8 @@ fn first_rule(seen: &Observed) -> Option<&'static ChangeRule> {
 }
 
 impl When {
-    fn holds(&self, &Observed { before, after, live, account, .. }: &Observed) -> bool {
+    fn holds(&self, seen: &Observed) -> bool {
+        let Observed { type_name, path, before, after, live, account, .. } = *seen;
         let texts = before.as_str().zip(after.as_str());
         match self {
             When::Changed | When::Deleted => true,
@@ -68,6 +70,10 @@ impl When {
             When::MinorUpgrade => texts.is_some_and(|(old, new)| is_minor_upgrade(old, new, live)),
             When::NewRevision => texts.is_some_and(|(old, new)| family(old) == family(new)),
             When::SameProtocol => protocol(before) == protocol(after),
+            When::Autoscaled => seen.is_autoscaled,
+            When::WrittenByAws => controllers::gained_only_awss_statements(before, after, account),
+            When::ControllersRule => controllers::is_a_controllers_rule(type_name, path, after),
+            When::PrincipalDeleted => controllers::only_lost_a_principal(before, after),
             When::Became(names) => {
                 let holds = |value| strings(value).iter().any(|text| names.has(text));
                 holds(after) && !holds(before)

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tfstate::Object;
 
-use super::advice::{Resource, commands_to_redo, next_steps};
+use super::advice::{Resource, next_steps};
 use super::classify::{Classified, Context};
 use super::evidence::evidence_of;
 use crate::compare::node::MASK;
@@ -14,7 +14,6 @@ use crate::finding::{CHANGES_KEPT, CodePlace, Found};
 use crate::mask::changes;
 use crate::mask::secrets::Secrets;
 use crate::object::key_for_findings;
-use crate::steps::NextStep;
 use crate::{Change, Finding, Kind, Severity, Status, shortened};
 
 /// Past this many, a finding's differences are remembered as one, so any change to them is alerted.
@@ -23,6 +22,8 @@ const DETAILS_KEPT: usize = 200;
 /// What a provider said of one object. `live` is null if it is gone.
 pub struct LiveObject<'a> {
     pub object: &'a Object,
+    /// The state's.
+    pub lineage: &'a str,
     pub live: &'a Value,
     pub region: &'a str,
     pub read_at: Timestamp,
@@ -32,21 +33,6 @@ impl Context<'_> {
     pub fn describe(&self, read: &LiveObject, differences: &[Classified], secrets: &Secrets) -> Found {
         let kind = if read.live.is_null() { Kind::DriftDeleted } else { Kind::DriftChanged };
         self.describe_as(kind, read, differences, secrets)
-    }
-
-    /// The commands that would make these changes again.
-    pub fn to_redo(&self, read: &LiveObject, differences: &[Classified], secrets: &Secrets) -> Vec<NextStep> {
-        commands_to_redo(&self.resource(&read.object.address.to_string(), read), differences, secrets)
-    }
-
-    fn resource<'a>(&'a self, address: &'a str, read: &LiveObject<'a>) -> Resource<'a> {
-        Resource {
-            state: self.state,
-            address,
-            type_name: read.object.type_name(),
-            live: read.live,
-            region: read.region,
-        }
     }
 
     pub(crate) fn describe_as(
@@ -89,7 +75,8 @@ impl Context<'_> {
         if ignored {
             message += " That would be critical, but the code ignores it.";
         }
-        let resource = self.resource(&address, read);
+        let LiveObject { object, lineage, live, region, .. } = *read;
+        let resource = Resource { state: self.state, address: &address, object, lineage, live, region };
         let finding = Finding {
             status: if absorbed { Status::Absorbed } else { Status::New },
             changes,

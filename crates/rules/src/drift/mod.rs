@@ -3,18 +3,24 @@
 pub mod absorbed;
 pub mod account_region;
 mod advice;
+mod autoscalers;
 pub(crate) mod children;
 pub(crate) mod classify;
 mod condition;
+pub(crate) mod controllers;
 pub mod coverage;
 mod describe;
 pub mod evidence;
 mod exposure;
+mod items;
 mod made_by_aws;
 pub(crate) mod revertible;
 pub mod stagger;
 pub mod unmanaged;
 
+pub use autoscalers::autoscaler_queries;
 pub use children::{ChildQuery, child_queries};
 pub use classify::{Classified, Context};
 pub use describe::LiveObject;
+pub use items::{Item, items};
+pub use revertible::Obstacle;

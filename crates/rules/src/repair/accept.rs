@@ -8,15 +8,15 @@ use tfstate::value::is_zero;
 use tfstate::{Path, Schema};
 
 use super::child_resource::Child;
-use super::doubts::{Doubt, Doubts};
 use super::patch::{Towards, patched};
-use crate::Severity;
+use super::unread::Unread;
 use crate::compare::comparison::{Comparison, attribute};
 use crate::compare::difference::Difference;
 use crate::compare::node::{Known, MASK, Node, NodeBuilder};
 use crate::drift::classify::{Classified, Context};
 use crate::mask::changes;
 use crate::mask::secrets::Secrets;
+use crate::{Gap, Severity};
 
 pub enum Edit {
     Update(Update),
@@ -35,7 +35,7 @@ pub enum Refusal {
     #[error("It needs a resource of its own, of a kind that tfwarden does not write.")]
     NoSuchResource,
     #[error(transparent)]
-    Doubt(Doubt),
+    Unread(Unread),
 }
 
 pub struct AcceptStep {
@@ -49,7 +49,7 @@ pub fn steps(
     now: &Comparison,
     differences: Vec<Classified>,
     secrets: &Secrets,
-    doubts: &Doubts,
+    gaps: &[Gap],
 ) -> Vec<AcceptStep> {
     let facts = context.resource_facts(now.object);
     let (mut steps, mut grouped) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
@@ -58,7 +58,7 @@ pub fn steps(
         let is_inline = facts.is_some_and(|facts| facts.sets.contains(name));
         let edit = match Child::of(now, difference).filter(|_| !is_inline) {
             _ if now.reading.live.is_null() => Err(Refusal::Deleted),
-            _ if let Some(doubt) = doubts.unread(now.object, &one) => Err(Refusal::Doubt(doubt)),
+            _ if let Some(unread) = Unread::bearing_on(gaps, now.object, &one) => Err(Refusal::Unread(unread)),
             Some(child) => Ok(Some(child)),
             None if difference.extra_in.is_some() && !is_inline => Err(Refusal::NoSuchResource),
             None if now.schema.root.field(name).is_none_or(|field| field.read_only) => Err(Refusal::ReadOnly),

@@ -2,9 +2,11 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use tfstate::Address;
 
 use crate::config::RevertRule;
 use crate::finding::{FindingRecord, RevertOutcome, Silences};
+use crate::resource_types::may_create;
 use crate::steps::NextStep;
 use crate::{Actor, Change, Finding, Kind, Location, Severity, Span, Status, short_hash};
 
@@ -13,6 +15,8 @@ const REVERTS_IN_A_DAY: usize = 3;
 const CLAIM: Span = Span::minutes(6);
 /// A scan can find a change before its CloudTrail record arrives, and only that says whose it was.
 const WAIT_FOR_RECORD: Span = Span::minutes(5);
+/// Once a person has taken a revert back, the same change stands if it is found within this time.
+const TAKEN_BACK_FOR: Span = Span::hours(24);
 
 /// What has been done about one change lately, oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +29,12 @@ pub struct Attempt {
     pub episode: String,
     /// `None` while it is under way.
     pub outcome: Option<RevertOutcome>,
+    /// What `revert --undo` takes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo: Option<String>,
+    /// When a person did so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub taken_back: Option<Timestamp>,
 }
 
 /// The same when a change is made again, whatever else has changed beside it.
@@ -50,6 +60,8 @@ pub enum Hold {
     Acknowledged,
     Muted,
     Exempt,
+    /// A person has put the change back with `revert --undo`.
+    TakenBack,
     AlreadyHandled,
     /// Another worker is at it, or its CloudTrail record may still come.
     NotYet,
@@ -65,10 +77,19 @@ pub enum Stop {
     Cap(u32),
 }
 
+/// Whether it is critical drift of a kind that can be reverted.
+pub fn is_for_a_rule(finding: &Finding) -> bool {
+    let address = finding.address.as_ref().and_then(|address| address.parse::<Address>().ok());
+    let can_be_created = || address.is_some_and(|address| may_create(&address.resource.type_name));
+    finding.severity == Severity::Critical
+        && (finding.kind == Kind::DriftChanged || (finding.kind == Kind::DriftDeleted && can_be_created()))
+}
+
 /// `None` says to go ahead.
 pub fn hold(Situation { rule, record, silences, callers, attempts, now }: &Situation) -> Option<Hold> {
-    let Finding { kind, severity, status, state, actor, .. } = &record.finding;
-    let is_eligible = (*kind, *severity) == (Kind::DriftChanged, Severity::Critical) && *status != Status::Absorbed;
+    let Finding { status, state, actor, .. } = &record.finding;
+    let is_eligible = is_for_a_rule(&record.finding) && *status != Status::Absorbed;
+    let mut taken_back = attempts.0.iter().filter_map(|attempt| attempt.taken_back);
     let mut callers = actor.iter().chain(*callers).filter_map(|one| one.who.as_ref()).peekable();
     let is_nameless = callers.peek().is_none() && rule.exempt_roles.is_some();
     let last = attempts.0.last().map(|last| (last, last.outcome, last.episode == record.episode_key()));
@@ -78,6 +99,7 @@ pub fn hold(Situation { rule, record, silences, callers, attempts, now }: &Situa
         _ if silences.acknowledgement(record, *now).is_some() => Hold::Acknowledged,
         _ if silences.is_muted(state, *now) => Hold::Muted,
         _ if callers.any(|who| rule.exempts(who)) => Hold::Exempt,
+        _ if taken_back.any(|at| record.opened < TAKEN_BACK_FOR.after(at)) => Hold::TakenBack,
         _ if is_nameless && *now < WAIT_FOR_RECORD.after(record.opened) => Hold::NotYet,
         Some((last, None, _)) if *now < CLAIM.after(last.at) => Hold::NotYet,
         // A read that began after the revert has found the change again.
@@ -105,8 +127,8 @@ impl Attempts {
 pub struct AttemptEnd {
     pub outcome: RevertOutcome,
     pub changes: Vec<Change>,
-    /// The commands that would make the change again.
-    pub put_back: Vec<NextStep>,
+    /// The command that takes back what was done.
+    pub undo: Option<NextStep>,
     /// Why nothing was done.
     pub reason: String,
 }
@@ -115,13 +137,13 @@ impl AttemptEnd {
     /// For an end that is about all of a finding's changes.
     pub fn of(record: &FindingRecord, outcome: RevertOutcome, reason: impl ToString) -> Self {
         let changes = record.finding.changes.clone();
-        AttemptEnd { outcome, changes, put_back: Vec::new(), reason: reason.to_string() }
+        AttemptEnd { outcome, changes, undo: None, reason: reason.to_string() }
     }
 }
 
 /// What is said of an attempt.
 pub fn notice(record: &FindingRecord, state: &Location, end: AttemptEnd) -> Finding {
-    let AttemptEnd { outcome, changes, put_back, reason } = end;
+    let AttemptEnd { outcome, changes, undo, reason } = end;
     // A stop is told once for a finding, and a revert once for each read that found the change.
     let at = if outcome == RevertOutcome::Done { record.read_at } else { Timestamp::UNIX_EPOCH };
     let drift = &record.finding;
@@ -139,15 +161,13 @@ pub fn notice(record: &FindingRecord, state: &Location, end: AttemptEnd) -> Find
             (Kind::DriftChanged, Severity::Critical, format!("tfwarden could not revert it. {reason}"))
         }
     };
-    let mute = ["mute", &state.to_string(), "--for", "4h", "--reason", "a change is needed"];
-    let mute = NextStep::tfwarden("To put the change back, first keep it from being reverted again", &mute);
-    let redo = NextStep::by_hand("Then make the change again as shown above. To keep it for good, put it in the code.");
+    let keep = NextStep::by_hand("To keep the change for good, put it in the code.");
     let next_steps = match outcome {
-        RevertOutcome::Done if put_back.is_empty() => vec![mute, redo],
-        RevertOutcome::Done => [mute].into_iter().chain(put_back).collect(),
-        _ => drift.next_steps.clone(),
+        RevertOutcome::Done => undo.into_iter().chain([keep]).collect(),
+        _ => drift.next_steps.iter().cloned().chain(undo).collect(),
     };
-    let (address, occurrence) = (drift.address.as_deref().unwrap_or_default(), [record.episode_key(), at.to_string()]);
+    let address = drift.address.as_deref().unwrap_or_default();
+    let occurrence = [record.episode_key(), at.to_string()];
     Finding {
         changes,
         next_steps,

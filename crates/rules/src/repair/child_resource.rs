@@ -3,11 +3,13 @@
 use serde_json::{Map, Value};
 use tfstate::value::is_zero;
 
+use crate::arn::account_of_arn;
 use crate::compare::comparison::Comparison;
 use crate::compare::difference::Difference;
 use crate::compare::node::Node;
-use crate::drift::children::ChildQuery;
-use crate::resource_types::{ChildResource, child_resource};
+use crate::dns::usual_name;
+use crate::drift::{ChildQuery, Item};
+use crate::resource_types::{ChildResource, RemovedBy, child_resource};
 
 pub struct Child {
     pub(crate) row: &'static ChildResource,
@@ -16,12 +18,37 @@ pub struct Child {
     pub(crate) arguments: Map<String, Value>,
 }
 
+/// What the provider says of a child. It holds secrets, so it has no `Debug`.
+pub struct ChildRead {
+    pub object: Value,
+    /// The policy that it is or attaches, if any. An error if that could not be read.
+    pub policy: Result<Option<String>, ()>,
+}
+
 impl Child {
+    /// `None` unless the item is removed by itself, and not by an update of its parent.
+    pub fn standing_for(now: &Comparison, item: &Item) -> Option<Self> {
+        let [only] = &item.differences[..] else { return None };
+        Child::of(now, &only.difference).filter(|child| child.row.removed_by != RemovedBy::Parent)
+    }
+
+    /// For the policy that it attaches. Those of AWS's own that only deny are known by name.
+    pub fn policy_query(&self) -> Option<ChildQuery> {
+        let arn = self.arguments.get("policy_arn").filter(|arn| arn.as_str().and_then(account_of_arn).is_some())?;
+        let arguments = Map::from_iter([("id".into(), arn.clone()), ("arn".into(), arn.clone())]);
+        Some(ChildQuery::for_one(&self.row.attribute, "aws_iam_policy", arguments))
+    }
+
     /// `None` unless the difference is something new, for which there is such a resource.
     pub(crate) fn of(now: &Comparison, difference: &Difference) -> Option<Self> {
         let is_new = difference.path.segments().is_empty() && difference.before.normalised().is_null();
         let row = child_resource(now.object.type_name(), difference.path.attribute()).filter(|_| is_new)?;
-        let fields = Fields { parent: &now.reading.live, item: as_given(&difference.after) };
+        let mut item = as_given(&difference.after);
+        if let Some(Value::String(name)) = item.get_mut("name").filter(|_| row.type_name == "aws_route53_record") {
+            // The provider finds a wildcard record by its star, and not by the code that Route 53 lists it under.
+            *name = usual_name(name);
+        }
+        let fields = Fields { parent: &now.reading.live, item };
         let import_id = fields.text(&row.import).trim_end_matches('_').replace("._", "_");
         let mut arguments: Map<_, _> =
             row.with.iter().map(|(name, one)| (name.clone(), fields.value(name, one))).collect();

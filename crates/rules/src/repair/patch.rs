@@ -8,7 +8,9 @@ use tfstate::value::is_zero;
 
 use crate::compare::comparison::{Comparison, attribute};
 use crate::compare::difference::Difference;
+use crate::compare::node::Node;
 use crate::compare::siblings::inline_list_of;
+use crate::resource_types::InlineList;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Towards {
@@ -65,26 +67,66 @@ fn with_items(
     differences: &[&Difference],
     towards: Towards,
 ) -> Value {
-    let (list, nodes) = (inline_list_of(now.object.type_name(), name), now.nodes());
-    let split = list.map_or(&[][..], |list| &list.split.exact);
-    let key = |item: &Value| {
-        let node = nodes(name, &json!([item])).items().into_values().next().cloned().unwrap_or_default();
-        list.and_then(|list| list.atoms(&node).pop()).unwrap_or(node).normalised().to_string()
-    };
     let came: BTreeSet<_> = differences.iter().map(|one| one.after.normalised().to_string()).collect();
     let went: BTreeSet<_> = differences.iter().map(|one| one.before.normalised().to_string()).collect();
     let (unwanted, wanted) = if towards == Towards::State { (came, went) } else { (went, came) };
-    let [base, source] = sides.map(|side| side.as_array().map_or(&[][..], Vec::as_slice));
-    let without_unwanted = |item: &Value| {
-        let (gone, kept): (Vec<_>, Vec<_>) =
-            parts(item, split).into_iter().partition(|one| unwanted.contains(&key(one)));
-        if gone.is_empty() { Some(item.clone()) } else { kept.into_iter().reduce(|a, b| merged(a, &b, split)) }
-    };
-    let mut items: Vec<_> = base.iter().filter_map(without_unwanted).collect();
-    let present: BTreeSet<_> = items.iter().flat_map(|item| parts(item, split)).map(|part| key(&part)).collect();
-    let is_missing = |part: &Value| wanted.contains(&key(part)) && !present.contains(&key(part));
-    items.extend(source.iter().flat_map(|item| parts(item, split)).filter(is_missing));
-    items.into()
+    let [base, source] = sides;
+    let set = Items::of(now, name);
+    let mut additions = set.parts(source);
+    additions.retain(|part| wanted.contains(&set.key(part)));
+    set.exchange(base, &unwanted, additions)
+}
+
+/// The items of one attribute. A rule counts once for each source that it lists.
+pub(super) struct Items<'a> {
+    list: Option<&'static InlineList>,
+    node: Box<dyn Fn(&Value) -> Node + 'a>,
+}
+
+impl<'a> Items<'a> {
+    pub fn of(now: &'a Comparison, name: &'a str) -> Self {
+        let list = inline_list_of(now.object.type_name(), name);
+        let nodes = now.nodes();
+        let node = move |item: &Value| {
+            let node = nodes(name, &json!([item])).items().into_values().next().cloned().unwrap_or_default();
+            list.and_then(|list| list.atoms(&node).pop()).unwrap_or(node)
+        };
+        Items { list, node: Box::new(node) }
+    }
+
+    fn split(&self) -> &[String] {
+        self.list.map_or(&[], |list| &list.split.exact)
+    }
+
+    /// Equal for two spellings of one item.
+    pub fn key(&self, part: &Value) -> String {
+        (self.node)(part).normalised().to_string()
+    }
+
+    /// Equal for two items that the cloud can't hold at once, such as two routes to one destination.
+    pub fn slot(&self, part: &Value) -> String {
+        let list = self.list.filter(|list| !list.key.exact.is_empty());
+        list.map_or_else(|| self.key(part), |list| list.key_of(&(self.node)(part), ""))
+    }
+
+    pub fn parts(&self, items: &Value) -> Vec<Value> {
+        let all = items.as_array().into_iter().flatten().flat_map(|item| parts(item, self.split()));
+        all.filter(|part| !(self.node)(part).normalised().is_null()).collect()
+    }
+
+    /// `base`, without the items that have those keys, and with the additions that it lacks.
+    pub fn exchange(&self, base: &Value, unwanted: &BTreeSet<String>, additions: Vec<Value>) -> Value {
+        let split = self.split();
+        let without_unwanted = |item: &Value| {
+            let (gone, kept): (Vec<_>, Vec<_>) =
+                parts(item, split).into_iter().partition(|one| unwanted.contains(&self.key(one)));
+            if gone.is_empty() { Some(item.clone()) } else { kept.into_iter().reduce(|a, b| merged(a, &b, split)) }
+        };
+        let mut items: Vec<_> = base.as_array().into_iter().flatten().filter_map(without_unwanted).collect();
+        let present: BTreeSet<_> = items.iter().flat_map(|item| parts(item, split)).map(|one| self.key(&one)).collect();
+        items.extend(additions.into_iter().filter(|part| !present.contains(&self.key(part))));
+        items.into()
+    }
 }
 
 /// One rule for each source that a rule lists.

@@ -1,104 +1,73 @@
-//! Sorts a resource's differences into what can be put back and what can't.
+//! Turns the items of one resource that are to be reverted into what the provider is asked to do.
 
-use std::collections::BTreeMap;
+use serde_json::Value;
 
+use super::action::{Action, Creation, Update};
 use super::child_resource::Child;
-use super::doubts::{Doubt, Doubts};
-use super::guard::Update;
+use super::edits::edits_of;
 use super::patch::{Towards, patched};
-use crate::Severity;
-use crate::compare::comparison::Comparison;
-use crate::compare::difference::Difference;
-use crate::compare::siblings::has_managed_children;
-use crate::drift::classify::{Classified, Context};
-use crate::drift::revertible::{Obstacle, obstacle};
-use crate::resource_types::{RemovedBy, may_update};
+use super::undo::TakeBack;
+use crate::Change;
+use crate::compare::Comparison;
+use crate::drift::Item;
+use crate::drift::controllers::keeping_awss_statements;
+use crate::mask::{Secrets, changes};
+use crate::resource_types::RemovedBy;
 
-/// Who wants it reverted.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Asked {
-    ByPerson,
-    ByRule,
+/// An item that may be reverted.
+pub struct Proved {
+    pub item: Item,
+    /// For a child: what stands for it, and what the provider read of it.
+    pub child: Option<(Child, Value)>,
 }
 
-pub enum Action {
-    Update(Update),
-    /// Only ever of an object that no state manages.
-    Remove(Child),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-pub enum Refusal {
-    #[error("A deleted object comes back under a new id, which the state and all that refers to it would lack.")]
-    Deleted,
-    #[error("It is a secret, and the old one may have been replaced for a reason.")]
-    Secret,
-    #[error("It is not among the changes that are known to be safe to undo.")]
-    NotAllowed,
-    #[error("The code ignores it, as last recorded.")]
-    Ignored,
-    #[error("Resources that Terraform manages would go with it.")]
-    HasManagedChildren,
-    #[error("It could not be put back afterwards, so a person has to remove it.")]
-    Irreversible,
-    #[error(transparent)]
-    Doubt(Doubt),
-}
-
-/// Some differences, and what is done about them.
 pub struct RevertStep {
-    pub differences: Vec<Classified>,
-    pub action: Result<Action, Refusal>,
+    pub items: Vec<Item>,
+    pub action: Action,
+    pub take_back: TakeBack,
 }
 
-/// What is only `info` is left alone, and is in no step.
-pub fn steps(
-    context: &Context,
-    now: &Comparison,
-    mut differences: Vec<Classified>,
-    asked: Asked,
-    doubts: &Doubts,
-) -> Vec<RevertStep> {
-    differences.retain(|one| one.severity > Severity::Info);
-    let type_name = now.object.type_name();
-    // An item that changed shows as one that went and one that came, and only an update can do both.
-    let lost_in: Vec<_> = differences.iter().filter(|one| one.difference.is_lost_item()).cloned().collect();
-    let needs_update = |one: &Difference| {
-        lost_in.iter().any(|lost| lost.difference.path == one.path) && may_update(type_name, one.path.attribute())
-    };
-    let mut steps = Vec::new();
-    let mut updated = Vec::new();
-    let mut refused = BTreeMap::<_, Vec<_>>::new();
-    for one in differences {
-        let child = Child::of(now, &one.difference).filter(|child| child.row.removed_by != RemovedBy::Parent);
-        let refusal = match (obstacle(type_name, &now.reading.live, &one.difference), &child) {
-            (Some(Obstacle::Deleted), _) => Some(Refusal::Deleted),
-            _ if context.any_code_ignores(now.object, &one.difference) => Some(Refusal::Ignored),
-            (Some(Obstacle::Secret), _) => Some(Refusal::Secret),
-            (Some(Obstacle::NotAllowed), _) => Some(Refusal::NotAllowed),
-            (_, Some(child)) if child.row.removed_by == RemovedBy::People && asked == Asked::ByRule => {
-                Some(Refusal::Irreversible)
-            }
-            (_, Some(child)) if has_managed_children(child.type_name(), &child.import_id, now.siblings) => {
-                Some(Refusal::HasManagedChildren)
-            }
-            _ => doubts.against_reverting(context, now.object, &one).map(Refusal::Doubt),
+pub fn steps(now: &Comparison, proved: Vec<Proved>) -> Vec<RevertStep> {
+    let mut own = Vec::new();
+    let mut removals = Vec::new();
+    for Proved { item, child } in proved {
+        let Some((child, object)) = child else {
+            own.push(item);
+            continue;
         };
-        match (refusal, child.filter(|_| !needs_update(&one.difference))) {
-            (Some(refusal), _) => refused.entry(refusal).or_default().push(one),
-            (_, Some(child)) => steps.push(RevertStep { differences: vec![one], action: Ok(Action::Remove(child)) }),
-            _ => updated.push(one),
+        let action = match child.row.removed_by {
+            RemovedBy::Nobody => Action::Update(Update::of_access_key(&object, "Inactive")),
+            _ => Action::Remove(child.query()),
+        };
+        let take_back = TakeBack::Child { attribute: child.row.attribute.clone(), object };
+        removals.push(RevertStep { items: vec![item], action, take_back });
+    }
+    // The update goes first, since a removal would change what it was worked out from.
+    (!own.is_empty()).then(|| of_the_object(now, own)).into_iter().chain(removals).collect()
+}
+
+fn of_the_object(now: &Comparison, items: Vec<Item>) -> RevertStep {
+    let live = &now.reading.live;
+    if live.is_null() {
+        let creation = Creation::of(now.object.type_name(), &now.reading.stored, now.schema);
+        return RevertStep { items, action: Action::Create(creation), take_back: TakeBack::Remove };
+    }
+    let differences: Vec<_> = items.iter().flat_map(|item| &item.differences).map(|one| &one.difference).collect();
+    let mut changes = patched(now, &differences, Towards::State);
+    for (name, value) in &mut changes {
+        if let Some(policy) = keeping_awss_statements(value, &live[name], now.siblings.account) {
+            *value = policy;
         }
     }
-    if !updated.is_empty() {
-        let mut changes = patched(now, &Vec::from_iter(updated.iter().map(|one| &one.difference)), Towards::State);
-        if let Some(tags) = changes.get("tags").cloned().filter(|_| now.schema.root.field("tags_all").is_some()) {
-            changes.insert("tags_all".into(), tags);
-        }
-        // It goes first, since a removal would change what it was worked out from.
-        let update = Update { live: now.reading.live.clone(), changes };
-        steps.insert(0, RevertStep { differences: updated, action: Ok(Action::Update(update)) });
+    let update = Update::of(now, changes);
+    RevertStep { items, take_back: TakeBack::Edits(edits_of(now, &update)), action: Action::Update(update) }
+}
+
+/// What reverting an item would do, from the cloud's value to the state's.
+pub fn changes_back(now: &Comparison, item: &Item, secrets: &Secrets) -> Vec<Change> {
+    if let Some(key) = Child::standing_for(now, item).filter(|child| child.row.removed_by == RemovedBy::Nobody) {
+        let path = format!("{}[{}].status", item.attribute(), secrets.hide_in_text(&key.import_id));
+        return vec![Change { path, before: "Active".into(), after: "Inactive".into(), summary: None }];
     }
-    steps.extend(refused.into_iter().map(|(refusal, differences)| RevertStep { differences, action: Err(refusal) }));
-    steps
+    item.differences.iter().flat_map(|one| changes(&one.difference.reversed(), secrets)).collect()
 }

@@ -21,7 +21,14 @@ pub enum TaskOutcome {
 pub struct Task {
     pub address: String,
     pub outcome: TaskOutcome,
+    /// The drift, from the state's value to the cloud's.
     pub changes: Vec<Change>,
+    /// What a revert or an undo does, from the cloud's value to the new one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub makes: Vec<Change>,
+    /// If it was refused until a person names it: what `--item` takes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item: Option<String>,
     /// Why it was refused, or failed.
     pub reason: Option<String>,
     /// The ways that remain.
@@ -33,7 +40,19 @@ impl Task {
     pub fn planned(finding: Finding) -> Self {
         let Finding { address, changes, mut next_steps, .. } = finding;
         next_steps.retain(|step| step.tool != Tool::TfwardenRevert);
-        Task { address: address.unwrap_or_default(), outcome: TaskOutcome::Planned, changes, reason: None, next_steps }
+        Task { changes, next_steps, ..Task::at(address.unwrap_or_default()) }
+    }
+
+    pub fn at(address: String) -> Self {
+        Task {
+            address,
+            outcome: TaskOutcome::Planned,
+            changes: Vec::new(),
+            makes: Vec::new(),
+            item: None,
+            reason: None,
+            next_steps: Vec::new(),
+        }
     }
 
     pub fn end(&mut self, outcome: TaskOutcome, reason: impl ToString) {
@@ -53,6 +72,16 @@ pub fn edits_are_made(tasks: &mut [Task], report: &mut Report) {
     tasks.iter_mut().filter(|task| task.outcome == TaskOutcome::Planned).for_each(Task::succeed);
     let left: HashSet<_> = tasks.iter().filter(|task| task.reason.is_some()).map(|task| &task.address).collect();
     report.findings.retain(|one| !one.is_drift() || one.address.as_ref().is_some_and(|at| left.contains(at)));
+}
+
+/// A revert of named items answers for those alone.
+pub fn keep_what_was_named(tasks: &[Task], report: &mut Report) {
+    let left: HashSet<_> =
+        tasks.iter().filter(|one| one.outcome != TaskOutcome::Done).map(|one| &one.address).collect();
+    if !tasks.is_empty() {
+        report.findings.retain(|one| one.address.as_ref().is_some_and(|address| left.contains(address)));
+        report.summary.unchecked = 0;
+    }
 }
 
 pub fn outcome(tasks: &[Task], report: &Report) -> Outcome {

@@ -51,6 +51,14 @@ pub enum When {
     /// Only the number after the last colon changed.
     NewRevision,
     SameProtocol,
+    /// An autoscaler is known to manage the resource.
+    Autoscaled,
+    /// A policy has gained only statements that AWS writes by itself.
+    WrittenByAws,
+    /// A rule bears a controller's mark, and opens no more than a controller's would.
+    ControllersRule,
+    /// A policy shows an id where it named a role or user, and grants nothing else that is new.
+    PrincipalDeleted,
     /// The new value holds one of these strings, and the old one does not.
     Became(Names),
     /// The old value holds one of these strings, and the new one does not.

@@ -37,9 +37,6 @@ pub struct InlineList {
     /// Commands that remove an item. The first whose placeholders can all be filled is suggested.
     #[serde(default)]
     pub remove: Vec<String>,
-    /// The same for commands that add one.
-    #[serde(default)]
-    pub add: Vec<String>,
     pub siblings: Vec<Sibling>,
 }
 
@@ -50,6 +47,8 @@ pub struct Sibling {
     pub types: Names,
     /// The attributes that name the parent.
     pub link: Names,
+    /// Where a link is a path such as `table/orders`, the position of the parent's name in it.
+    pub link_part: Option<usize>,
     #[serde(default)]
     pub only: BTreeMap<String, String>,
     /// The attribute that holds the item, or the items.
@@ -76,6 +75,8 @@ pub struct LookUp {
     /// What is shown of a child.
     #[serde(default)]
     pub fields: Names,
+    /// A child that has these values does nothing, and is left out.
+    pub unless: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -86,6 +87,8 @@ pub enum Method {
     List,
     /// Read a data source.
     Data,
+    /// Ask SNS itself. The provider's listing leaves out, in silence, what another account has subscribed.
+    Sns,
 }
 
 const INLINE_LISTS_TEXT: &str = include_str!("inline_lists.toml");

@@ -1,6 +1,7 @@
 //! What is known about particular resource types. It is all data, in the tables in this folder.
 
 mod changes;
+mod controllers;
 mod estate;
 mod lists;
 mod names;
@@ -10,12 +11,14 @@ mod secrets;
 mod tables;
 
 pub(crate) use changes::{CHANGES, ChangeRule, UNDO, When};
+pub(crate) use controllers::{CONTROLLERS, autoscaled};
 pub(crate) use estate::{ESTATE, ESTATE_TEXT, KnownSecret};
 pub(crate) use lists::{INLINE_LISTS, InlineList, LookUp, Sibling};
 pub use lists::{Method, finds_children, judged_on_write, tables_hash};
 pub use names::ancestors;
 pub(crate) use plans::PLANS;
-pub(crate) use reverts::{ChildResource, RemovedBy, child_resource, may_update};
+pub use reverts::may_create;
+pub(crate) use reverts::{ChildResource, RemovedBy, child_resource, may_update, revertible};
 pub(crate) use secrets::{SECRETS, holds_secrets, sounds_secret};
 pub use tables::{
     Data, Gone, data_in, gone_means, has_remote_object, is_global, logged_in, reads_per_second,

@@ -13,9 +13,24 @@ use super::tables::rows;
 #[serde(deny_unknown_fields)]
 pub struct Revertible {
     #[serde(rename = "type")]
-    pub type_name: String,
+    pub types: Names,
     /// Without list indexes.
+    #[serde(default)]
     pub paths: Names,
+    /// A deleted one is created again. It gets the id that it had.
+    #[serde(default)]
+    pub create: bool,
+    /// An update is sent with these in place of the state's, which would have the provider do more.
+    #[serde(default)]
+    pub send: BTreeMap<String, Value>,
+    /// No update is sent while this block is enabled.
+    pub not_with: Option<String>,
+    /// An update carries the object's other changes into a new version, so it is sent only if there are none.
+    #[serde(default)]
+    pub alone: bool,
+    /// Where a value is reverted although it is never shown, if nothing about it suggests a secret.
+    #[serde(default)]
+    pub if_plain: Names,
 }
 
 /// In a template, `{attribute}` is the parent's, and `{item}` or `{item.field}` the child's.
@@ -43,8 +58,10 @@ pub struct ChildResource {
 #[serde(rename_all = "snake_case")]
 pub enum RemovedBy {
     Anyone,
-    /// It can't be put back, so `drift-revert` leaves it.
+    /// It would come back under a new id, so `drift-revert` leaves it.
     People,
+    /// It is an access key, which can't be had back, so it is disabled.
+    Nobody,
     /// An update of the parent removes it.
     Parent,
 }
@@ -52,8 +69,16 @@ pub enum RemovedBy {
 static REVERTIBLE: LazyLock<Vec<Revertible>> = LazyLock::new(|| rows(include_str!("reverts.toml")));
 static CHILD_RESOURCES: LazyLock<Vec<ChildResource>> = LazyLock::new(|| rows(include_str!("child_resources.toml")));
 
+pub fn revertible(type_name: &str) -> impl Iterator<Item = &'static Revertible> {
+    REVERTIBLE.iter().filter(move |row| row.types.has(type_name))
+}
+
 pub fn may_update(type_name: &str, path: &str) -> bool {
-    REVERTIBLE.iter().any(|row| row.type_name == type_name && row.paths.covers(path))
+    revertible(type_name).any(|row| row.paths.covers(path))
+}
+
+pub fn may_create(type_name: &str) -> bool {
+    revertible(type_name).any(|row| row.create)
 }
 
 pub fn child_resource(type_name: &str, attribute: &str) -> Option<&'static ChildResource> {

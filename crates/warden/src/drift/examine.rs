@@ -6,7 +6,6 @@ use std::collections::HashSet;
 use futures::StreamExt;
 use jiff::Timestamp;
 use rules::Gap;
-use rules::compare::stored_sibling_items;
 use rules::drift::Classified;
 use rules::finding::FindingRecord;
 use tfstate::Object;
@@ -21,7 +20,7 @@ use crate::states::Past;
 use crate::{Env, Result};
 
 /// How many earlier versions are searched for a sibling that Terraform has destroyed.
-const EARLIER_VERSIONS: usize = 20;
+pub(super) const EARLIER_VERSIONS: usize = 20;
 
 pub(crate) enum Examined {
     Read,
@@ -51,7 +50,7 @@ pub(crate) async fn examine(
     let suspects = scan.suspects(env, &scan.chosen);
     // A sibling in another state may also have come to manage what an apply absorbed.
     let has_absorbed = scan.recorded.records.iter().any(FindingRecord::is_absorbed);
-    if has_absorbed || !having(env, scan, &suspects, Classified::is_in_an_inline_list).is_empty() {
+    if has_absorbed || !having(env, scan, &suspects, Classified::depends_on_other_states).is_empty() {
         scan.others = sources.index.states().await?.around(&scan.loaded.location);
     }
     let mut own_history = Ok(());
@@ -70,7 +69,7 @@ pub(crate) async fn examine(
 }
 
 /// Those of `among` that have such a difference.
-fn having(env: &Env, scan: &Scan, among: &[usize], is_such: fn(&Classified, &Object) -> bool) -> Vec<usize> {
+pub(super) fn having(env: &Env, scan: &Scan, among: &[usize], is_such: fn(&Classified, &Object) -> bool) -> Vec<usize> {
     let has_one = |index: &usize| scan.differences(env, *index).iter().any(|one| is_such(one, scan.object(*index)));
     among.iter().copied().filter(has_one).collect()
 }
@@ -85,10 +84,7 @@ async fn recall_former_siblings(env: &Env, scan: &mut Scan) -> Result<(), Gap> {
     let mut result = Ok(());
     while let Some(earlier) = states.next().await {
         match earlier {
-            Ok(earlier) => {
-                let items = earlier.state.iter().flat_map(|state| stored_sibling_items(state, &env.hasher));
-                scan.former_items.extend(items.filter(|item| !scan.own_items.contains(item)));
-            }
+            Ok(earlier) => earlier.state.iter().for_each(|state| scan.recall_siblings(env, state)),
             Err(gap) => result = Err(gap),
         }
     }
@@ -103,7 +99,7 @@ async fn ask_other_states_again(
     suspects: &[usize],
     began: Timestamp,
 ) -> Result<()> {
-    let in_lists = having(env, scan, suspects, Classified::is_in_an_inline_list);
+    let in_lists = having(env, scan, suspects, Classified::depends_on_other_states);
     if in_lists.is_empty() {
         return Ok(());
     }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::TryFutureExt;
 use rules::Cause;
 use rules::drift::account_region::{tags_may_be_denied, variables_may_be_denied};
-use rules::drift::child_queries;
-use rules::resource_types::{Gone, gone_means, service};
+use rules::drift::{ChildQuery, autoscaler_queries, child_queries};
+use rules::resource_types::{Gone, Method, gone_means, service};
+use serde_json::Value;
 use tfstate::{Object, Schema};
 
 use super::pace::Pace;
@@ -78,7 +78,7 @@ impl Reader {
         }
         let queries = child_queries(object.type_name(), &read.reading.live);
         for query in queries.iter().filter(|query| !context.ignores_attribute(object, query.attribute)) {
-            let look_up = || self.providers.children(target, query).map_err(Failure::from);
+            let look_up = || self.children(target, query);
             // A listing that keeps failing must not end the reads of the parents.
             match self.paced(&format!("{name} {}", query.attribute), service, None, look_up).await {
                 Ok(None) => {}
@@ -88,12 +88,38 @@ impl Reader {
         }
         // Only a second read is of something that looked drifted. Other providers may call their service to plan.
         if matches!(scan.outcomes[index], Outcome::Read(_)) && !account.is_empty() {
+            let queries = autoscaler_queries(object.type_name(), &read.reading);
+            read.reading.is_autoscaled = self.finds_any(target, &name, &queries).await;
             let _turn = self.pace.turn().await;
             // With no answer the difference is reported, so a failure here only costs precision.
             let respelt = self.providers.respelt(target, object, &read.reading).await;
             read.reading.respelt.extend(respelt.unwrap_or_default());
         }
         Ok(read)
+    }
+
+    async fn children(&self, target: &Target, query: &ChildQuery) -> Result<Option<Vec<Value>>, Failure> {
+        if query.method() != Method::Sns {
+            return Ok(self.providers.children(target, query).await?);
+        }
+        let topic = query.arguments.get("topic_arn").and_then(Value::as_str).unwrap_or_default();
+        match self.accounts.subscriptions(target.role.as_deref(), &target.region, topic).await {
+            Ok(subscriptions) => Ok(Some(subscriptions)),
+            Err(Error::Denied(text)) => Err(Failure::new(Cause::Denied, text)),
+            Err(error) => Err(ReadFailure::of(&error, Cause::ProviderFailed).into()),
+        }
+    }
+
+    /// `None` if there is no question, or if one was not answered.
+    async fn finds_any(&self, target: &Target, name: &str, queries: &[ChildQuery]) -> Option<bool> {
+        for query in queries {
+            let name = format!("{name} {}", query.attribute);
+            let found = self.paced(&name, query.attribute, None, || self.children(target, query)).await.ok()??;
+            if found.iter().any(|one| !one.is_null()) {
+                return Some(true);
+            }
+        }
+        (!queries.is_empty()).then_some(false)
     }
 
     /// Makes a call in its turn, and again after a fault that may pass. With an account, it counts against the quota.

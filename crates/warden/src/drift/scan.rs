@@ -7,19 +7,20 @@ use jiff::Timestamp;
 use rules::arn::account_of_arn;
 use rules::compare::{
     Comparison, Difference, Reading, SiblingItems, Siblings, is_sibling, links_of, names_of, sibling_items_of,
+    stored_sibling_items,
 };
 use rules::config::{Config, StateSettings};
 use rules::drift::account_region::{AccountRegion, accounts_and_regions, role_of};
 use rules::drift::evidence::Recorded;
-use rules::drift::{Classified, Context, LiveObject};
+use rules::drift::{Classified, Context, Item, LiveObject, items};
 use rules::finding::{FindingRecord, Found, Silences};
 use rules::index::OtherStates;
 use rules::mask::Secrets;
 use rules::object::key_for_findings;
-use rules::repair::{Doubts, Intended};
+use rules::repair::{Circumstances, Intended, sure_of_account};
 use rules::resource_types::has_remote_object;
 use rules::{Cause, Gap, Kind, Status};
-use tfstate::{Object, Schema};
+use tfstate::{Object, Schema, State};
 
 use super::background::Background;
 use crate::ports::{Plugin, ReadFailure, Schemas};
@@ -212,6 +213,17 @@ impl Scan {
         }
     }
 
+    /// A person says that this is the account of whatever the state does not place.
+    pub fn assume_account(&mut self, account: &str) {
+        self.regions.iter_mut().for_each(|place| _ = place.account.get_or_insert_with(|| account.into()));
+    }
+
+    /// Notes the siblings that an earlier version had, and this one has not.
+    pub(super) fn recall_siblings(&mut self, env: &Env, earlier: &State) {
+        let items = stored_sibling_items(earlier, &env.hasher).into_iter();
+        self.former_items.extend(items.filter(|item| !self.own_items.contains(item)));
+    }
+
     pub(super) fn intend(&mut self, index: usize, intended: Intended) {
         if let Outcome::Read(read) = &mut self.outcomes[index] {
             intended.values.iter().for_each(|(name, value)| read.reading.stored[name] = value.clone());
@@ -296,10 +308,11 @@ impl Scan {
         self.classify(env, index).0
     }
 
-    pub fn live_object(&self, index: usize) -> Option<LiveObject<'_>> {
+    fn live_object(&self, index: usize) -> Option<LiveObject<'_>> {
         let read = self.read(index)?;
         Some(LiveObject {
             object: self.object(index),
+            lineage: &self.loaded.state.lineage,
             live: &read.reading.live,
             region: &read.region,
             read_at: read.began,
@@ -321,20 +334,26 @@ impl Scan {
         self.recorded.records.iter().filter(|one| one.object == key || one.finding.address == address).collect()
     }
 
-    /// What speaks against acting on an object's differences. `is_named` says that a person gave its very address.
-    pub fn doubts(&self, env: &Env, index: usize, is_named: bool) -> Doubts<'_> {
+    /// What bears on reverting an object's differences.
+    pub fn circumstances(&self, env: &Env, index: usize) -> Circumstances<'_> {
         let records = self.records_of(env, index);
         let seen_by_scans = records.iter().filter(|record| record.finding.kind == Kind::DriftChanged);
         // A finding that was absorbed from the first has no serial for that.
         let while_not_in_state = seen_by_scans
             .filter(|record| record.finding.status != Status::Absorbed || record.finding.absorbed_serial.is_some());
-        Doubts {
+        let account = self.read(index).map_or("", |read| &read.account);
+        Circumstances {
             gaps: &self.gaps,
-            is_named,
             is_acknowledged: records.iter().any(|one| self.silences.acknowledgement(one, env.now()).is_some()),
-            inferred: self.intended.get(&index).map_or(&[], |intended| &intended.inferred),
+            intended: self.intended.get(&index),
             seen_as_drift: while_not_in_state.flat_map(|record| &record.evidence).collect(),
+            differences: self.differences(env, index).len(),
+            account: sure_of_account(&self.loaded.state, self.object(index), self.place(index), account, &env.hasher),
         }
+    }
+
+    pub fn items(&self, env: &Env, index: usize) -> Vec<Item> {
+        items(self.object(index), &self.loaded.state.lineage, self.differences(env, index))
     }
 
     /// Those of `among` that look drifted.

@@ -31,7 +31,7 @@ pub struct Scanner {
 
 impl Scanner {
     /// Finds the schemas and the account, and reads every chosen object once.
-    pub(super) async fn first_pass(&self, scan: &mut Scan, deadline: Option<Instant>) {
+    pub(crate) async fn first_pass(&self, scan: &mut Scan, deadline: Option<Instant>) {
         let unread = scan.chosen_with(|outcome| matches!(outcome, Outcome::Unread));
         let targets: BTreeMap<_, _> =
             unread.iter().filter_map(|i| self.reader.target(scan, *i)).map(|t| (t.plugin.clone(), t)).collect();

@@ -64,7 +64,7 @@ impl Index {
         self.look(oldest, false).await
     }
 
-    /// The same, and it knows what has lately left each state.
+    /// The same, and it knows what has left each state.
     pub(crate) async fn with_history(&self, oldest: Timestamp) -> Result<Arc<IndexedStates>> {
         self.look(oldest, true).await
     }
@@ -113,7 +113,7 @@ impl Reader {
         let Reader { env, scopes, .. } = self;
         let mut reach = self.reach;
         if with_history && reach.history_since.is_none() {
-            reach.history_since = Some(Reach::USUAL_HISTORY.before(env.now()));
+            reach.history_since = Some(Timestamp::MIN);
         }
         let (known, stored_unread) = match last.map(|last| Arc::unwrap_or_clone(last.index)) {
             Some(last) => (last.states, last.stored_unread),

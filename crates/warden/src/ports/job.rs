@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use jiff::Timestamp;
+use rules::additions::Addition;
 use rules::drift::coverage::Unread;
 use rules::{Actor, Location, Summary};
 use serde::{Deserialize, Serialize};
@@ -100,6 +101,9 @@ pub struct ApiCall {
     pub name_hashes: BTreeSet<String>,
     #[serde(default)]
     pub by_terraform: bool,
+    /// If it may have added an item to a resource. A recheck no longer needs it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub addition: Option<Addition>,
 }
 
 impl Job {

@@ -30,7 +30,11 @@ pub trait Accounts: Send + Sync {
     }
     /// The environment variables that let a provider act as that role for at least the next 15 minutes.
     async fn environment(&self, role: Option<&str>) -> Result<Vec<(String, SecretString)>>;
+    /// The ids of the access keys that the caller may be signing in with.
+    async fn own_keys(&self) -> Result<Vec<String>>;
     async fn bucket_exists(&self, role: Option<&str>, region: &str, name: &str) -> Result<bool>;
+    /// Each has an `arn`, a `protocol` and an `endpoint`.
+    async fn subscriptions(&self, role: Option<&str>, region: &str, topic_arn: &str) -> Result<Vec<Value>>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -85,7 +89,7 @@ pub trait Providers: Send + Sync {
 #[async_trait]
 pub trait ProviderWriter: Send + Sync {
     /// Plans it, and changes nothing.
-    async fn check(&self, target: &Target, object: &Object, action: &Action) -> Result<(), ReadFailure>;
-    /// One attempt. After a failure it may or may not have taken effect.
-    async fn apply(&self, target: &Target, object: &Object, action: &Action) -> Result<(), ReadFailure>;
+    async fn check(&self, target: &Target, action: &Action) -> Result<(), ReadFailure>;
+    /// One attempt, which returns the object as it then is. After a failure it may or may not have taken effect.
+    async fn apply(&self, target: &Target, action: &Action) -> Result<Value, ReadFailure>;
 }

@@ -21,13 +21,12 @@ pub struct Accepted {
 pub async fn accept(scanner: &Scanner, selection: &Selection<'_>, editor: &mut Editor<'_>) -> Result<Accepted> {
     let env = &scanner.env;
     let mut scan = selection.open(env).await?;
-    let drifted = selection.drifted(scanner, &mut scan).await?;
+    let drifted = selection.drifted(scanner, &mut scan, &selection.index(env)).await?;
     let secrets = scan.secrets();
     let mut tasks = Vec::new();
     for index in drifted {
-        let doubts = selection.doubts(env, &scan, index);
         let differences = scan.differences(env, index);
-        let all = scan.compare(env, index, |now| steps(&scan.context(env), now, differences, &secrets, &doubts));
+        let all = scan.compare(env, index, |now| steps(&scan.context(env), now, differences, &secrets, scan.gaps()));
         for AcceptStep { differences, edit } in all.into_iter().flatten() {
             let Some(mut task) = task(env, &scan, index, &differences, &secrets) else { continue };
             task.next_steps.clear();

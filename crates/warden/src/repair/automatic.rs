@@ -3,23 +3,27 @@
 use std::collections::HashSet;
 
 use rules::config::RevertRule;
+use rules::drift::Classified;
 use rules::drift::evidence::is_among;
 use rules::finding::{Check, FindingRecord, Found, Nature, RevertOutcome, Seen};
 use rules::overview::CallRecord;
 use rules::repair::{
-    Asked, Attempt, AttemptEnd, Attempts, Hold, Situation, Stop, Task, TaskOutcome, change_key, hold, notice,
+    Asked, Attempt, AttemptEnd, Attempts, Doubt, Hold, Naming, Situation, Stop, Task, TaskOutcome, UndoRecord,
+    change_key, hold, notice,
 };
 use rules::{Location, Severity, Span};
 use tfstate::Address;
 
+use super::acting::StopRequest;
 use super::reverter::{Request, Reversal, Reverter};
-use crate::drift::{Examined, Outcome, Purpose, Scan, Sources, examine};
+use super::saved::{new_name, record_of, save_revert};
+use super::selection::open_state;
+use crate::drift::{Examined, Outcome, Purpose, Scan, Sources, examine, gather_origins};
 use crate::findings::outbox::Batch;
 use crate::findings::silences;
 use crate::index::Index;
 use crate::ports::{Job, RevertJob};
 use crate::queue::postpone;
-use crate::states::{Opened, open};
 use crate::store::{Counter, Stored, state_key, unchanged};
 use crate::{Deployed, Error, MaybeDeployed, Result};
 
@@ -128,23 +132,32 @@ impl AutoReverter {
                 return Ok(Some(RevertOutcome::Failed));
             }
         };
+        let is_planned = reversals.iter().any(Reversal::is_planned);
+        // The other state's next version will say whose the item is.
+        if !is_planned && reversals.iter().any(|one| matches!(one.doubt, Some(Doubt::OtherStateLocked(_)))) {
+            return Ok(None);
+        }
         // Starting a provider takes seconds, in which someone may have spoken, or an apply begun.
         let (held, is_unchanged) = futures::try_join!(self.held(case), self.is_unchanged(&scan))?;
         if held.hold.is_some() || !is_unchanged {
             return Ok(None);
         }
-        let Some(claim) = self.note(case, held.attempts.as_ref(), None).await? else { return Ok(None) };
+        let undo = new_name(env);
+        let claim = Attempt { undo: Some(undo.clone()), ..self.attempt_at(case, None) };
+        let Some(claim) = self.note(case, held.attempts.as_ref(), claim).await? else { return Ok(None) };
         let counter = format!("{}#{}", job.run, case.position);
         let expires = Span::hours(48).after(env.now());
-        let is_planned = reversals.iter().any(Reversal::is_planned);
         let end = if is_planned && store.add(Counter::Reverts, &counter, 1, expires).await? > case.rule.cap() {
             Some(stopped(case, Stop::Cap(case.rule.cap())))
         } else if reversals.is_empty() {
             // A worker may have crashed between its revert and its alert.
             let last = held.attempts.as_ref().and_then(|stored| stored.value.0.last());
-            last.filter(|last| last.outcome.is_none()).map(|_| AttemptEnd::of(&case.record, RevertOutcome::Done, ""))
+            last.filter(|last| last.outcome.is_none()).map(|last| AttemptEnd {
+                undo: last.undo.as_ref().map(|name| env.config.settings(&job.state).undo_step(name)),
+                ..AttemptEnd::of(&case.record, RevertOutcome::Done, "")
+            })
         } else {
-            self.carry_out(&mut scan, &mut reversals, case.rule).await
+            Some(self.carry_out(&mut scan, &mut reversals, case, &undo).await?)
         };
         let outcome = end.as_ref().map_or(RevertOutcome::Done, |end| end.outcome);
         match end {
@@ -157,10 +170,7 @@ impl AutoReverter {
     /// Of what differs now, only what the scanner found and called critical. `None` if the state is busy.
     async fn plan(&self, state: &Location, Case { record, rule, .. }: &Case<'_>) -> Result<Option<Planned>> {
         let env = &self.deployed.env;
-        let Opened::State(loaded) = open(env, state).await? else {
-            return Err(Error::Invalid("The state can't be read.".into()));
-        };
-        let mut scan = Scan::new(env, *loaded, |object| {
+        let mut scan = Scan::new(env, open_state(env, state).await?, |object| {
             object.is_current_managed() && Some(object.address.to_string()) == record.finding.address
         });
         scan.act_as(rule.role.as_deref());
@@ -171,7 +181,9 @@ impl AutoReverter {
         {
             return Ok(None);
         }
-        if let Some(gap) = scan.gaps().iter().find(|gap| gap.may_pass()) {
+        let drifted = scan.suspects(env, scan.chosen());
+        let origins = &gather_origins(env, sources, &mut scan, &drifted).await?;
+        if let Some(gap) = scan.gaps().iter().chain(&origins.gaps).find(|gap| gap.may_pass()) {
             return Err(gap.clone().into());
         }
         let Some(&index) = scan.chosen().first() else { return Ok(Some(Planned { scan, reversals: Vec::new() })) };
@@ -188,36 +200,43 @@ impl AutoReverter {
             let text = secrets.hide_in_error(&failure.text);
             return Err(if failure.transient { Error::Unavailable(text) } else { Error::Invalid(text) });
         }
-        let mut differences = scan.differences(env, index);
-        differences
-            .retain(|one| one.severity == Severity::Critical && is_among(one, record.critical_evidence(), &env.hasher));
-        let request = Request { index, differences, asked: Asked::ByRule, doubts: scan.doubts(env, index, false) };
+        let was_found = |one: &Classified| {
+            one.severity == Severity::Critical && is_among(one, record.critical_evidence(), &env.hasher)
+        };
+        let mut items = scan.items(env, index);
+        items.retain(|item| item.differences.iter().any(was_found));
+        let request = Request { index, items, naming: Naming::Nothing, asked: Asked::ByRule, origins, own_keys: &[] };
         let reversals = self.reverter.plan(&scan, request, &secrets).await;
         Ok(Some(Planned { scan, reversals }))
     }
 
-    /// `None` if there was nothing left to undo.
-    async fn carry_out(&self, scan: &mut Scan, reversals: &mut [Reversal], rule: &RevertRule) -> Option<AttemptEnd> {
-        let secrets = scan.secrets();
-        let live = scan.live_object(reversals.first()?.index)?;
-        let differences: Vec<_> = reversals.iter().flat_map(|one| one.differences.clone()).collect();
-        let put_back = scan.context(&self.deployed.env).to_redo(&live, &differences, &secrets);
-        if !rule.dry_run {
-            self.reverter.carry_out(scan, reversals, &secrets).await;
+    /// `undo` is the name to save the revert under.
+    async fn carry_out(
+        &self,
+        scan: &mut Scan,
+        reversals: &mut [Reversal],
+        Case { record, rule, .. }: &Case<'_>,
+        undo: &str,
+    ) -> Result<AttemptEnd> {
+        let Deployed { env, blobs, .. } = &self.deployed;
+        if rule.dry_run || !reversals.iter().any(Reversal::is_planned) {
+            return Ok(end_of(reversals));
         }
-        let (good, bad): (Vec<_>, Vec<_>) =
-            reversals.iter().map(|one| &one.task).partition(|task| task.reason.is_none());
-        let changes = |tasks: &[&Task]| tasks.iter().flat_map(|task| task.changes.clone()).collect();
-        let Some(mut reason) = bad.first().and_then(|task| task.reason.clone()) else {
-            let outcome = if rule.dry_run { RevertOutcome::DryRun } else { RevertOutcome::Done };
-            return Some(AttemptEnd { outcome, changes: changes(&good), put_back, reason: String::new() });
-        };
-        let done = good.iter().filter(|task| task.outcome == TaskOutcome::Done).flat_map(|task| &task.changes);
-        let done: Vec<_> = done.map(|change| change.summary.as_deref().unwrap_or(&change.path)).collect();
-        if !done.is_empty() {
-            reason += &format!(" It did undo this part: {}.", done.join("; "));
+        let saved = UndoRecord { change_key: Some(change_key(record)), ..record_of(env, scan, reversals) };
+        match save_revert(&**blobs, undo, &saved).await {
+            Ok(()) => {}
+            Err(error) if error.is_transient() => return Err(error),
+            Err(error) => return Ok(AttemptEnd::of(record, RevertOutcome::Failed, error)),
         }
-        Some(AttemptEnd { outcome: RevertOutcome::Failed, changes: changes(&bad), put_back: Vec::new(), reason })
+        self.reverter.carry_out(scan, reversals, &StopRequest::default()).await;
+        let has_changed = reversals.iter().any(|reversal| reversal.task.outcome == TaskOutcome::Done);
+        let undo = has_changed.then(|| scan.context(env).settings.undo_step(undo));
+        Ok(AttemptEnd { undo, ..end_of(reversals) })
+    }
+
+    fn attempt_at(&self, case: &Case<'_>, outcome: Option<RevertOutcome>) -> Attempt {
+        let episode = case.record.episode_key();
+        Attempt { at: self.deployed.env.now(), episode, outcome, undo: None, taken_back: None }
     }
 
     /// `None` if another worker wrote first.
@@ -225,9 +244,8 @@ impl AutoReverter {
         &self,
         Case { record, .. }: &Case<'_>,
         known: Option<&Stored<Attempts>>,
-        outcome: Option<RevertOutcome>,
+        attempt: Attempt,
     ) -> Result<Option<Stored<Attempts>>> {
-        let attempt = Attempt { at: self.deployed.env.now(), episode: record.episode_key(), outcome };
         let attempts = known.map(|stored| stored.value.clone()).unwrap_or_default().with(attempt);
         self.deployed.store.put(&change_key(record), attempts, unchanged(known)).await
     }
@@ -250,8 +268,31 @@ impl AutoReverter {
         let outcome = end.outcome;
         let found = Found::once(Nature::Notice, notice(&case.record, &job.state, end), env.now());
         findings.observe(&job.state, &Seen::only(Check::Revert, vec![found]), &batch(&job.state)).await?;
-        self.note(case, attempts.as_ref(), Some(outcome)).await.map(drop)
+        self.note(case, attempts.as_ref(), self.attempt_at(case, Some(outcome))).await.map(drop)
     }
+}
+
+/// What is only left for a person is told once all else is done: the next scan makes a finding of it alone.
+fn end_of(reversals: &[Reversal]) -> AttemptEnd {
+    let tasks = |is_such: fn(&Reversal) -> bool| -> Vec<&Task> {
+        reversals.iter().filter(|one| is_such(one)).map(|one| &one.task).collect()
+    };
+    let good = tasks(|one| one.task.reason.is_none());
+    let failed = tasks(|one| one.task.reason.is_some() && one.doubt.is_none());
+    let done: Vec<_> = good.iter().filter(|task| task.outcome == TaskOutcome::Done).collect();
+    let (outcome, told) = match (failed.is_empty(), good.is_empty(), done.is_empty()) {
+        (false, ..) => (RevertOutcome::Failed, failed),
+        (_, true, _) => (RevertOutcome::Stopped, tasks(|one| one.doubt.is_some())),
+        (_, _, true) => (RevertOutcome::DryRun, good.clone()),
+        _ => (RevertOutcome::Done, good.clone()),
+    };
+    let mut reason = told.first().and_then(|task| task.reason.clone()).unwrap_or_default();
+    if outcome == RevertOutcome::Failed && !done.is_empty() {
+        let changes = done.iter().flat_map(|task| &task.changes);
+        let parts: Vec<_> = changes.map(|change| change.summary.as_deref().unwrap_or(&change.path)).collect();
+        reason += &format!(" It did undo this part: {}.", parts.join("; "));
+    }
+    AttemptEnd { outcome, changes: told.iter().flat_map(|task| task.changes.clone()).collect(), undo: None, reason }
 }
 
 fn stopped(case: &Case, stop: Stop) -> AttemptEnd {

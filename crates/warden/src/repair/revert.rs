@@ -1,32 +1,21 @@
 //! `revert`: puts the cloud back to the state, under Terraform's lock. It never writes the state.
 
-use rules::arn::account_of_arn;
-use rules::repair::{Asked, Task};
-use rules::{Report, short_hash};
+use rules::drift::Item;
+use rules::repair::{Asked, Doubt, Naming, Task, keep_what_was_named};
+use rules::{Report, Severity, short_hash};
 
+use super::acting::{Acting, changed_since_the_preview};
 use super::reverter::{Request, Reversal, Reverter};
+use super::saved::{new_name, record_of, save_revert};
 use super::selection::{Selection, report};
-use crate::drift::Scan;
-use crate::locks::OwnLock;
-use crate::ports::StateWriter;
-use crate::{Error, Result, states};
-
-#[derive(Clone, Copy)]
-pub struct Applying<'a> {
-    /// It takes the lock.
-    pub writer: &'a dyn StateWriter,
-    /// The lock's holder.
-    pub who: &'a str,
-}
+use crate::drift::{Gathered, Scan, gather_origins};
+use crate::{Error, Result};
 
 pub struct Revert<'a> {
     pub selection: Selection<'a>,
-    /// To act as, in place of the caller.
-    pub role: Option<&'a str>,
-    /// The fingerprint of an earlier preview.
-    pub expect: Option<&'a str>,
-    /// With none, it is a preview.
-    pub apply: Option<Applying<'a>>,
+    /// With any, only these are reverted.
+    pub items: &'a [String],
+    pub acting: Acting<'a>,
 }
 
 pub struct Reverted {
@@ -35,65 +24,118 @@ pub struct Reverted {
     pub tasks: Vec<Task>,
     /// Of what was planned.
     pub fingerprint: String,
+    /// What `--undo` takes, if any change was begun.
+    pub undo: Option<String>,
 }
 
-pub async fn revert(reverter: &Reverter, Revert { selection, role, expect, apply }: &Revert<'_>) -> Result<Reverted> {
-    let scanner = &reverter.scanner;
-    let env = &scanner.env;
-    let state = selection.state;
-    let mut scan = selection.open(env).await?;
-    // A role in the configuration is for reading. It serves only where the caller's own credentials can't.
-    let own = scanner.reader.accounts.account(*role).await?;
-    if role.is_some() || scan.context(env).settings.role.as_deref().and_then(account_of_arn) == Some(&own) {
-        scan.act_as(*role);
-    }
-    let drifted = selection.drifted(scanner, &mut scan).await?;
-    let mut reversals = plan(reverter, selection, &scan, &drifted).await;
+struct Examined {
+    scan: Scan,
+    drifted: Vec<usize>,
+    origins: Gathered,
+    own_keys: Vec<String>,
+}
+
+pub async fn revert(reverter: &Reverter, revert: &Revert<'_>) -> Result<Reverted> {
+    let Revert { selection, items, acting } = revert;
+    let env = &reverter.scanner.env;
+    let mut examined = acting.stop.cuts_short(revert.examine(reverter)).await?;
+    let mut reversals = acting.stop.cuts_short(revert.plan(reverter, &examined)).await?;
     let fingerprint = fingerprint_of(&reversals);
-    let changed =
-        || Error::Invalid("the cloud has changed since the preview, so nothing was reverted; preview again".into());
-    if reversals.iter().any(Reversal::is_planned)
-        && expect.is_some_and(|expected| !expected.trim().eq_ignore_ascii_case(&fingerprint))
-    {
-        return Err(changed());
+    let is_planned = reversals.iter().any(Reversal::is_planned);
+    if is_planned {
+        acting.insist_on(&fingerprint)?;
     }
-    if let Some(Applying { writer, who }) = apply.filter(|_| reversals.iter().any(Reversal::is_planned)) {
-        let body = states::read(env, state).await?;
+    let mut undo = None;
+    if let Some(applying) = acting.apply.filter(|_| is_planned) {
+        let watching = selection.deployment.watching(env, selection.state)?;
+        let place = watching.map_or(applying.private_folder, |deployed| &*deployed.blobs);
+        let etag = examined.scan.loaded().etag().to_string();
         let work = async {
-            let head = env.backend(state).await?.states.head(&state.key).await?;
-            if head.is_none_or(|head| head.etag != scan.loaded().etag()) {
-                return Err(Error::Invalid(format!("{state} was written since the preview, so nothing was reverted")));
-            }
-            scanner.read_all(&mut scan, drifted.clone(), None).await;
-            reversals = plan(reverter, selection, &scan, &drifted).await;
+            let afresh = async {
+                reverter.scanner.read_all(&mut examined.scan, examined.drifted.clone(), None).await;
+                revert.plan(reverter, &examined).await
+            };
+            reversals = acting.stop.cuts_short(afresh).await?;
             if fingerprint_of(&reversals) != fingerprint {
-                return Err(changed());
+                return Err(changed_since_the_preview());
             }
-            let secrets = scan.secrets();
-            reverter.carry_out(&mut scan, &mut reversals, &secrets).await;
+            let name = new_name(env);
+            save_revert(place, &name, &record_of(env, &examined.scan, &reversals)).await?;
+            undo = Some(name);
+            reverter.carry_out(&mut examined.scan, &mut reversals, acting.stop).await;
             Ok(())
         };
-        OwnLock { state, operation: "revert", who, like: &body }.around(env, writer, work).await?;
+        let result = applying.locked(env, selection.state, &etag, work).await;
+        result.map_err(|error| match &undo {
+            Some(name) => error.with(&format!("; tfwarden revert --undo {name} takes the revert back")),
+            None => error,
+        })?;
     }
-    let tasks = reversals.into_iter().map(|reversal| reversal.task).collect();
-    Ok(Reverted { report: report(env, &scan), tasks, fingerprint })
+    let mut report = report(env, &examined.scan);
+    if reversals.iter().any(|reversal| matches!(reversal.doubt, Some(Doubt::Unread(_)))) {
+        report.add_gaps(&examined.origins.gaps);
+    }
+    let tasks: Vec<_> = reversals.into_iter().map(|reversal| reversal.task).collect();
+    if !items.is_empty() {
+        keep_what_was_named(&tasks, &mut report);
+    }
+    Ok(Reverted { report, tasks, fingerprint, undo })
 }
 
-async fn plan(reverter: &Reverter, selection: &Selection<'_>, scan: &Scan, drifted: &[usize]) -> Vec<Reversal> {
-    let env = &reverter.scanner.env;
-    let secrets = &scan.secrets();
-    let mut all = Vec::new();
-    for &index in drifted {
-        let differences = scan.differences(env, index);
-        let request =
-            Request { index, differences, asked: Asked::ByPerson, doubts: selection.doubts(env, scan, index) };
-        all.extend(reverter.plan(scan, request, secrets).await);
+impl Revert<'_> {
+    async fn examine(&self, reverter: &Reverter) -> Result<Examined> {
+        let Revert { selection, acting, .. } = self;
+        let scanner = &reverter.scanner;
+        let env = &scanner.env;
+        let mut scan = selection.open(env).await?;
+        acting.choose_credentials(scanner, &mut scan).await?;
+        let index = &selection.index(env);
+        let drifted = selection.drifted(scanner, &mut scan, index).await?;
+        let origins = gather_origins(env, selection.sources(index), &mut scan, &drifted).await?;
+        let own_keys = scanner.reader.accounts.own_keys().await?;
+        Ok(Examined { scan, drifted, origins, own_keys })
     }
-    all
+
+    fn names(&self, item: &Item) -> bool {
+        self.items.iter().any(|named| named.trim().eq_ignore_ascii_case(&item.id))
+    }
+
+    async fn plan(
+        &self,
+        reverter: &Reverter,
+        Examined { scan, drifted, origins, own_keys }: &Examined,
+    ) -> Result<Vec<Reversal>> {
+        let env = &reverter.scanner.env;
+        let secrets = &scan.secrets();
+        let mut all = Vec::new();
+        let mut has_drift = false;
+        for &index in drifted {
+            let mut items = scan.items(env, index);
+            let naming = if self.items.is_empty() { self.selection.naming(scan, index) } else { Naming::Item };
+            let is_serious = |item: &Item| item.severity() > Severity::Info;
+            has_drift |= items.iter().any(is_serious);
+            match naming {
+                Naming::Item => items.retain(|item| self.names(item)),
+                // Whoever names a resource that has only `info` drift is owed a reason.
+                Naming::Address if !items.iter().any(is_serious) => {}
+                _ => items.retain(is_serious),
+            }
+            let request = Request { index, items, naming, asked: Asked::ByPerson, origins, own_keys };
+            all.extend(reverter.plan(scan, request, secrets).await);
+        }
+        let is_found = |named: &&String| {
+            all.iter().flat_map(|reversal| &reversal.items).any(|item| named.trim().eq_ignore_ascii_case(&item.id))
+        };
+        match self.items.iter().find(|named| !is_found(named)) {
+            Some(missing) if has_drift || !all.is_empty() => Err(Error::Invalid(format!(
+                "there is no item {missing}, so nothing was changed; the cloud may have changed since it was shown, so preview without --item"
+            ))),
+            _ => Ok(all),
+        }
+    }
 }
 
-/// Of what is shown, so it gives no secret away.
 fn fingerprint_of(reversals: &[Reversal]) -> String {
     let planned = reversals.iter().filter(|reversal| reversal.is_planned());
-    short_hash(planned.map(|Reversal { task, .. }| serde_json::json!([task.address, task.changes]).to_string()))
+    short_hash(planned.flat_map(|reversal| &reversal.items).map(|item| &item.id))
 }

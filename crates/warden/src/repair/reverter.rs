@@ -3,37 +3,47 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rules::drift::Classified;
+use rules::drift::{ChildQuery, Classified, Item};
 use rules::mask::Secrets;
-use rules::repair::{Action, Asked, Doubts, Refusal, RevertStep, Task, TaskOutcome, steps};
+use rules::repair::{
+    Action, Asked, Child, ChildRead, Circumstances, Doubt, Examiner, Naming, Origins, Proved, RevertStep, Task,
+    TaskOutcome, Verdict, changes_back, steps, verdict,
+};
+use serde_json::Value;
 
+use super::acting::StopRequest;
 use super::selection::task;
-use crate::drift::{Scan, Scanner};
+use crate::drift::{Gathered, Scan, Scanner};
 use crate::join_limited;
-use crate::ports::ProviderWriter;
+use crate::ports::{ProviderWriter, ReadFailure, Target};
 
 /// AWS is eventually consistent, so a change may take this many seconds to show.
-const LOOKS_AFTER: [u64; 4] = [0, 1, 3, 8];
-/// As in Terraform.
-const AT_A_TIME: usize = 10;
+pub(super) const LOOKS_AFTER: [u64; 4] = [0, 1, 3, 8];
+/// A signal waits for all of these, so there are fewer than in Terraform.
+pub(super) const AT_A_TIME: usize = 4;
 
 pub struct Reverter {
     pub scanner: Scanner,
     pub writer: Arc<dyn ProviderWriter>,
 }
 
-/// Some differences of one object, to be put back.
+/// Some items of one object, to be put back.
 pub(super) struct Request<'a> {
     pub index: usize,
-    pub differences: Vec<Classified>,
+    pub items: Vec<Item>,
+    pub naming: Naming,
     pub asked: Asked,
-    pub doubts: Doubts<'a>,
+    pub origins: &'a Gathered,
+    pub own_keys: &'a [String],
 }
 
+/// Some items, and what is done about them.
 pub(super) struct Reversal {
     pub index: usize,
-    pub differences: Vec<Classified>,
-    action: Option<Action>,
+    pub items: Vec<Item>,
+    pub step: Option<RevertStep>,
+    /// Why it waits for a person's word.
+    pub doubt: Option<Doubt>,
     pub task: Task,
 }
 
@@ -41,80 +51,199 @@ impl Reversal {
     pub fn is_planned(&self) -> bool {
         self.task.outcome == TaskOutcome::Planned
     }
+
+    fn differences(&self) -> impl Iterator<Item = &Classified> {
+        self.items.iter().flat_map(|item| &item.differences)
+    }
+}
+
+/// Why an item is left.
+enum Left {
+    InDoubt(Doubt),
+    Refused(String),
+}
+
+/// The planning for one object.
+struct Planner<'a> {
+    reverter: &'a Reverter,
+    scan: &'a Scan,
+    request: &'a Request<'a>,
+    target: Target,
+    circumstances: Circumstances<'a>,
+    origins: &'a Origins,
+    secrets: &'a Secrets,
+}
+
+impl Planner<'_> {
+    fn judge(&self, item: &Item, read: Option<&ChildRead>) -> Result<Option<Child>, Left> {
+        let env = &self.reverter.scanner.env;
+        let Request { index, naming, asked, own_keys, .. } = *self.request;
+        let Planner { scan, circumstances, origins, .. } = self;
+        let judged = scan.compare(env, index, |now| {
+            let examiner = Examiner { context: &scan.context(env), now, circumstances, origins, asked, own_keys };
+            match verdict(&examiner.case(item, read), naming) {
+                Verdict::Proved => Ok(Child::standing_for(now, item)),
+                Verdict::NeedsNaming(doubt) => Err(Left::InDoubt(doubt)),
+                Verdict::Never(refusal) => Err(Left::Refused(refusal.to_string())),
+            }
+        });
+        judged.unwrap_or_else(|| Err(Left::Refused("It could not be read.".into())))
+    }
+
+    /// A child is read only once it might be removed, and is then judged again by its contents.
+    async fn prove(&self, item: &Item) -> Result<Proved, Left> {
+        let Some(child) = self.judge(item, None)? else { return Ok(Proved { item: item.clone(), child: None }) };
+        let unsaved = |why: &str| Left::Refused(format!("It could not be read, and so could not be put back. {why}"));
+        let object = match self.reverter.read_one(&self.target, &child.query()).await {
+            Ok(Value::Null) => return Err(unsaved("The provider does not find it.")),
+            Ok(object) => object,
+            Err(failure) => return Err(unsaved(&self.secrets.hide_in_error(&failure.text))),
+        };
+        let text_in = |object: &Value| object["policy"].as_str().map(String::from);
+        let policy = match child.policy_query() {
+            Some(query) => self.reverter.read_one(&self.target, &query).await.map(|read| text_in(&read)).map_err(drop),
+            None => Ok(text_in(&object)),
+        };
+        let read = ChildRead { object, policy };
+        self.judge(item, Some(&read))?;
+        Ok(Proved { item: item.clone(), child: Some((child, read.object)) })
+    }
+
+    fn reversal(&self, items: Vec<Item>) -> Option<Reversal> {
+        let env = &self.reverter.scanner.env;
+        let index = self.request.index;
+        let differences: Vec<_> = items.iter().flat_map(|item| item.differences.clone()).collect();
+        let mut task = task(env, self.scan, index, &differences, self.secrets)?;
+        task.makes = self
+            .scan
+            .compare(env, index, |now| items.iter().flat_map(|item| changes_back(now, item, self.secrets)).collect())?;
+        Some(Reversal { index, items, step: None, doubt: None, task })
+    }
+
+    /// The provider plans each change, so what it would not do is refused already here.
+    async fn check(&self, action: &Action) -> Result<(), String> {
+        let accounts = &self.reverter.scanner.reader.accounts;
+        let Target { role, region, .. } = &self.target;
+        // For a bucket that is gone, the provider would keep trying for minutes.
+        if let Action::Create(creation) = action
+            && let Some(bucket) = creation.configuration["bucket"].as_str()
+            && !accounts.bucket_exists(role.as_deref(), region, bucket).await.map_err(|error| error.to_string())?
+        {
+            return Err("Its bucket has been deleted too.".into());
+        }
+        let checked = self.reverter.writer.check(&self.target, action).await;
+        checked.map_err(|failure| self.secrets.hide_in_error(&failure.text))
+    }
+
+    async fn plan(&self) -> Vec<Reversal> {
+        let mut proved = Vec::new();
+        let mut left = Vec::new();
+        for item in &self.request.items {
+            match self.prove(item).await {
+                Ok(one) => proved.push(one),
+                Err(why) => left.extend(self.reversal(vec![item.clone()]).map(|reversal| reversal.left(why))),
+            }
+        }
+        let mut reversals = Vec::new();
+        let all = self.scan.compare(&self.reverter.scanner.env, self.request.index, |now| steps(now, proved));
+        for step in all.into_iter().flatten() {
+            let Some(reversal) = self.reversal(step.items.clone()) else { continue };
+            reversals.push(match self.check(&step.action).await {
+                Ok(()) => Reversal { step: Some(step), ..reversal },
+                Err(reason) => reversal.left(Left::Refused(reason)),
+            });
+        }
+        reversals.extend(left);
+        reversals
+    }
+}
+
+impl Reversal {
+    fn left(mut self, why: Left) -> Self {
+        match why {
+            Left::Refused(reason) => self.task.end(TaskOutcome::Refused, reason),
+            Left::InDoubt(doubt) => {
+                self.task.end(TaskOutcome::Refused, &doubt);
+                self.task.item = self.items.first().map(|item| item.id.clone());
+                self.task.next_steps.clear();
+                self.doubt = Some(doubt);
+            }
+        }
+        self
+    }
+}
+
+/// A reversal whose call was made, with its error.
+struct Tried<'a> {
+    reversal: &'a mut Reversal,
+    error: Option<String>,
 }
 
 impl Reverter {
-    /// The provider plans each update, so what it would not do is refused already here.
     pub(super) async fn plan(&self, scan: &Scan, request: Request<'_>, secrets: &Secrets) -> Vec<Reversal> {
-        let Request { index, differences, asked, doubts } = request;
-        let env = &self.scanner.env;
-        let mut reversals = Vec::new();
-        let all = scan.compare(env, index, |now| steps(&scan.context(env), now, differences, asked, &doubts));
-        for RevertStep { differences, action } in all.into_iter().flatten() {
-            let Some(mut task) = task(env, scan, index, &differences, secrets) else { continue };
-            match (&action, self.scanner.reader.target(scan, index)) {
-                (Err(refusal), _) => task.end(TaskOutcome::Refused, refusal),
-                (Ok(action), Some(target)) => {
-                    if let Err(failure) = self.writer.check(&target, scan.object(index), action).await {
-                        task.end(TaskOutcome::Refused, secrets.hide_in_error(&failure.text));
-                    }
-                }
-                (Ok(_), None) => task.end(TaskOutcome::Refused, Refusal::NotAllowed),
-            }
-            reversals.push(Reversal { index, differences, action: action.ok(), task });
-        }
-        reversals
+        let target = self.scanner.reader.target(scan, request.index).filter(|_| !request.items.is_empty());
+        let Some((target, origins)) = target.zip(request.origins.by_object.get(&request.index)) else {
+            return Vec::new();
+        };
+        let circumstances = scan.circumstances(&self.scanner.env, request.index);
+        Planner { reverter: self, scan, request: &request, target, circumstances, origins, secrets }.plan().await
     }
 
-    /// Each just once, and those of one resource in turn. The cloud says whether it worked: a call can fail and still
-    /// take effect.
-    pub(super) async fn carry_out(&self, scan: &mut Scan, reversals: &mut [Reversal], secrets: &Secrets) {
-        let env = &self.scanner.env;
+    /// Null if it does not exist.
+    pub(super) async fn read_one(&self, target: &Target, query: &ChildQuery) -> Result<Value, ReadFailure> {
+        let found = self.scanner.reader.providers.children(target, query).await?;
+        Ok(found.into_iter().flatten().next().unwrap_or_default())
+    }
+
+    /// Each just once, and those of one resource in turn. One that a stop keeps from beginning stays planned.
+    pub(super) async fn carry_out(&self, scan: &mut Scan, reversals: &mut [Reversal], stop: &StopRequest) {
         let shared = &*scan;
+        let secrets = &scan.secrets();
         let of_resources = reversals.chunk_by_mut(|a, b| a.index == b.index).map(|of_one| async move {
             let mut tried = Vec::new();
-            for reversal in of_one.iter_mut().filter(|reversal| reversal.is_planned()) {
+            for reversal in of_one.iter_mut().filter(|reversal| reversal.is_planned() && !stop.is_made()) {
                 let target = self.scanner.reader.target(shared, reversal.index);
-                let Some((action, target)) = reversal.action.take().zip(target) else { continue };
-                let result = self.writer.apply(&target, shared.object(reversal.index), &action).await;
-                tried.push((reversal, result.err().map(|failure| secrets.hide_in_error(&failure.text))));
+                let Some((step, target)) = reversal.step.take().zip(target) else { continue };
+                let result = self.writer.apply(&target, &step.action).await;
+                tried.push(Tried { reversal, error: result.err().map(|failure| secrets.hide_in_error(&failure.text)) });
             }
             tried
         });
-        let mut tried: Vec<_> = join_limited(AT_A_TIME, of_resources).await.into_iter().flatten().collect();
+        let tried = join_limited(AT_A_TIME, of_resources).await.into_iter().flatten().collect();
+        self.prove_done(scan, tried).await;
+    }
+
+    /// The cloud says whether each worked: a call can fail and still take effect.
+    async fn prove_done(&self, scan: &mut Scan, mut tried: Vec<Tried<'_>>) {
+        let env = &self.scanner.env;
         for seconds in LOOKS_AFTER {
-            tokio::time::sleep(Duration::from_secs(seconds)).await;
-            let began = env.now();
-            let mut indexes: Vec<_> = tried.iter().map(|(reversal, _)| reversal.index).collect();
-            indexes.dedup();
-            self.scanner.read_all(scan, indexes, None).await;
-            tried.retain_mut(|(Reversal { index, differences, task, .. }, error)| {
-                let was_read = scan.read(*index).is_some_and(|read| {
-                    read.began >= began
-                        && !read.reading.live.is_null()
-                        && !differences.iter().any(|one| read.reading.unread.contains(one.attribute()))
-                });
-                let remaining = scan.differences(env, *index);
-                let remains = differences.iter().any(|one| one.is_among(&remaining));
-                match (was_read, remains, &*error) {
-                    (true, false, _) => task.succeed(),
-                    (true, true, Some(error)) => task.end(TaskOutcome::Failed, error),
-                    (true, true, None) => {
-                        task.end(TaskOutcome::Failed, "The provider made the call, and it still differs.")
-                    }
-                    (false, _, error) => {
-                        let error = error.as_deref().unwrap_or("The provider made the call.");
-                        task.end(
-                            TaskOutcome::Failed,
-                            format!("{error} It could not be read afterwards, so it may be undone."),
-                        )
-                    }
-                }
-                task.outcome != TaskOutcome::Done && (seconds == 0 || error.is_none())
-            });
             if tried.is_empty() {
                 break;
             }
+            tokio::time::sleep(Duration::from_secs(seconds)).await;
+            let began = env.now();
+            let mut indexes: Vec<_> = tried.iter().map(|one| one.reversal.index).collect();
+            indexes.dedup();
+            self.scanner.read_all(scan, indexes, None).await;
+            tried.retain_mut(|Tried { reversal, error }| {
+                let read = scan.read(reversal.index).filter(|read| {
+                    read.began >= began
+                        && !reversal.items.iter().any(|item| read.reading.unread.contains(item.attribute()))
+                });
+                let remaining = scan.differences(env, reversal.index);
+                let remains = reversal.differences().any(|one| one.is_among(&remaining));
+                let call = error.as_deref().unwrap_or("The provider made the call.");
+                let task = &mut reversal.task;
+                match read {
+                    Some(read) if !remains && !read.reading.live.is_null() => task.succeed(),
+                    Some(_) => task.end(TaskOutcome::Failed, format!("{call} It still differs.")),
+                    None => task.end(
+                        TaskOutcome::Failed,
+                        format!("{call} It could not be read afterwards, so it may be undone."),
+                    ),
+                }
+                task.outcome != TaskOutcome::Done && (seconds == 0 || error.is_none())
+            });
         }
     }
 }

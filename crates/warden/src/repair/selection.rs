@@ -2,13 +2,13 @@
 
 use rules::drift::Classified;
 use rules::mask::Secrets;
-use rules::repair::{Doubts, Task};
+use rules::repair::{Naming, Task};
 use rules::resource_types::ancestors;
 use rules::{Location, Report};
 
 use crate::drift::{DescribeCode, Examined, Purpose, Scan, Scanner, Sources, examine};
 use crate::index::Index;
-use crate::states::{Opened, open};
+use crate::states::{Loaded, Opened, open};
 use crate::{Env, Error, MaybeDeployed, Result};
 
 pub struct Selection<'a> {
@@ -22,11 +22,7 @@ pub struct Selection<'a> {
 impl Selection<'_> {
     pub(super) async fn open(&self, env: &Env) -> Result<Scan> {
         let state = self.state;
-        let loaded = match open(env, state).await? {
-            Opened::State(loaded) => *loaded,
-            Opened::Nothing => return Err(Error::Invalid(format!("{state} is empty"))),
-            Opened::Unscannable(gap) => return Err(gap.into()),
-        };
+        let loaded = open_state(env, state).await?;
         let wanted: Vec<_> = self.addresses.iter().map(|address| address.trim()).collect();
         let all: Vec<_> = loaded.state.managed().map(|object| object.address.to_string()).collect();
         let covers = |wanted: &str, address: &str| ancestors(address).any(|above| above == wanted);
@@ -37,12 +33,18 @@ impl Selection<'_> {
         Ok(Scan::new(env, loaded, |object| is_chosen(&object.address.to_string())))
     }
 
+    pub(super) fn index(&self, env: &Env) -> Index {
+        Index::around(env, self.deployment, self.state)
+    }
+
+    pub(super) fn sources<'a>(&'a self, index: &'a Index) -> Sources<'a> {
+        Sources { deployment: self.deployment, code: self.code, index }
+    }
+
     /// Returns the objects that differ.
-    pub(super) async fn drifted(&self, scanner: &Scanner, scan: &mut Scan) -> Result<Vec<usize>> {
+    pub(super) async fn drifted(&self, scanner: &Scanner, scan: &mut Scan, index: &Index) -> Result<Vec<usize>> {
         let env = &scanner.env;
-        let index = &Index::around(env, self.deployment, self.state);
-        let sources = Sources { deployment: self.deployment, code: self.code, index };
-        let examined = examine(scanner, scan, sources, Purpose::Repair, None).await?;
+        let examined = examine(scanner, scan, self.sources(index), Purpose::Repair, None).await?;
         if let Some(error) = scan.setup_error().filter(|_| !scan.has_read_anything()) {
             return Err(error.clone());
         }
@@ -55,9 +57,22 @@ impl Selection<'_> {
         }
     }
 
-    pub(super) fn doubts<'a>(&self, env: &Env, scan: &'a Scan, index: usize) -> Doubts<'a> {
+    /// For an object that was chosen.
+    pub(super) fn naming(&self, scan: &Scan, index: usize) -> Naming {
         let address = scan.object(index).address.to_string();
-        scan.doubts(env, index, self.addresses.iter().any(|named| named.trim() == address))
+        match self.addresses {
+            [] => Naming::Nothing,
+            named if named.iter().any(|named| named.trim() == address) => Naming::Address,
+            _ => Naming::Group,
+        }
+    }
+}
+
+pub(super) async fn open_state(env: &Env, state: &Location) -> Result<Loaded> {
+    match open(env, state).await? {
+        Opened::State(loaded) => Ok(*loaded),
+        Opened::Nothing => Err(Error::Invalid(format!("{state} is empty"))),
+        Opened::Unscannable(gap) => Err(gap.into()),
     }
 }
 

@@ -52,3 +52,12 @@ pub fn plan_cache_name(state: &Location, shard: u32) -> String {
 pub fn code_name(state: &Location) -> String {
     format!("code/{}.json", state_key(state))
 }
+
+pub fn undo_name(name: &str) -> String {
+    format!("undo/{name}.json")
+}
+
+/// The keys of the calls that may have added items to a resource start with this.
+pub fn additions_prefix(name_hash: &str) -> String {
+    format!("{name_hash}#")
+}

@@ -12,8 +12,9 @@ mod upgrade;
 pub use blobs::{CachedReads, Names, Tagged, load, load_cache, load_tagged, recorded_code, replace, save};
 pub use format::FORMAT;
 pub use keys::{
-    AUDITED_KEY, AUDITING_KEY, ESTATE_NAME, FIRST_RUN_KEY, LISTING_KEY, NAMES_NAME, SUMMARISED_KEY, busy_key,
-    code_name, finding_key, first_scan_key, plan_cache_name, route_key, shard_key, state_key, state_prefix,
+    AUDITED_KEY, AUDITING_KEY, ESTATE_NAME, FIRST_RUN_KEY, LISTING_KEY, NAMES_NAME, SUMMARISED_KEY, additions_prefix,
+    busy_key, code_name, finding_key, first_scan_key, plan_cache_name, route_key, shard_key, state_key, state_prefix,
+    undo_name,
 };
 pub(crate) use lease::Lease;
 pub use records::{

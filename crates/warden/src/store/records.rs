@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use rules::additions::Addition;
 use rules::alert::Alert;
 use rules::alert::grouping::FirstScan;
 use rules::alert::pages::Page;
@@ -41,6 +42,7 @@ macro_rules! partitions {
 
 partitions! {
     Ack: "ack", never;
+    Addition: "addition", |addition| days_after(400, addition.at);
     Attached: "attached", never;
     Attempts: "revert", |attempts| days_after(90, attempts.0.last()?.at);
     CallRecord: "change", |call| days_after(14, call.at);

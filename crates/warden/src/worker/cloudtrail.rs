@@ -21,7 +21,7 @@ use crate::findings::outbox::Batch;
 use crate::ports::{ApiCall, Job, Version};
 use crate::queue::postpone;
 use crate::states::{Opened, open_candidate};
-use crate::store::{FeedHealth, LastCall, SeenCall, Unmatched, state_key};
+use crate::store::{FeedHealth, LastCall, SeenCall, Unmatched, additions_prefix, state_key};
 use crate::{Deployed, Result, first_error, join_limited};
 
 /// Time for an apply that holds no lock, or one in a sibling's state, to write its state.
@@ -38,35 +38,39 @@ pub async fn follow(worker: &Worker, records: &[Value], deadline: Option<Instant
     let own_roles = env.config.deployment.as_ref().map_or(&[][..], |deployment| &deployment.roles);
     let read = records.iter().filter_map(|record| Call::read(record, own_roles).ok());
     let calls: BTreeMap<_, _> = read.map(|call| (short_hash([&call.id]), call)).collect();
+    let only_using: BTreeSet<_> = calls.iter().filter(|(_, call)| call.only_uses).map(|(id, _)| id.clone()).collect();
     let seen = first_error(join_limited(PARALLEL_CALLS, calls.keys().map(|id| store.value::<SeenCall>(id))).await)?;
     let hashed = |(id, call): (String, Call)| {
         let name_hashes = call.names.iter().map(|name| name_hash(&env.hasher, &call.service, name)).collect();
-        (
-            ApiCall { id, account: call.account, actor: call.actor, name_hashes, by_terraform: call.by_terraform },
-            call.service,
-        )
+        let addition = call.addition(&env.hasher, now);
+        let Call { account, actor, by_terraform, service, .. } = call;
+        (ApiCall { id, account, actor, name_hashes, by_terraform, addition }, service)
     };
     let unseen = calls.into_iter().zip(seen).filter(|(_, seen)| seen.is_none());
     let (calls, services): (Vec<_>, Vec<_>) = unseen.map(|(call, _)| hashed(call)).unzip();
     if !calls.is_empty() {
         let mut index = worker.index.listed_since(OLDEST_LISTING.before(now)).await?;
         // A call may name a resource that was applied since the last listing.
+        let changing: Vec<_> = calls.iter().filter(|call| !only_using.contains(&call.id)).cloned().collect();
         let names_nothing = |call: &ApiCall| !call.by_terraform && !is_matched(&index, call);
-        if calls.iter().any(names_nothing) && listing_gap(&index).after(index.at) <= now {
+        if changing.iter().any(names_nothing) && listing_gap(&index).after(index.at) <= now {
             index = worker.index.listed_since(now).await?;
         }
         // A call that only quotes a managed role or key has changed something else, which may be managed too.
         let is_placed = |(call, service): &(&ApiCall, &String)| {
-            index.to_scan().any(|(_, facts)| call.name_hashes.iter().any(|hash| facts.has_name_in(service, hash)))
+            only_using.contains(&call.id)
+                || index
+                    .to_scan()
+                    .any(|(_, facts)| call.name_hashes.iter().any(|hash| facts.has_name_in(service, hash)))
         };
         let unmatched: Vec<_> = calls.iter().zip(&services).filter(|call| !is_placed(call)).collect();
         note_unmatched(&worker.deployed, &unmatched).await?;
         note_creations(&worker.deployed, &index, &calls).await?;
         if index.at < now {
-            let later = match_jobs(calls.iter().filter(|call| !is_matched(&index, call)), now);
+            let later = match_jobs(changing.iter().filter(|call| !is_matched(&index, call)), now);
             queue.send(&later, listing_gap(&index).as_std().max(AFTER_TERRAFORM)).await?;
         }
-        act_on(worker, &index, &calls, deadline).await?;
+        act_on(worker, &index, &changing, deadline).await?;
         first_error(join_limited(PARALLEL_CALLS, calls.iter().map(|call| store.set(&call.id, SeenCall(now)))).await)?;
     }
     // Noting a feed writes to our table, which a trail may log as a data event in turn.
@@ -103,8 +107,8 @@ fn match_jobs<'a>(calls: impl Iterator<Item = &'a ApiCall>, received: Timestamp)
     let mut used = 0;
     for call in calls.filter(|call| !call.name_hashes.is_empty()) {
         parts.entry(used / HASHES_IN_A_JOB).or_default().push(call.clone());
-        // Its actor takes as much room as 30 hashes.
-        used += call.name_hashes.len() + 30;
+        // Its actor takes as much room as 30 hashes, and its values as much as 20.
+        used += call.name_hashes.len() + 50;
     }
     parts.into_values().map(|calls| Job::Match { calls, received }).collect()
 }
@@ -157,20 +161,25 @@ async fn note_feed(Deployed { env, store, .. }: &Deployed, account: &str, region
 async fn act_on(worker: &Worker, index: &IndexedStates, calls: &[ApiCall], deadline: Option<Instant>) -> Result<()> {
     let Deployed { env, store, queue, .. } = &worker.deployed;
     let mut rechecks = BTreeMap::<(&Location, bool), Vec<ApiCall>>::new();
+    let mut additions = BTreeMap::new();
     for call in calls {
         for (state, facts) in index.to_scan() {
             let shared: BTreeSet<_> = call.name_hashes.iter().filter(|hash| facts.has_name(hash)).cloned().collect();
+            let keys = shared.iter().map(|hash| additions_prefix(hash) + &call.id);
+            additions.extend(keys.filter_map(|key| Some((key, call.addition.clone()?))));
             if !shared.is_empty() {
-                rechecks
-                    .entry((state, call.by_terraform))
-                    .or_default()
-                    .push(ApiCall { name_hashes: shared, ..call.clone() });
+                rechecks.entry((state, call.by_terraform)).or_default().push(ApiCall {
+                    name_hashes: shared,
+                    addition: None,
+                    ..call.clone()
+                });
             }
         }
     }
     // Trust is withdrawn before anything slow happens.
     let named: BTreeSet<_> = rechecks.values().flatten().flat_map(|call| &call.name_hashes).collect();
     first_error(join_limited(PARALLEL_CALLS, named.iter().map(|hash| store.set(hash, LastCall(env.now())))).await)?;
+    first_error(join_limited(PARALLEL_CALLS, additions.iter().map(|(key, one)| store.set(key, one.clone()))).await)?;
     let act = async |((state, by_terraform), calls): (&(&Location, bool), &Vec<ApiCall>)| {
         if !by_terraform {
             recheck(worker, state, calls, 0, deadline).await?;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rules::finding::Found;
-use rules::{Kind, Location, Missing, Severity};
+use rules::repair::is_for_a_rule;
+use rules::{Location, Missing};
 use tokio::time::Instant;
 
 use crate::drift::{Examined, Purpose, Quota, Reader, Scan, Scanner, Sources, examine};
@@ -63,9 +64,9 @@ impl Worker {
     /// Calls on `drift-revert` if a rule may cover some of what was found. That function decides.
     pub(super) async fn offer_to_revert(&self, state: &Location, found: &[Found], run: &str) -> Result<()> {
         let Deployed { env, queue, .. } = &self.deployed;
-        let is_critical =
-            |one: &Found| one.finding.kind == Kind::DriftChanged && one.finding.severity == Severity::Critical;
-        if !found.iter().any(is_critical) || !env.config.revert.iter().any(|rule| rule.state.matches_state(state)) {
+        if !found.iter().any(|one| is_for_a_rule(&one.finding))
+            || !env.config.revert.iter().any(|rule| rule.state.matches_state(state))
+        {
             return Ok(());
         }
         let job = RevertJob { state: state.clone(), run: run.into(), postponed: 0 };

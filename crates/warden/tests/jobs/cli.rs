@@ -11,7 +11,7 @@ use tfcode::{Code, File, Variables};
 use warden::drift::{Input, Reader, Scanner, scan_here};
 use warden::index::Index;
 use warden::plan::Review;
-use warden::repair::{Applying, Revert, Reverted, Reverter, Selection};
+use warden::repair::{Acting, Applying, Revert, Reverted, Reverter, Selection, StopRequest};
 use warden::states::Loaded;
 use warden::versions::MoveSearch;
 use warden::{Env, MaybeDeployed, Result};
@@ -25,6 +25,15 @@ pub struct Cli {
     pub world: World,
     pub env: Env,
     pub deployment: MaybeDeployed,
+}
+
+#[derive(Default)]
+pub struct Flags<'a> {
+    pub addresses: &'a [&'a str],
+    pub items: &'a [&'a str],
+    pub code: Option<&'a str>,
+    pub account: Option<&'a str>,
+    pub stop: StopRequest,
 }
 
 pub struct Accepted {
@@ -83,17 +92,42 @@ impl Cli {
         warden::versions::check_latest(&self.env, MoveSearch::Command(&self.scanner()), &at(key)).await
     }
 
-    /// With `--apply`.
+    /// With `--apply`, as are all that follow.
     pub async fn revert(&self, key: &str, addresses: &[&str]) -> Result<Reverted> {
-        let addresses: Vec<_> = addresses.iter().map(|address| address.to_string()).collect();
-        let reverter = Reverter { scanner: self.scanner(), writer: Arc::new(Provider(self.world.clone())) };
+        self.revert_with(key, Flags { addresses, ..Flags::default() }).await
+    }
+
+    pub async fn revert_with(&self, key: &str, flags: Flags<'_>) -> Result<Reverted> {
+        let owned = |texts: &[&str]| texts.iter().map(|text| text.to_string()).collect::<Vec<_>>();
+        let code = flags.code.map(parsed);
+        let describe = code.as_ref().map(|code| |loaded: &Loaded| described(code, loaded));
+        let code = describe.as_ref().map(|describe| describe as _);
         let revert = Revert {
-            selection: Selection { state: &at(key), addresses: &addresses, deployment: &self.deployment, code: None },
-            role: None,
-            expect: None,
-            apply: Some(Applying { writer: &self.world, who: "ci@runner" }),
+            selection: Selection {
+                state: &at(key),
+                addresses: &owned(flags.addresses),
+                deployment: &self.deployment,
+                code,
+            },
+            items: &owned(flags.items),
+            acting: Acting { account: flags.account, ..self.acting(&flags.stop) },
         };
-        warden::repair::revert(&reverter, &revert).await
+        warden::repair::revert(&self.reverter(), &revert).await
+    }
+
+    pub async fn undo(&self, name: &str) -> Result<Vec<Task>> {
+        let record = warden::repair::saved_revert(&self.deployment, &self.world, name).await?;
+        let stop = StopRequest::default();
+        Ok(warden::repair::undo(&self.reverter(), &self.deployment, &record, &self.acting(&stop)).await?.tasks)
+    }
+
+    fn reverter(&self) -> Reverter {
+        Reverter { scanner: self.scanner(), writer: Arc::new(Provider(self.world.clone())) }
+    }
+
+    fn acting<'a>(&'a self, stop: &'a StopRequest) -> Acting<'a> {
+        let apply = Some(Applying { writer: &self.world, who: "ci@runner", private_folder: &self.world });
+        Acting { role: None, account: None, expect: None, apply, stop }
     }
 
     pub async fn accept(&self, key: &str, text: &str) -> Result<Accepted> {

@@ -1,12 +1,12 @@
 //! `revert` and `accept` act on what was read, and on nothing that is only a guess.
 
-use rules::repair::{Doubt, Task, TaskOutcome};
+use rules::repair::{Doubt, Task, TaskOutcome, Unread};
 use rules::{Outcome, Span};
 use serde_json::{Value, json};
 use warden::store::code_name;
 use warden::{Error, MaybeDeployed};
 
-use crate::cli::{ADMIN, Cli, attachment, lines, planned, role, says_unchecked};
+use crate::cli::{ADMIN, Cli, Flags, attachment, lines, planned, role, says_unchecked};
 use crate::reverts::database;
 use crate::world::{World, at, denied, unavailable};
 
@@ -39,11 +39,11 @@ fn with_an_ignored_tag() -> World {
     world
 }
 
-fn acted(world: &World) -> Vec<String> {
+pub fn acted(world: &World) -> Vec<String> {
     std::mem::take(&mut world.get().acted)
 }
 
-fn refusals(tasks: &[Task]) -> Vec<String> {
+pub fn refusals(tasks: &[Task]) -> Vec<String> {
     tasks.iter().filter(|task| task.outcome == TaskOutcome::Refused).filter_map(|task| task.reason.clone()).collect()
 }
 
@@ -61,7 +61,7 @@ async fn an_item_goes_only_if_every_other_state_was_read_and_none_manages_it() {
         hide(&world);
         for addresses in [&[][..], &["aws_iam_role.r"]] {
             let reverted = world.cli().revert("iam", addresses).await.unwrap();
-            assert_eq!(refusals(&reverted.tasks), [Doubt::OtherStatesUnread.to_string()], "case {case}");
+            assert_eq!(refusals(&reverted.tasks), [Unread::OtherStates.to_string()], "case {case}");
             assert!(says_unchecked(&reverted.report) && acted(&world).is_empty(), "case {case}");
         }
         let accepted = world.cli().accept("iam", "resource \"aws_iam_role\" \"r\" {}").await.unwrap();
@@ -70,9 +70,6 @@ async fn an_item_goes_only_if_every_other_state_was_read_and_none_manages_it() {
 
     let world = shared_role();
     assert!(world.cli().revert("iam", &[]).await.unwrap().tasks.is_empty());
-    world.apply_all("team", &[]);
-    world.cli().revert("iam", &[]).await.unwrap();
-    assert_eq!(acted(&world), [format!("r: remove \"{ADMIN}\"")]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -81,13 +78,13 @@ async fn a_tag_that_the_state_holds_is_put_back_whatever_other_states_may_say() 
     world.apply_all("vpn", &[("aws_security_group.g", group(&[], "a"))]);
     world.change("sg", group(&[], "b"));
     world.break_at("read", "team", denied());
-    let reverted = world.cli().revert("vpn", &[]).await.unwrap();
+    let reverted = world.cli().revert("vpn", &["aws_security_group.g"]).await.unwrap();
     assert_eq!((reverted.report.outcome(), acted(&world).len()), (Outcome::Clean, 1));
 }
 
 pub fn group(ports: &[u16], team: &str) -> Value {
     let rule = |port| json!({"protocol": "udp", "from_port": port, "to_port": port, "cidr_blocks": ["0.0.0.0/0"]});
-    json!({"id": "sg", "tags": {"team": team}, "ingress": ports.iter().map(rule).collect::<Vec<_>>()})
+    json!({"id": "sg", "arn": format!("arn:aws:ec2:us-east-1:{}:security-group/sg", crate::scanner::ACCOUNT), "tags": {"team": team}, "ingress": ports.iter().map(rule).collect::<Vec<_>>()})
 }
 
 #[tokio::test(start_paused = true)]
@@ -96,11 +93,12 @@ async fn a_rule_that_an_apply_may_have_added_stays_until_a_person_names_it() {
     world.apply_all("vpn", &[("aws_security_group.g", group(&[], "a"))]);
     world.apply_all("vpn", &[("aws_security_group.g", group(&[1194], "a"))]);
     world.change("sg", group(&[1194], "b"));
-    let reverted = world.cli().revert("vpn", &[]).await.unwrap();
+    let reverted = world.cli().revert("vpn", &["aws_security_group.g"]).await.unwrap();
     assert_eq!(acted(&world), [r#"sg: set tags to {"team":"a"}"#]);
     assert_eq!(refusals(&reverted.tasks), [Doubt::MayBeInCode.to_string()]);
 
-    world.cli().revert("vpn", &["aws_security_group.g"]).await.unwrap();
+    let item = reverted.tasks.iter().find_map(|task| task.item.as_deref()).unwrap();
+    world.cli().revert_with("vpn", Flags { items: &[item], ..Flags::default() }).await.unwrap();
     assert_eq!(world.get().cloud["sg"]["ingress"], json!([]));
 }
 
@@ -126,11 +124,11 @@ async fn nothing_is_reverted_while_the_recorded_code_or_the_deployment_is_unread
 
     world.break_at("blob", &code_name(&at("db")), unavailable());
     let reverted = world.cli_with_deployment().revert("db", &[]).await.unwrap();
-    assert_eq!(refusals(&reverted.tasks), vec![Doubt::CodeUnread.to_string(); 2]);
+    assert_eq!(refusals(&reverted.tasks), vec![Unread::Code.to_string(); 2]);
     world.mend();
 
     let cli = Cli { deployment: MaybeDeployed::OutOfReach(denied()), ..world.cli() };
-    assert_eq!(refusals(&cli.revert("db", &[]).await.unwrap().tasks), vec![Doubt::DeploymentUnread.to_string(); 2]);
+    assert_eq!(refusals(&cli.revert("db", &[]).await.unwrap().tasks), vec![Unread::Deployment.to_string(); 2]);
     assert_eq!(acted(&world), [""; 0]);
 
     world.cli_with_deployment().revert("db", &[]).await.unwrap();

@@ -8,13 +8,13 @@ use warden::drift::{Reader, Scanner};
 use warden::ports::{Job, RevertJob};
 use warden::repair::{AutoReverter, Reverter};
 
-use crate::scanner::Provider;
+use crate::scanner::{ACCOUNT, Provider};
 use crate::world::{Fault, World};
 
 pub const RULE: &str = "[[revert]]\nstate = '*'";
 
 pub fn database(public: bool, team: &str) -> Value {
-    json!({"id": "db", "publicly_accessible": public, "tags": {"team": team}})
+    json!({"id": "db", "arn": format!("arn:aws:rds:us-east-1:{ACCOUNT}:db:db"), "publicly_accessible": public, "tags": {"team": team}})
 }
 
 impl World {

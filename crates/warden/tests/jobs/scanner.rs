@@ -125,13 +125,23 @@ impl Schemas for Provider {
     fn resource(&self, type_name: &str) -> Option<Arc<Schema>> {
         let mut fields = match type_name {
             "aws_dynamodb_table" => json!({"read_capacity": "number", "tags": ["map", "string"]}),
-            "aws_db_instance" => json!({"publicly_accessible": "bool", "tags": ["map", "string"]}),
+            "aws_db_instance" => {
+                json!({"publicly_accessible": "bool", "tags": ["map", "string"], "apply_immediately": "bool",
+                "blue_green_update": ["list", ["object", {"enabled": "bool"}]]})
+            }
             "aws_wafv2_ip_set" => json!({"addresses": ["set", "string"]}),
             "aws_security_group" => json!({"tags": ["map", "string"], "ingress": ["set", ["object", {
-                "protocol": "string", "from_port": "number", "to_port": "number", "cidr_blocks": ["list", "string"],
+                "protocol": "string", "from_port": "number", "to_port": "number", "cidr_blocks": ["list", "string"], "description": "string",
             }]]}),
             "aws_iam_role" => json!({"name": "string", "arn": "string", "managed_policy_arns": ["set", "string"]}),
             "aws_iam_role_policy_attachment" => json!({"role": "string", "policy_arn": "string"}),
+            "aws_iam_role_policy" => json!({"role": "string", "name": "string", "policy": "string"}),
+            "aws_iam_access_key" => json!({"status": "string"}),
+            "aws_lambda_function" => json!({"environment": ["list", ["object", {"variables": ["map", "string"]}]]}),
+            "aws_s3_bucket_policy" => json!({"bucket": "string", "policy": "string"}),
+            "aws_launch_template" => {
+                json!({"default_version": "number", "metadata_options": ["list", ["object", {"http_tokens": "string"}]]})
+            }
             _ => json!({"size": "number"}),
         };
         (fields["id"], fields["region"]) = ("string".into(), "string".into());
@@ -173,8 +183,23 @@ impl Providers for Provider {
         }
         Ok(Reading::new(stored, live))
     }
-    async fn children(&self, _: &Target, _: &ChildQuery) -> Result<Option<Vec<Value>>, ReadFailure> {
-        Ok(None)
+    async fn children(&self, _: &Target, query: &ChildQuery) -> Result<Option<Vec<Value>>, ReadFailure> {
+        let mut object = Value::from(query.arguments.clone());
+        let world = self.0.get();
+        let in_cloud = |id: &Value| world.cloud.get(id.as_str().unwrap()).cloned().unwrap_or_default();
+        match query.type_name {
+            "aws_iam_role_policy_attachment" => {
+                let attached = in_cloud(&object["role"])["managed_policy_arns"].clone();
+                if !attached.as_array().is_some_and(|all| all.contains(&object["policy_arn"])) {
+                    object = Value::Null;
+                }
+            }
+            "aws_iam_policy" => object = in_cloud(&object["id"]),
+            // Every table has an autoscaler, unless a test says otherwise.
+            "aws_appautoscaling_target" => object = world.cloud.get("autoscaler").cloned().unwrap_or(object),
+            _ => return Ok(None),
+        }
+        Ok(Some(vec![object]))
     }
     async fn respelt(&self, _: &Target, _: &Object, _: &Reading) -> Result<Vec<String>, ReadFailure> {
         Ok(Vec::new())
@@ -186,27 +211,27 @@ impl Providers for Provider {
 
 #[async_trait]
 impl ProviderWriter for Provider {
-    async fn check(&self, _: &Target, _: &Object, _: &Action) -> Result<(), ReadFailure> {
+    async fn check(&self, _: &Target, _: &Action) -> Result<(), ReadFailure> {
         Ok(())
     }
-    async fn apply(&self, _: &Target, object: &Object, action: &Action) -> Result<(), ReadFailure> {
+    async fn apply(&self, _: &Target, action: &Action) -> Result<Value, ReadFailure> {
         let mut world = self.0.get();
-        let id = object.id().unwrap();
-        let changed = world.cloud.entry(id.clone()).or_insert(json!({}));
-        let live = |name: &str| changed.get(name).cloned().unwrap_or_else(|| object.attributes.value()[name].clone());
-        let changes = match action {
-            Action::Update(update) => update.changes.clone(),
-            Action::Remove(child) => {
-                let arguments = child.query().arguments;
-                let (list, item) = match child.type_name() {
-                    "aws_iam_role_policy_attachment" => ("managed_policy_arns", &arguments["policy_arn"]),
-                    _ => ("ingress", &arguments["from_port"]),
-                };
-                let mut items = live(list).as_array().unwrap().clone();
-                items.retain(|one| one != item && one["from_port"] != *item);
-                [(list.to_string(), items.into())].into_iter().collect()
-            }
+        let attachment = |arguments: &Value, is_wanted: bool| {
+            let role = world.cloud[arguments["role"].as_str().unwrap()].clone();
+            let mut policies = role["managed_policy_arns"].as_array().unwrap().clone();
+            policies.retain(|one| *one != arguments["policy_arn"]);
+            policies.extend(is_wanted.then(|| arguments["policy_arn"].clone()));
+            (role, [("managed_policy_arns".to_string(), policies.into())].into_iter().collect())
         };
+        let (object, changes) = match action {
+            Action::Update(update) => (update.live.clone(), update.changes.clone()),
+            Action::Create(creation) => attachment(&creation.configuration, true),
+            Action::Remove(query) => attachment(&query.arguments.clone().into(), false),
+        };
+        assert_ne!(object["apply_immediately"], true);
+        let id = object["id"].as_str().unwrap().to_string();
+        let changed = world.cloud.entry(id.clone()).or_insert(json!({}));
+        let live = |name: &str| object[name].clone();
         let mut acts = Vec::new();
         for (name, after) in &changes {
             match (live(name), after) {
@@ -221,7 +246,7 @@ impl ProviderWriter for Provider {
         }
         changed.as_object_mut().unwrap().extend(changes);
         world.acted.extend(acts);
-        Ok(())
+        Ok(Value::Null)
     }
 }
 
@@ -234,6 +259,12 @@ impl Accounts for World {
         self.unless_broken("account").map(|()| ACCOUNT.into())
     }
     async fn environment(&self, _: Option<&str>) -> Result<Vec<(String, SecretString)>> {
+        Ok(Vec::new())
+    }
+    async fn own_keys(&self) -> Result<Vec<String>> {
+        Ok(vec!["AKIAOWN".into()])
+    }
+    async fn subscriptions(&self, _: Option<&str>, _: &str, _: &str) -> Result<Vec<Value>> {
         Ok(Vec::new())
     }
     async fn bucket_exists(&self, _: Option<&str>, _: &str, _: &str) -> Result<bool> {

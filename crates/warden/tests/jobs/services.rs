@@ -111,6 +111,7 @@ impl Blobs for World {
         .await
     }
     async fn put(&self, name: &str, bytes: Bytes) -> Result<()> {
+        self.unless_broken("put_blob")?;
         self.call(|w| drop(w.blobs.insert(name.into(), bytes))).await
     }
 }

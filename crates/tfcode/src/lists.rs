@@ -1,0 +1,93 @@
+//! Sets the items that the code gives a list against those that the state has.
+
+use std::cmp::Reverse;
+
+use hcl_edit::structure::{Block, Body};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tfstate::value::is_zero;
+
+use crate::module::Layers;
+use crate::values::{Each, Scope, as_text};
+
+/// Of a list that the code sets as a whole. With neither flag, the code and the state have the same items.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ListFacts {
+    pub code_has_more: bool,
+    pub state_has_more: bool,
+}
+
+/// `None` unless the code is known to set the list. `stored` has the attributes of each instance.
+pub(crate) fn list_facts(layers: &Layers, name: &str, stored: &[Value], scope: Scope) -> Option<ListFacts> {
+    let mut written = items_in_code(layers, name, scope)?;
+    // An item of which little is known would take the place of any other, so it chooses last.
+    written.sort_by_key(|item| Reverse(item.as_object().map_or(usize::from(!item.is_null()), |fields| fields.len())));
+    let mut facts = ListFacts::default();
+    for object in stored {
+        let is_blank = |item: &&Value| item.as_object().is_some_and(|fields| fields.values().all(is_zero));
+        let mut unmatched: Vec<_> =
+            object[name].as_array().into_iter().flatten().filter(|one| !is_blank(one)).collect();
+        for item in written.iter().filter(|item| item.as_object().is_none_or(|fields| !fields.is_empty())) {
+            match unmatched.iter().position(|held| may_be(item, held)) {
+                Some(position) => _ = unmatched.swap_remove(position),
+                None => facts.code_has_more = true,
+            }
+        }
+        facts.state_has_more |= !unmatched.is_empty();
+    }
+    Some(facts)
+}
+
+/// Null stands for what can't be worked out.
+fn items_in_code(layers: &Layers, name: &str, scope: Scope) -> Option<Vec<Value>> {
+    let blocks = layers.nested(name);
+    if blocks.is_empty() {
+        let expression = &layers.attribute(name)?.1.value;
+        return match expression.as_array() {
+            Some(items) => Some(items.iter().map(|item| scope.value(item).unwrap_or_default()).collect()),
+            None => scope.value(expression)?.as_array().cloned(),
+        };
+    }
+    let each = blocks.into_iter().map(|block| match block.has_ident("dynamic") {
+        true => expanded(block, name, scope),
+        false => Some(vec![arguments(&block.body, scope)]),
+    });
+    // With no block at all, Terraform leaves the list to others.
+    Some(each.collect::<Option<Vec<_>>>()?.concat()).filter(|items| !items.is_empty())
+}
+
+fn expanded(dynamic: &Block, name: &str, scope: Scope) -> Option<Vec<Value>> {
+    let content = &dynamic.body.get_blocks("content").next()?.body;
+    let iterator = dynamic.body.get_attribute("iterator").and_then(|one| one.value.as_variable());
+    let name = iterator.map_or(name, |iterator| iterator.as_str());
+    let item =
+        |key: Option<&str>, value: &Value| arguments(content, Scope { each: Some(Each { name, key, value }), ..scope });
+    match scope.value(&dynamic.body.get_attribute("for_each")?.value)? {
+        // The key of a set's element is its value and that of a list's is its index, and here the two look alike.
+        Value::Array(values) => Some(values.iter().map(|value| item(None, value)).collect()),
+        Value::Object(entries) => Some(entries.iter().map(|(key, value)| item(Some(key), value)).collect()),
+        _ => None,
+    }
+}
+
+fn arguments(body: &Body, scope: Scope) -> Value {
+    let given = body.attributes().map(|one| (one.key.as_str(), scope.value(&one.value).unwrap_or_default()));
+    Value::Object(given.map(|(name, value)| (name.into(), value)).collect())
+}
+
+/// Providers respell protocols, documents and letter case, so those can't tell two items apart.
+fn may_be(written: &Value, held: &Value) -> bool {
+    match written {
+        Value::Null => true,
+        Value::Object(fields) => fields.iter().all(|(name, field)| name == "protocol" || may_be(field, &held[name])),
+        Value::Array(items) => {
+            let held = held.as_array().map_or(&[][..], Vec::as_slice);
+            items.iter().all(|item| held.iter().any(|other| may_be(item, other)))
+                && held.iter().all(|other| items.iter().any(|item| may_be(item, other)))
+        }
+        Value::String(text) if text.trim_start().starts_with('{') => true,
+        _ if is_zero(written) && is_zero(held) => true,
+        _ => as_text(written).zip(as_text(held)).is_some_and(|(a, b)| a.eq_ignore_ascii_case(&b)),
+    }
+}
