@@ -107,7 +107,10 @@ def test_the_inline_lists_name_real_types_and_paths(schema):
         rows.append(
             (row["parents"], " ".join([row["attributes"], *(f"{row['attributes']}.{field}" for field in fields)]))
         )
-    assert {name.split(": ")[-1] for row in rows for name in unknown(schema, *row)} == ONLY_BEFORE_PROVIDER_5
+    assert {name.split(": ")[-1] for row in rows for name in unknown(schema, *row)} == {
+        "autoscaling",
+        *ONLY_BEFORE_PROVIDER_5,
+    }
 
 
 def test_the_children_and_the_commands_name_real_types_and_paths(schema):

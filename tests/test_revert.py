@@ -167,7 +167,7 @@ def test_a_signal_stops_it_after_the_change_in_hand_and_the_lock_is_released(clo
     command = [build.for_this_machine() / "tfwarden", "revert", bucket.url("k"), "--lock-table", bucket.table]
     command += ["--address=aws_cloudwatch_log_group.x", "--plugin-dir", tools.plugin_dir(), "--apply", "--format=json"]
     cloud.calls()
-    with cloud.faults(Fault("slow", "logs:PutRetentionPolicy", wait=3)):
+    with cloud.faults(Fault("slow", "logs:PutRetentionPolicy", wait=0.5)):
         env = environment.guarded(cloud.env)
         process = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True, start_new_session=True)
         wait_for("the first change", lambda: "logs:PutRetentionPolicy" in cloud.relay()["calls"])
@@ -176,7 +176,7 @@ def test_a_signal_stops_it_after_the_change_in_hand_and_the_lock_is_released(clo
     groups = logs.describe_log_groups(logGroupNamePrefix=f"/signal{number}/")["logGroups"]
     changed = sum("retentionInDays" in group for group in groups)
     assert [outcome for _, outcome in outcomes(parsed)] == ["done"] * changed + ["planned"] * (12 - changed)
-    assert 0 < changed < 12 and parsed["stopped"] and parsed["undo"] and process.returncode == 128 + number
+    assert 0 < changed < 4 and parsed["stopped"] and parsed["undo"] and process.returncode == 128 + number
     assert report(cloud.env, "locks", bucket.url(), "--lock-table", bucket.table, code=0)["locks"] == []
 
 

@@ -8,7 +8,7 @@ from harness import build
 from harness.cloud import Cloud
 from harness.progress import step
 
-from . import changed, cli, deployed, estate
+from . import changed, cli, deployed, estate, reverts
 from .rig import Rig
 
 BENCHES: dict[str, Callable[[Rig], None]] = {
@@ -21,6 +21,7 @@ BENCHES: dict[str, Callable[[Rig], None]] = {
     "mixes": changed.mixes,
     "latency": deployed.latency,
     "revert": deployed.revert,
+    "harm": reverts.harm,
     "cost": deployed.cost,
     "queue": deployed.queue,
     "locks": cli.locks,

@@ -20,9 +20,9 @@ VPC = 'resource "aws_vpc" "this" { cidr_block = "10.8.0.0/16" }\n'
 class Trial:
     """A fact is one rule, attachment, tag or value in the cloud, as text."""
 
-    def __init__(self, cloud: Cloud, folder: Path, number: int, seeds: Iterable[int]) -> None:
+    def __init__(self, cloud: Cloud, folder: Path, number: int, seeds: Iterable[int], profile: str = "debug") -> None:
         """Trials take turns at having a running apply, a restore, and neither."""
-        self.cloud, self.folder = cloud, folder
+        self.cloud, self.folder, self.profile = cloud, folder, profile
         self.has_running_apply, self.has_restore = number % 3 == 0, number % 3 == 1
         self.is_far_bucket_known = random.Random(number).random() < 0.5
         self.estates = [Estate(seed, self.is_far_bucket_known) for seed in seeds]
@@ -42,7 +42,8 @@ class Trial:
         config = self.folder / "config.json"
         known = set(self.buckets.values()) if self.is_far_bucket_known else set()
         config.write_text(json.dumps({"backends": [{"url": f"s3://{bucket}"} for bucket in sorted(known)]}))
-        done = tfwarden(self.cloud.env, *arguments, "--no-lock-table", "--config", config, "--apply", "--format=json")
+        flags = ["--no-lock-table", "--config", config, "--apply", "--format=json"]
+        done = tfwarden(self.cloud.env, *arguments, *flags, profile=self.profile)
         if done.returncode not in (0, 2):
             raise AssertionError(f"{arguments} exited {done.returncode}: {done.stdout}{done.stderr}")
         return dict(json.loads(done.stdout))
@@ -191,8 +192,13 @@ class Trial:
 def changed_parts(change: Json) -> set[str]:
     """Each item of a list counts by itself, so that a plan which already changes the list can't hide a further change."""
 
+    def spelt(item: object) -> str:
+        """A plan has null where a read has an empty value."""
+        given = {name: value for name, value in item.items() if value} if isinstance(item, dict) else item
+        return json.dumps(given, sort_keys=True)
+
     def parts(side: Json | None) -> set[str]:
         each = ((name, value if isinstance(value, list) else [value]) for name, value in (side or {}).items())
-        return {f"{name} {json.dumps(item, sort_keys=True)}" for name, items in each for item in items if item}
+        return {f"{name} {spelt(item)}" for name, items in each for item in items if item}
 
     return {" ".join(change["actions"])} | (parts(change["before"]) ^ parts(change["after"]))

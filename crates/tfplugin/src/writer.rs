@@ -31,15 +31,22 @@ impl ProviderWriter for Writer {
     async fn apply(&self, target: &Target, action: &Action) -> Result<Value, ReadFailure> {
         let apply = |session: Arc<Session>| async move {
             let Some(request) = request_for(&session, action, &target.region).await? else { return Ok(Value::Null) };
-            let schema = schema_of(&session, &request.type_name)?;
-            let response: wire::ApplyResponse =
-                session.call_within("ApplyResourceChange", request, APPLY_DEADLINE).await?;
-            checked(&response.diagnostics)?;
-            // Whoever asked reads it again, so a value that can't be decoded is no failure.
-            Ok(DynamicValue::value(&response.state, &schema.root).unwrap_or_default())
+            let object = applied(&session, request).await?;
+            match if let Action::Create(creation) = action { creation.update_of(&object) } else { None } {
+                Some(rest) => applied(&session, update(&session, &rest).await?).await,
+                None => Ok(object),
+            }
         };
         self.0.once(target, false, apply).await
     }
+}
+
+async fn applied(session: &Session, request: ApplyRequest) -> Result<Value, ReadFailure> {
+    let schema = schema_of(session, &request.type_name)?;
+    let response: wire::ApplyResponse = session.call_within("ApplyResourceChange", request, APPLY_DEADLINE).await?;
+    checked(&response.diagnostics)?;
+    // Whoever asked reads it again, so a value that can't be decoded is no failure.
+    Ok(DynamicValue::value(&response.state, &schema.root).unwrap_or_default())
 }
 
 async fn request_for(session: &Session, action: &Action, region: &str) -> Result<Option<ApplyRequest>, ReadFailure> {
@@ -81,28 +88,43 @@ async fn update(session: &Session, update: &Update) -> Result<ApplyRequest, Read
     let schema = &schema_of(session, type_name)?;
     let fresh = session.refreshed(type_name, packed(&update.live, schema)?, update.private.clone()).await?;
     let update = update.for_read(DynamicValue::value(&fresh.state, &schema.root).map_err(failed)?, schema);
-    let update = &update.ok_or_else(|| failed("It has changed again since it was read."))?;
+    let mut update = update.ok_or_else(|| failed("It has changed again since it was read."))?;
     let prior = fresh.state.clone().unwrap_or_default().msgpack;
-    let request = wire::PlanRequest {
-        type_name: type_name.into(),
-        prior: fresh.state,
-        proposed: DynamicValue::packed(codec::patched(&prior, &schema.root, &update.changes).map_err(failed)?),
-        config: packed(&update.configuration(schema), schema)?,
-        private: fresh.private,
-        provider_meta: session.provider_meta(),
-        identity: fresh.identity,
-    };
-    let request = planned(session, request).await?;
-    let attribute = |name: &str| codec::decode_attribute(&request.planned.as_ref()?.msgpack, &schema.root, name).ok();
-    match unexpected_change(update, schema, attribute) {
-        Some(name) => Err(failed(format!("The provider would change {name} too."))),
-        None => Ok(request),
+    loop {
+        let request = wire::PlanRequest {
+            type_name: type_name.into(),
+            prior: fresh.state.clone(),
+            proposed: DynamicValue::packed(codec::patched(&prior, &schema.root, &update.proposed()).map_err(failed)?),
+            config: packed(&update.configuration(schema), schema)?,
+            private: fresh.private.clone(),
+            provider_meta: session.provider_meta(),
+            identity: fresh.identity.clone(),
+        };
+        let request = planned(session, request).await?;
+        let attribute =
+            |name: &str| codec::decode_attribute(&request.planned.as_ref()?.msgpack, &schema.root, name).ok();
+        match unexpected_change(&update, schema, attribute) {
+            Some(name) if update.omit_if_blank(&name, schema) => {}
+            Some(name) => return Err(failed(format!("The provider would change {name} too."))),
+            None => {
+                // The apply fills in defaults too, unless neither side has the block.
+                let without = |side: &Option<DynamicValue>| {
+                    let bytes = side.clone().unwrap_or_default().msgpack;
+                    codec::patched(&bytes, &schema.root, &update.omissions()).map(DynamicValue::packed).map_err(failed)
+                };
+                return Ok(ApplyRequest {
+                    prior: without(&request.prior)?,
+                    planned: without(&request.planned)?,
+                    ..request
+                });
+            }
+        }
     }
 }
 
 async fn creation(
     session: &Session,
-    Creation { type_name, configuration }: &Creation,
+    Creation { type_name, configuration, .. }: &Creation,
 ) -> Result<ApplyRequest, ReadFailure> {
     let config = packed(configuration, &*schema_of(session, type_name)?)?;
     let request = wire::PlanRequest {

@@ -84,6 +84,7 @@ resource "aws_vpc_security_group_ingress_rule" "this" {
   from_port         = 443
   to_port           = 443
   cidr_ipv4         = "10.0.0.0/8"
+  description       = "the office"
 }
 
 resource "aws_instance" "this" {
@@ -478,6 +479,10 @@ resource "aws_ecs_service" "this" {
   cluster         = aws_ecs_cluster.this.id
   task_definition = aws_ecs_task_definition.this.arn
   desired_count   = 0
+
+  network_configuration {
+    subnets = [aws_subnet.this[0].id]
+  }
 }
 
 resource "aws_dynamodb_table" "provisioned" {

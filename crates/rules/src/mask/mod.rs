@@ -10,4 +10,4 @@ mod sentences;
 pub(crate) use changes::changes;
 pub(crate) use harmless::has_harmless_shape;
 pub(crate) use place::Place;
-pub use secrets::Secrets;
+pub use secrets::{Secrets, hide_values_in};

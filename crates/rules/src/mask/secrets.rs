@@ -59,6 +59,14 @@ impl Needles {
     }
 }
 
+/// `text`, without those strings of `object` that are never shown.
+pub fn hide_values_in(text: &str, object: &Value) -> String {
+    let mut secrets = Secrets::default();
+    Place::default()
+        .each_hidden(object, &mut |hidden| hidden.as_str().into_iter().for_each(|one| secrets.add_text(one)));
+    secrets.hide_in_error(text)
+}
+
 impl Secrets {
     /// What a state itself marks as secret.
     pub fn marked_in(bytes: &[u8]) -> Self {

@@ -2,12 +2,13 @@
 
 use serde_json::{Map, Value};
 use tfstate::Schema;
+use tfstate::value::is_zero;
 
 use crate::compare::Comparison;
 use crate::compare::node::same;
 use crate::compare::spelling::configuration;
 use crate::drift::ChildQuery;
-use crate::resource_types::revertible;
+use crate::resource_types::{ChildResource, revertible};
 
 pub enum Action {
     Update(Update),
@@ -24,12 +25,16 @@ pub struct Update {
     pub changes: Map<String, Value>,
     /// What the provider keeps in the state for itself.
     pub private: Vec<u8>,
+    /// Blocks that are sent as if the code left them out.
+    pub(super) omitted: Vec<String>,
 }
 
 pub struct Creation {
     pub type_name: String,
     /// The code that would give the object.
     pub configuration: Value,
+    /// What an update must then set.
+    pub afterwards: Map<String, Value>,
 }
 
 impl Creation {
@@ -38,7 +43,25 @@ impl Creation {
         if let Some(tags) = configuration.get_mut("tags_all") {
             *tags = Value::Null;
         }
-        Creation { type_name: type_name.into(), configuration }
+        Creation { type_name: type_name.into(), configuration, afterwards: Map::new() }
+    }
+
+    /// `object` is what the provider read of the child before it was removed.
+    pub(super) fn of_child(row: &ChildResource, object: &Value, schema: &Schema) -> Self {
+        let mut creation = Creation::of(&row.type_name, object, schema);
+        for (name, _) in row.only_with.iter().filter(|(_, needed)| is_zero(&object[needed])) {
+            creation.configuration[name] = Value::Null;
+        }
+        for (name, first) in row.created_with.iter().filter(|(name, first)| object[name] != **first) {
+            creation.configuration[name] = first.clone();
+            creation.afterwards.insert(name.clone(), object[name].clone());
+        }
+        creation
+    }
+
+    /// `None` if the object that was created needs none.
+    pub fn update_of(&self, created: &Value) -> Option<Update> {
+        (!self.afterwards.is_empty()).then(|| Update::of_child(&self.type_name, created, self.afterwards.clone()))
     }
 }
 
@@ -55,18 +78,40 @@ impl Update {
         for (name, value) in revertible(type_name).flat_map(|row| &row.send).filter(|(name, _)| has(name)) {
             live[name] = value.clone();
         }
-        Update { type_name: type_name.into(), live, changes, private: now.object.private() }
+        Update { type_name: type_name.into(), live, changes, private: now.object.private(), omitted: Vec::new() }
     }
 
     pub(super) fn of_access_key(key: &Value, status: &str) -> Self {
-        let changes = Map::from_iter([("status".into(), status.into())]);
-        Update { type_name: "aws_iam_access_key".into(), live: key.clone(), changes, private: Vec::new() }
+        Update::of_child("aws_iam_access_key", key, Map::from_iter([("status".into(), status.into())]))
     }
 
-    pub fn wanted(&self) -> Value {
+    fn of_child(type_name: &str, live: &Value, changes: Map<String, Value>) -> Self {
+        Update { type_name: type_name.into(), live: live.clone(), changes, private: Vec::new(), omitted: Vec::new() }
+    }
+
+    /// The attributes that are sent otherwise than the cloud has them.
+    pub fn proposed(&self) -> Map<String, Value> {
+        self.changes.clone().into_iter().chain(self.omissions()).collect()
+    }
+
+    pub fn omissions(&self) -> Map<String, Value> {
+        self.omitted.iter().map(|name| (name.clone(), Value::Array(Vec::new()))).collect()
+    }
+
+    pub(super) fn wanted(&self) -> Value {
         let mut wanted = self.live.clone();
-        self.changes.iter().for_each(|(name, value)| wanted[name] = value.clone());
+        self.proposed().into_iter().for_each(|(name, value)| wanted[name] = value);
         wanted
+    }
+
+    /// Where the cloud says nothing of a block, the provider reads one with no values, and would plan to give that its
+    /// defaults. False if this attribute is no such block.
+    pub fn omit_if_blank(&mut self, name: &str, schema: &Schema) -> bool {
+        let is_a_block = schema.root.field(name).is_some_and(|field| field.block) && self.live[name].is_array();
+        let is_blank = is_a_block && same(schema.root.member(name), &self.live[name], &Value::Null);
+        let is_new = is_blank && !self.omitted.iter().any(|other| other == name);
+        self.omitted.extend(is_new.then(|| name.into()));
+        is_new
     }
 
     pub fn configuration(&self, schema: &Schema) -> Value {

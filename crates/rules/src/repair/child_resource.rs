@@ -1,8 +1,10 @@
 //! An extra item or child, as the resource that would manage it.
 
 use serde_json::{Map, Value};
+use tfstate::Schema;
 use tfstate::value::is_zero;
 
+use super::action::{Action, Creation};
 use crate::arn::account_of_arn;
 use crate::compare::comparison::Comparison;
 use crate::compare::difference::Difference;
@@ -30,6 +32,11 @@ impl Child {
     pub fn standing_for(now: &Comparison, item: &Item) -> Option<Self> {
         let [only] = &item.differences[..] else { return None };
         Child::of(now, &only.difference).filter(|child| child.row.removed_by != RemovedBy::Parent)
+    }
+
+    /// What would put it back, once it has been removed. `None` for what is never removed.
+    pub fn creation(&self, object: &Value, schema: &Schema) -> Option<Action> {
+        (self.row.removed_by != RemovedBy::Nobody).then(|| Action::Create(Creation::of_child(self.row, object, schema)))
     }
 
     /// For the policy that it attaches. Those of AWS's own that only deny are known by name.

@@ -20,7 +20,7 @@ pub struct Edit {
     /// Names and indexes within the attribute.
     path: Vec<String>,
     /// One item of an inline list came or went, so one side is null.
-    is_item: bool,
+    pub(super) is_item: bool,
     before: Value,
     after: Value,
 }

@@ -16,6 +16,8 @@ fn settable(schema: &Schema) -> impl Iterator<Item = &String> {
 pub fn unexpected_change(update: &Update, schema: &Schema, planned: impl Fn(&str) -> Option<Value>) -> Option<String> {
     let is_unexpected = |name: &&String| match planned(name) {
         _ if update.changes.contains_key(*name) => false,
+        // An empty block can mean something, so it must stay exactly as it is.
+        value if update.omitted.contains(*name) => value.as_ref() != Some(&update.live[name]),
         Some(value) => !same(schema.root.member(name), &value, &update.live[name]),
         None => *name == "id" || schema.root.field(name).is_none_or(|field| !field.computed && !field.block),
     };

@@ -12,7 +12,7 @@ use crate::compare::Comparison;
 use crate::drift::Item;
 use crate::drift::controllers::keeping_awss_statements;
 use crate::mask::{Secrets, changes};
-use crate::resource_types::RemovedBy;
+use crate::resource_types::{RemovedBy, is_gone};
 
 /// An item that may be reverted.
 pub struct Proved {
@@ -60,7 +60,11 @@ fn of_the_object(now: &Comparison, items: Vec<Item>) -> RevertStep {
         }
     }
     let update = Update::of(now, changes);
-    RevertStep { items, take_back: TakeBack::Edits(edits_of(now, &update)), action: Action::Update(update) }
+    let take_back = match is_gone(now.object.type_name(), live) {
+        true => TakeBack::Remove,
+        false => TakeBack::Edits(edits_of(now, &update)),
+    };
+    RevertStep { items, take_back, action: Action::Update(update) }
 }
 
 /// What reverting an item would do, from the cloud's value to the state's.

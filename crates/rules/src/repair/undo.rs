@@ -12,8 +12,8 @@ use crate::compare::node::{Known, Node, NodeBuilder, same};
 use crate::compare::{Comparison, Difference};
 use crate::drift::revertible::obstacle_to_any_update;
 use crate::drift::{ChildQuery, Obstacle};
-use crate::mask::{Place, Secrets, changes};
-use crate::resource_types::{ChildResource, RemovedBy, child_resource, may_update, revertible};
+use crate::mask::{Secrets, changes, hide_values_in};
+use crate::resource_types::{ChildResource, RemovedBy, child_resource, is_gone, may_update, revertible};
 use crate::{Change, Location};
 
 /// It holds values from the cloud in clear, so it has no `Debug`.
@@ -74,12 +74,14 @@ impl TakeBack {
         Some(ChildQuery::for_one(&row.attribute, &row.type_name, object.as_object()?.clone()))
     }
 
+    /// Such an update is worked out from the whole list, so no sibling may change the list meanwhile.
+    pub fn edits_a_list(&self) -> bool {
+        matches!(self, TakeBack::Edits(edits) if edits.iter().any(|edit| edit.is_item))
+    }
+
     /// `text`, without those of the saved values that are never shown.
     pub fn hide_in(&self, text: &str) -> String {
-        let mut secrets = Secrets::default();
-        let mut add = |hidden: &Value| hidden.as_str().into_iter().for_each(|hidden| secrets.add_text(hidden));
-        Place::default().each_hidden(&serde_json::to_value(self).unwrap_or_default(), &mut add);
-        secrets.hide_in_error(text)
+        hide_values_in(text, &serde_json::to_value(self).unwrap_or_default())
     }
 
     /// `None` if the cloud is as it was before the revert. `child` answers [`Self::child_query`], with its schema.
@@ -94,11 +96,13 @@ impl TakeBack {
         let type_name = now.object.type_name();
         let live = &now.reading.live;
         match self {
-            TakeBack::Remove if live.is_null() => Ok(None),
+            TakeBack::Remove if is_gone(type_name, live) => Ok(None),
             _ if live.is_null() => Err(CannotUndo::MovedOn),
             TakeBack::Remove if has_drifted => Err(CannotUndo::MovedOn),
             TakeBack::Remove => {
-                let mut types = revertible(type_name).filter(|row| row.create).flat_map(|row| &row.types.exact);
+                let mut types = revertible(type_name)
+                    .filter(|row| row.create || row.gone_without.is_some())
+                    .flat_map(|row| &row.types.exact);
                 let type_name = types.find(|name| *name == type_name).ok_or(CannotUndo::NotAllowed)?;
                 let query = ChildQuery::for_one("id", type_name, live.as_object().cloned().unwrap_or_default());
                 let changes = changes(&Difference::deletion(now.object), secrets);
@@ -168,5 +172,5 @@ fn plan_child(row: &ChildResource, schema: &Schema, [saved, fresh]: [&Value; 2],
     }
     let node = NodeBuilder::new(&row.type_name, &Known::default(), &[]).build(&arguments, &schema.root);
     let changes = changes(&Difference::at(Path::new(&row.attribute)).of(Node::Null, node), secrets);
-    Ok(Some(UndoPlan { action: Action::Create(Creation::of(&row.type_name, saved, schema)), changes }))
+    Ok(Some(UndoPlan { action: Action::Create(Creation::of_child(row, saved, schema)), changes }))
 }

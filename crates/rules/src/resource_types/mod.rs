@@ -18,7 +18,7 @@ pub use lists::{Method, finds_children, judged_on_write, tables_hash};
 pub use names::ancestors;
 pub(crate) use plans::PLANS;
 pub use reverts::may_create;
-pub(crate) use reverts::{ChildResource, RemovedBy, child_resource, may_update, revertible};
+pub(crate) use reverts::{ChildResource, RemovedBy, child_resource, is_gone, may_update, revertible};
 pub(crate) use secrets::{SECRETS, holds_secrets, sounds_secret};
 pub use tables::{
     Data, Gone, data_in, gone_means, has_remote_object, is_global, logged_in, reads_per_second,

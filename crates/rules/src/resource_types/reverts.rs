@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 use serde_json::Value;
+use tfstate::value::is_zero;
 
 use super::names::Names;
 use super::tables::rows;
@@ -20,6 +21,8 @@ pub struct Revertible {
     /// A deleted one is created again. It gets the id that it had.
     #[serde(default)]
     pub create: bool,
+    /// The provider reads a deleted one as if only this attribute were empty.
+    pub gone_without: Option<String>,
     /// An update is sent with these in place of the state's, which would have the provider do more.
     #[serde(default)]
     pub send: BTreeMap<String, Value>,
@@ -51,6 +54,12 @@ pub struct ChildResource {
     /// Arguments with a default that an import leaves unset. They matter only at creation, so its code ignores them.
     #[serde(default)]
     pub not_imported: Vec<String>,
+    /// Arguments that a read fills in, and that may be given only beside another.
+    #[serde(default)]
+    pub only_with: BTreeMap<String, String>,
+    /// An undo creates it with these, and then sets what it had. With the latter the provider would create more.
+    #[serde(default)]
+    pub created_with: BTreeMap<String, Value>,
     pub removed_by: RemovedBy,
 }
 
@@ -75,6 +84,11 @@ pub fn revertible(type_name: &str) -> impl Iterator<Item = &'static Revertible> 
 
 pub fn may_update(type_name: &str, path: &str) -> bool {
     revertible(type_name).any(|row| row.paths.covers(path))
+}
+
+/// `live` is what the provider read.
+pub fn is_gone(type_name: &str, live: &Value) -> bool {
+    live.is_null() || revertible(type_name).filter_map(|row| row.gone_without.as_ref()).any(|name| is_zero(&live[name]))
 }
 
 pub fn may_create(type_name: &str) -> bool {

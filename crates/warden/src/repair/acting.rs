@@ -1,9 +1,11 @@
 //! What `revert` and `revert --undo` share: whose credentials act, the lock, and how a signal stops them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use rules::Location;
 use rules::arn::account_of_arn;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 
 use crate::drift::{Scan, Scanner};
 use crate::locks::OwnLock;
@@ -32,6 +34,38 @@ impl StopRequest {
                 Err(Error::Invalid("a signal stopped it before it changed anything".into()))
             }
             result = work => result,
+        }
+    }
+}
+
+/// Lets changes begin one after another, so that a stop finds one in hand. Only one that is slow lets the next begin
+/// beside it: a provider may wait minutes for a change to take effect.
+pub(super) struct Turns<'a> {
+    stop: &'a StopRequest,
+    turn: Mutex<()>,
+}
+
+impl<'a> Turns<'a> {
+    /// As in Terraform.
+    pub const MOST_AT_A_TIME: usize = 10;
+    const SLOW: Duration = Duration::from_secs(1);
+
+    pub fn new(stop: &'a StopRequest) -> Self {
+        Turns { stop, turn: Mutex::new(()) }
+    }
+
+    /// `None` if a stop came first.
+    pub async fn take<T>(&self, change: impl Future<Output = T>) -> Option<T> {
+        let turn = self.turn.lock().await;
+        if self.stop.is_made() {
+            return None;
+        }
+        let mut change = std::pin::pin!(change);
+        let early = tokio::time::timeout(Self::SLOW, &mut change).await;
+        drop(turn);
+        match early {
+            Ok(result) => Some(result),
+            Err(_) => Some(change.await),
         }
     }
 }
@@ -96,7 +130,7 @@ impl Applying<'_> {
     pub(super) async fn locked<T>(
         &self,
         env: &Env,
-        state: &rules::Location,
+        state: &Location,
         etag: &str,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {

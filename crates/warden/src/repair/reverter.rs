@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rules::drift::{ChildQuery, Classified, Item};
-use rules::mask::Secrets;
+use rules::mask::{Secrets, hide_values_in};
 use rules::repair::{
     Action, Asked, Child, ChildRead, Circumstances, Doubt, Examiner, Naming, Origins, Proved, RevertStep, Task,
     TaskOutcome, Verdict, changes_back, steps, verdict,
 };
 use serde_json::Value;
 
-use super::acting::StopRequest;
+use super::acting::{StopRequest, Turns};
 use super::selection::task;
 use crate::drift::{Gathered, Scan, Scanner};
 use crate::join_limited;
@@ -19,8 +19,6 @@ use crate::ports::{ProviderWriter, ReadFailure, Target};
 
 /// AWS is eventually consistent, so a change may take this many seconds to show.
 pub(super) const LOOKS_AFTER: [u64; 4] = [0, 1, 3, 8];
-/// A signal waits for all of these, so there are fewer than in Terraform.
-pub(super) const AT_A_TIME: usize = 4;
 
 pub struct Reverter {
     pub scanner: Scanner,
@@ -106,6 +104,14 @@ impl Planner<'_> {
         };
         let read = ChildRead { object, policy };
         self.judge(item, Some(&read))?;
+        let schemas = self.scan.schemas_for(self.scan.object(self.request.index));
+        let schema = schemas.and_then(|all| all.resource(child.type_name()));
+        if let Some(creation) = schema.and_then(|schema| child.creation(&read.object, &schema))
+            && let Err(failure) = self.reverter.writer.check(&self.target, &creation).await
+        {
+            let why = self.secrets.hide_in_error(&hide_values_in(&failure.text, &read.object));
+            return Err(Left::Refused(format!("The provider could not put it back afterwards. {why}")));
+        }
         Ok(Proved { item: item.clone(), child: Some((child, read.object)) })
     }
 
@@ -196,20 +202,30 @@ impl Reverter {
     }
 
     /// Each just once, and those of one resource in turn. One that a stop keeps from beginning stays planned.
-    pub(super) async fn carry_out(&self, scan: &mut Scan, reversals: &mut [Reversal], stop: &StopRequest) {
+    pub(super) async fn carry_out<'a>(&self, scan: &mut Scan, reversals: &'a mut [Reversal], stop: &StopRequest) {
         let shared = &*scan;
+        let turns = &Turns::new(stop);
         let secrets = &scan.secrets();
-        let of_resources = reversals.chunk_by_mut(|a, b| a.index == b.index).map(|of_one| async move {
+        let in_turn = async |of_one: &'a mut [Reversal]| {
             let mut tried = Vec::new();
-            for reversal in of_one.iter_mut().filter(|reversal| reversal.is_planned() && !stop.is_made()) {
+            for reversal in of_one.iter_mut().filter(|reversal| reversal.is_planned()) {
                 let target = self.scanner.reader.target(shared, reversal.index);
                 let Some((step, target)) = reversal.step.take().zip(target) else { continue };
-                let result = self.writer.apply(&target, &step.action).await;
+                let Some(result) = turns.take(self.writer.apply(&target, &step.action)).await else { break };
                 tried.push(Tried { reversal, error: result.err().map(|failure| secrets.hide_in_error(&failure.text)) });
             }
             tried
-        });
-        let tried = join_limited(AT_A_TIME, of_resources).await.into_iter().flatten().collect();
+        };
+        let edits_a_list =
+            |reversal: &Reversal| reversal.step.as_ref().is_some_and(|step| step.take_back.edits_a_list());
+        let (lists, others): (Vec<_>, Vec<_>) =
+            reversals.chunk_by_mut(|a, b| a.index == b.index).partition(|of_one| of_one.iter().any(edits_a_list));
+        let mut tried = Vec::new();
+        for resources in [lists, others] {
+            tried.extend(
+                join_limited(Turns::MOST_AT_A_TIME, resources.into_iter().map(&in_turn)).await.into_iter().flatten(),
+            );
+        }
         self.prove_done(scan, tried).await;
     }
 

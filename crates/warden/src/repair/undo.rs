@@ -7,8 +7,8 @@ use rules::mask::Secrets;
 use rules::repair::{Action, Attempts, CannotUndo, TakeBack, Task, TaskOutcome, UndoPlan, UndoRecord, UndoStep};
 use rules::short_hash;
 
-use super::acting::{Acting, StopRequest, changed_since_the_preview};
-use super::reverter::{AT_A_TIME, LOOKS_AFTER, Reverter};
+use super::acting::{Acting, StopRequest, Turns, changed_since_the_preview};
+use super::reverter::{LOOKS_AFTER, Reverter};
 use super::selection::open_state;
 use crate::drift::{Outcome, Scan};
 use crate::ports::Target;
@@ -74,7 +74,8 @@ pub async fn undo(
                 let mut addresses = HashSet::new();
                 let next =
                     entries.iter_mut().filter(|entry| is_planned(entry) && addresses.insert(&entry.step.address));
-                undoer.carry_out(next.collect(), acting.stop).await;
+                let (lists, others): (Vec<_>, Vec<_>) = next.partition(|entry| entry.step.take_back.edits_a_list());
+                undoer.carry_out(if lists.is_empty() { others } else { lists }, acting.stop).await;
             }
             Ok(())
         };
@@ -211,11 +212,12 @@ impl<'a> Undoer<'a> {
 
     /// Steps of different resources. Each is proved by a read.
     async fn carry_out(&mut self, entries: Vec<&mut Entry<'_>>, stop: &StopRequest) {
+        let indexes = entries.iter().filter_map(|entry| self.locate(entry.step).ok()).map(|(index, _)| index).collect();
+        self.reverter.scanner.read_all(&mut self.scan, indexes, None).await;
         let shared = &*self;
-        let each = entries
-            .into_iter()
-            .map(|entry| async move { if stop.is_made() { None } else { shared.try_step(entry).await } });
-        let mut tried: Vec<_> = join_limited(AT_A_TIME, each).await.into_iter().flatten().collect();
+        let turns = &Turns::new(stop);
+        let each = entries.into_iter().map(|entry| async move { turns.take(shared.try_step(entry)).await.flatten() });
+        let mut tried: Vec<_> = join_limited(Turns::MOST_AT_A_TIME, each).await.into_iter().flatten().collect();
         for seconds in LOOKS_AFTER {
             if tried.is_empty() {
                 break;
