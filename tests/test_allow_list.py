@@ -5,7 +5,6 @@ import re
 import shutil
 import tomllib
 import zipfile
-from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
@@ -115,9 +114,9 @@ def test_every_row_is_reverted_and_put_back_and_the_functions_role_can_revert_th
     rows += [(row["type"].split()[0], "id") for row in REVERTIBLE if row.get("create")]
     rows += [(row["parents"].split()[0], row["attribute"]) for row in CHILDREN]
     untried = [
-        (types, path)
-        for types, path in rows
-        if not any(fnmatch(t, types) and f"{p}.".startswith(f"{path}.") for t, p in reverted)
+        (type_name, path)
+        for type_name, path in rows
+        if not any(t == type_name and f"{p}.".startswith(f"{path}.") for t, p in reverted)
     ]
     assert untried == []
 

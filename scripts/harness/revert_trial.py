@@ -190,15 +190,17 @@ class Trial:
 
 
 def changed_parts(change: Json) -> set[str]:
-    """Each item of a list counts by itself, so that a plan which already changes the list can't hide a further change."""
+    """Each item of a list or map counts by itself, so that a plan which already changes the list can't hide a further change."""
 
     def spelt(item: object) -> str:
         """A plan has null where a read has an empty value."""
         given = {name: value for name, value in item.items() if value} if isinstance(item, dict) else item
         return json.dumps(given, sort_keys=True)
 
+    def items_of(value: object) -> Iterable[object]:
+        return value.items() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+
     def parts(side: Json | None) -> set[str]:
-        each = ((name, value if isinstance(value, list) else [value]) for name, value in (side or {}).items())
-        return {f"{name} {spelt(item)}" for name, items in each for item in items if item}
+        return {f"{name} {spelt(item)}" for name, value in (side or {}).items() for item in items_of(value) if item}
 
     return {" ".join(change["actions"])} | (parts(change["before"]) ^ parts(change["after"]))

@@ -50,6 +50,11 @@ impl StateSettings {
         (self.code_is_outdated, self.code) = (code.etag != etag, Some(Arc::new(code)));
     }
 
+    /// `None` unless the code is known, and is that of the state's current version.
+    pub(crate) fn current_code(&self) -> Option<&KnownCode> {
+        self.code.as_deref().filter(|_| !self.code_is_outdated)
+    }
+
     /// Changes whenever the role that reads the state might.
     pub fn reader(&self) -> Option<String> {
         self.role.clone().or_else(|| self.accounts.description())

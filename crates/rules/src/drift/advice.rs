@@ -90,8 +90,8 @@ pub fn next_steps(
     next
 }
 
-/// It names each change, so that it covers no later one. What a controller made is left out, and so is a policy that
-/// would give a deleted role's access to its namesake.
+/// It names each change, so that it covers no later one. It leaves out what a controller made, a policy that would give a
+/// deleted role's access to its namesake, and a missing item that Terraform itself may have removed.
 fn revert_step(resource: &Resource, differences: &[Classified], settings: &StateSettings) -> Option<NextStep> {
     let Resource { state, address, object, lineage, live, .. } = *resource;
     let serious: Vec<_> = differences.iter().filter(|one| one.severity > Severity::Info).cloned().collect();
@@ -101,7 +101,16 @@ fn revert_step(resource: &Resource, differences: &[Classified], settings: &State
         return None;
     }
     let mut items = items(object, lineage, serious);
-    items.retain(|item| item.maker(object.type_name()).is_none() && !item.has_a_deleted_principal());
+    let facts = settings.current_code().and_then(|code| code.facts.resource(object));
+    let may_be_gone_on_purpose = |one: &Classified| {
+        let list = facts.and_then(|facts| facts.lists.get(one.attribute()));
+        one.is_a_lost_inline_item(object) && one.attribute() != "tags" && list.is_none_or(|list| list.state_has_more)
+    };
+    items.retain(|item| {
+        item.maker(object.type_name()).is_none()
+            && !item.has_a_deleted_principal()
+            && !item.differences.iter().all(may_be_gone_on_purpose)
+    });
     let ids: Vec<_> = items.iter().map(|item| item.id.as_str()).collect();
     Some(settings.revert_step(state, address, if ids.len() > CHANGES_KEPT { &[] } else { &ids }))
 }

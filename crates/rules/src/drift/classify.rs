@@ -114,9 +114,8 @@ impl Context<'_> {
         })
     }
 
-    /// `None` unless the code is known, and is that of the state's current version.
     pub(crate) fn resource_facts(&self, object: &Object) -> Option<&ResourceFacts> {
-        self.settings.code.as_ref().filter(|_| !self.settings.code_is_outdated)?.facts.resource(object)
+        self.settings.current_code()?.facts.resource(object)
     }
 
     pub fn code_accounts_for(&self, object: &Object, attribute: &str) -> bool {

@@ -157,10 +157,7 @@ impl Examiner<'_> {
     fn code_says(&self, item: &Item, shape: Shape) -> CodeSays {
         let object = self.now.object;
         let attribute = item.attribute();
-        let settings = self.context.settings;
-        let Some(code) = settings.code.as_ref().filter(|_| !settings.code_is_outdated) else {
-            return CodeSays::Unknown;
-        };
+        let Some(code) = self.context.settings.current_code() else { return CodeSays::Unknown };
         let Some(facts) = code.facts.resource(object) else {
             // Its block has left the code, or has a new name.
             return if self.now.reading.live.is_null() { CodeSays::Otherwise } else { CodeSays::Unknown };

@@ -361,3 +361,11 @@ async fn drift_revert_waits_for_a_running_apply_and_says_once_why_it_leaves_a_sp
     world.revert(&job).await.unwrap();
     assert_eq!((told(), acted(&world)), (vec![RevertOutcome::Stopped], vec![]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_alert_offers_to_give_back_what_terraform_may_have_taken_away() {
+    let world = drifted("aws_iam_role.r", role("r", &[ADMIN]), role("r", &[]));
+    let steps = world.cli().drift("k").await.unwrap().findings.remove(0).next_steps;
+    assert!(steps.iter().all(|step| !step.to_string().contains("--apply")), "{steps:?}");
+    assert_eq!(plain(&world).await, left(Doubt::NotListedInCode));
+}
