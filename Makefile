@@ -6,7 +6,7 @@ CARGO_TEST := cargo test --locked --workspace --all-targets --target $(HOST) --q
 PYTEST := $(PYTHON) -m pytest tests --numprocesses=5 --dist=loadgroup --no-loadscope-reorder --durations=20 $(if $(K),-k '$(K)')
 ARCH ?= x86_64
 
-.PHONY: help demo test test-unit test-all test-upgrade test-release lint fuzz package bench sandbox sandbox-down
+.PHONY: help demo test test-unit test-all test-rust test-end-to-end test-upgrade test-release lint fuzz package bench sandbox sandbox-down
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
@@ -17,13 +17,18 @@ demo: $(VENV)/ready ## Deploy to a local emulator, stage four incidents, and pri
 test-unit: ## Run the quick Rust tests, which need no Python
 	$(CARGO_TEST) -- --skip simulation::
 
-test: $(VENV)/ready ## Run all the Rust tests, then the end-to-end tests. K=pattern picks some of the latter
-	$(CARGO_TEST)
-	$(PYTEST) --ignore=tests/multicloud --ignore=tests/production
+test: $(VENV)/ready ## Run all the Rust tests, and beside them the end-to-end tests. K=pattern picks some of the latter
+	@$(MAKE) --no-print-directory test-all LEFT_OUT='--ignore=tests/multicloud --ignore=tests/production'
 
 test-all: $(VENV)/ready ## The same, with every option under OpenTofu in GovCloud, the report in Chromium, and the other backends
+	cargo build --locked --workspace --all-targets --target $(HOST)
+	@$(MAKE) --no-print-directory --jobs=2 --keep-going --output-sync=target test-rust test-end-to-end
+
+test-rust:
 	$(CARGO_TEST)
-	$(PYTEST)
+
+test-end-to-end:
+	$(PYTEST) $(LEFT_OUT)
 
 lint: $(VENV)/ready ## Check formatting, lints and types in Rust, Terraform, Python, shell and the workflows
 	cargo fmt --check

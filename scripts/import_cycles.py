@@ -1,9 +1,9 @@
 """Finds Rust files or folders of one crate that import each other, directly or through others."""
 
 import graphlib
-import os
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 Module = tuple[str, ...]
@@ -63,7 +63,7 @@ def by_folder(imports: Graph) -> Graph:
     folders: Graph = {}
     for module, imported in imports.items():
         for other in imported:
-            shared = len(os.path.commonprefix([module, other]))
+            shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(module, other, strict=False))))
             if shared < min(len(module), len(other)):
                 folders.setdefault(module[: shared + 1], set()).add(other[: shared + 1])
     return folders

@@ -167,7 +167,9 @@ def test_a_deleted_public_access_block_comes_back_and_a_call_by_terraform_speaks
     groups = Groups(deployment, "theirs")
     groups.open()
     parameters = {"groupId": groups.ids[0], "ipPermissions": SSH}
-    deliver(deployment, record("ec2", "AuthorizeSecurityGroupIngress", parameters, userAgent="terraform-provider-aws/6"))
+    deliver(
+        deployment, record("ec2", "AuthorizeSecurityGroupIngress", parameters, userAgent="terraform-provider-aws/6")
+    )
     scan(deployment, groups.key, code=2)
     [left] = groups.notices(1)
     assert (left["revert"], groups.still_open()) == ("stopped", 1) and "Terraform made it" in left["message"]

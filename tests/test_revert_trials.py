@@ -9,4 +9,4 @@ from harness.revert_trial import Trial
 def test_a_plain_revert_changes_nothing_that_anyone_owns_and_can_be_taken_back(cloud, tmp_path, number):
     counts = Trial(cloud, tmp_path, number, range(4 * number, 4 * number + 4)).hold()
     assert counts["undone with the code"] > counts["undone without the code"]
-    assert number == 0 or counts["critical and left without the code"] == 0
+    assert number == 0 or counts["critical and left without the code"] == counts["critical and left with the code"] == 0

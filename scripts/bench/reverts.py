@@ -21,4 +21,6 @@ def harm(rig: Rig) -> None:
     with ThreadPoolExecutor(2) as pool:
         counts: Counter[str] = sum(pool.map(hold, range(TRIALS)), Counter())
     measured = "; ".join(f"{count} {what}" for what, count in counts.items())
-    rig.row(f"Plain reverts on {TRIALS * ESTATES_IN_A_TRIAL} estates", f"No harm, and all put back; {measured}", "No harm")
+    rig.row(
+        f"Plain reverts on {TRIALS * ESTATES_IN_A_TRIAL} estates", f"No harm, and all put back; {measured}", "No harm"
+    )

@@ -86,7 +86,9 @@ class Trial:
         for estate in self.estates:
             group = estate.dice.choice([estate.inline_group, estate.shared_group])
             if estate.happens():
-                mark = estate.dice.choice(["elbv2.k8s.aws/targetGroupBinding=shared", "kubernetes.io/rule/nlb/client=a"])
+                mark = estate.dice.choice(
+                    ["elbv2.k8s.aws/targetGroupBinding=shared", "kubernetes.io/rule/nlb/client=a"]
+                )
                 permission = estate.rule(31000).permission(mark)
                 self.ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=[permission])
             if estate.happens():

@@ -54,7 +54,8 @@ impl Sts {
     async fn identity(&self, role: Option<&str>) -> Result<Identity> {
         let role = role.or(self.default_role.as_deref());
         let slot = self.identities.lock().await.entry(role.map(String::from)).or_default().clone();
-        let (mut slot, now) = (slot.lock().await, SystemTime::now());
+        let mut slot = slot.lock().await;
+        let now = SystemTime::now();
         let lasts = |identity: &Identity| identity.credentials.expiry().is_none_or(|expiry| now + MARGIN < expiry);
         match slot.as_ref().filter(|(asked, known)| now < *asked + RECHECK || known.as_ref().is_ok_and(lasts)) {
             Some((_, known)) => known.clone(),

@@ -58,7 +58,8 @@ impl DrillCalls for Drilling {
     async fn invoke(&self, function: &str, payload: Value, patience: Duration) -> Result<Value> {
         let timeouts = TimeoutConfig::builder().connect_timeout(Duration::from_secs(4)).read_timeout(patience);
         let settings = self.sdk.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts.build());
-        let (name, began) = (self.function(function), Instant::now());
+        let name = self.function(function);
+        let began = Instant::now();
         let request = aws_sdk_lambda::Client::new(&settings.build())
             .invoke()
             .function_name(&name)

@@ -115,7 +115,7 @@ impl App {
         if self.config.deployment.is_none() {
             return MaybeDeployed::None;
         }
-        self.deployed().await.map_or_else(MaybeDeployed::OutOfReach, MaybeDeployed::Reached)
+        self.deployed().await.map(Box::new).map_or_else(MaybeDeployed::OutOfReach, MaybeDeployed::Reached)
     }
 
     /// The only way to the deployment. Its `env` has the deployment's key, so keyed hashes mean the same here.

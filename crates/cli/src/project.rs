@@ -42,7 +42,8 @@ impl Project {
             }
             None => bail!("terraform init has not been run here"),
         };
-        let (kind, settings) = (saved["backend"]["type"].as_str().unwrap_or("local"), &saved["backend"]["config"]);
+        let kind = saved["backend"]["type"].as_str().unwrap_or("local");
+        let settings = &saved["backend"]["config"];
         Project::of_backend(kind, settings, chosen.as_deref().unwrap_or_default(), directory)
     }
 
@@ -61,8 +62,8 @@ impl Project {
                 Location::of_backend(remote, settings, workspace.unwrap_or_default()).map_err(anyhow::Error::msg)?
             }
         };
-        let (lock_table, workspace) =
-            (setting("dynamodb_table").map(String::from), workspace.unwrap_or("default").into());
+        let lock_table = setting("dynamodb_table").map(String::from);
+        let workspace = workspace.unwrap_or("default").into();
         Ok(Project { state, lock_table, workspace })
     }
 

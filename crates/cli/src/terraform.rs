@@ -22,8 +22,8 @@ fn not_found(command: &Command) -> String {
 
 /// Returns its exit code. Ctrl-C reaches it by itself. A request to terminate reaches only us, and is passed on so that it unlocks.
 pub async fn run(command: &mut Command) -> Result<u8> {
-    let (mut child, mut terminate) =
-        (command.spawn().with_context(|| not_found(command))?, signal(SignalKind::terminate())?);
+    let mut child = command.spawn().with_context(|| not_found(command))?;
+    let mut terminate = signal(SignalKind::terminate())?;
     let pid = child.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?));
     let status = loop {
         tokio::select! {

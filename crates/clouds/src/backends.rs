@@ -34,7 +34,8 @@ impl Clouds {
     }
 
     async fn connect(&self, location: &Location) -> Result<Opened> {
-        let (mut all, root) = (self.opened.lock().await, location.with_key(""));
+        let mut all = self.opened.lock().await;
+        let root = location.with_key("");
         if let Some(opened) = all.get(&root) {
             return Ok(opened.clone());
         }

@@ -45,7 +45,8 @@ struct Page {
 
 impl Object {
     fn version(&self) -> Version {
-        let (id, size) = (self.generation.clone(), self.size.parse().unwrap_or(0));
+        let id = self.generation.clone();
+        let size = self.size.parse().unwrap_or(0);
         Version { etag: id.clone(), id, modified: self.time_created, size, deleted: false }
     }
 }
@@ -102,10 +103,8 @@ impl Bucket {
         range: Option<&str>,
         body: Bytes,
     ) -> Result<Answer> {
-        let (service, object) = (
-            if method == Method::POST { "upload/storage" } else { "storage" },
-            key.map(|key| format!("/{}", encoded(key))),
-        );
+        let service = if method == Method::POST { "upload/storage" } else { "storage" };
+        let object = key.map(|key| format!("/{}", encoded(key)));
         let url = format!(
             "{}/{service}/v1/b/{}/o{}?{}",
             self.endpoint,
@@ -138,7 +137,8 @@ impl Bucket {
     }
 
     async fn listing(&self, prefix: &str, versions: bool) -> Result<Vec<Listed>> {
-        let (mut found, mut token) = (Vec::new(), Some(String::new()));
+        let mut found = Vec::new();
+        let mut token = Some(String::new());
         while let Some(page) = token {
             let parameters =
                 [("prefix", prefix), ("versions", if versions { "true" } else { "" }), ("pageToken", &page)];
@@ -250,8 +250,8 @@ impl StateWriter for Bucket {
     }
 
     async fn write(&self, key: &str, body: &Body, expected: Option<&Version>) -> Result<Option<Version>> {
-        let (over, kms_key) =
-            (expected.map_or("0", |version| &version.id), body.encryption.get("key").map_or("", String::as_str));
+        let over = expected.map_or("0", |version| &version.id);
+        let kms_key = body.encryption.get("key").map_or("", String::as_str);
         let parameters = [("uploadType", "media"), ("name", key), ("ifGenerationMatch", over), ("kmsKeyName", kms_key)];
         Ok(parsed::<Object>(self.call(Method::POST, None, &parameters, None, body.bytes.clone()).await?)?
             .map(|object| object.version()))

@@ -75,7 +75,9 @@ async fn attempt(client: &Http, request: http::Request<Bytes>, doing: &str) -> R
     let broken = |error: reqwest::Error| Error::Unavailable(format!("could not {doing}: {}", error.without_url()));
     let client = client.for_body_of(request.body().len())?;
     let mut response = client.execute(request.try_into().map_err(broken)?).await.map_err(broken)?;
-    let (status, headers, mut body) = (response.status(), response.headers().clone(), Vec::new());
+    let status = response.status();
+    let headers = response.headers().clone();
+    let mut body = Vec::new();
     if response.content_length() > Some(tfstate::MAX_BYTES) {
         return Err(Error::Invalid(format!("could not {doing}: {}", tfstate::ParseError::TooLarge)));
     }

@@ -36,7 +36,8 @@ pub fn email(alert: &Alert) -> String {
     if !rest.is_empty() {
         text += &format!("And {}, which tfwarden status shows in full:\n", counted(rest.len(), "more finding"));
         for finding in rest {
-            let (level, address) = (level(finding).to_uppercase(), finding.address.as_deref().unwrap_or_default());
+            let level = level(finding).to_uppercase();
+            let address = finding.address.as_deref().unwrap_or_default();
             text +=
                 &(clean(&format!("  {level:8} {}  {}  {address}  [{}]", label(finding), finding.state, finding.id))
                     + "\n");

@@ -69,7 +69,9 @@ impl Call {
     pub fn read(record: &Value, own_roles: &[String]) -> Result<Self, Skip> {
         let text = |pointer: &str| record.pointer(pointer).and_then(Value::as_str);
         let required = |pointer| text(pointer).ok_or(Skip::Malformed);
-        let (id, source, name) = (required("/eventID")?, required("/eventSource")?, required("/eventName")?);
+        let id = required("/eventID")?;
+        let source = required("/eventSource")?;
+        let name = required("/eventName")?;
         if text("/errorCode").or(text("/responseElements/errorCode")).is_some_and(|code| !code.is_empty()) {
             return Err(Skip::Failed);
         }

@@ -60,10 +60,12 @@ pub fn web_url(remote: &str) -> Option<String> {
 
 impl Repository {
     fn link(&self, file: &str, line: usize) -> Option<String> {
-        let (mut url, file) = (Url::parse(self.url.as_ref()?).ok()?, joined(self.path.as_ref()?, file));
+        let mut url = Url::parse(self.url.as_ref()?).ok()?;
+        let file = joined(self.path.as_ref()?, file);
         let host = url.host_str().filter(|_| url.scheme() == "https" && !file.starts_with("../"))?.to_string();
         if host == "dev.azure.com" {
-            let (version, line) = (format!("GC{}", self.commit), line.to_string());
+            let version = format!("GC{}", self.commit);
+            let line = line.to_string();
             url.query_pairs_mut().extend_pairs([("path", &file), ("version", &version), ("line", &line)]);
             return Some(url.into());
         }
@@ -80,7 +82,8 @@ impl Repository {
 
 impl KnownCode {
     pub fn place_of(&self, object: &Object, outdated: bool) -> Option<CodePlace> {
-        let (at, checkout) = (&self.facts.resource(object)?.at, &self.checkout);
+        let at = &self.facts.resource(object)?.at;
+        let checkout = &self.checkout;
         Some(CodePlace {
             file: joined(&checkout.module_directory, &at.file),
             line: at.line,

@@ -41,7 +41,8 @@ pub fn diff(
     fn by_address(state: &State) -> BTreeMap<String, &Object> {
         state.managed().map(|object| (object.address.to_string(), object)).collect()
     }
-    let (before, after) = (by_address(old), by_address(new));
+    let before = by_address(old);
+    let after = by_address(new);
     let only =
         |a: &BTreeMap<String, _>, b: &BTreeMap<String, _>| a.keys().filter(|k| !b.contains_key(*k)).cloned().collect();
     let mut diff = StateDiff {

@@ -62,7 +62,8 @@ impl Code {
         let (Manifest::Bare(installed) | Manifest::Wrapped { modules: installed }) =
             serde_json::from_str(manifest).unwrap_or(Manifest::Bare(Vec::new()));
         let installed: HashMap<_, _> = installed.iter().map(|one| (&one.key, one)).collect();
-        let (mut calls, mut parsed) = (BTreeMap::new(), HashMap::<String, Arc<Module>>::new());
+        let mut calls = BTreeMap::new();
+        let mut parsed = HashMap::<String, Arc<Module>>::new();
         let mut pending = vec![(String::new(), ".".to_string(), None::<Line>)];
         while let Some((key, directory, fetched_for)) = pending.pop() {
             let module = match parsed.get(&directory) {
@@ -102,7 +103,8 @@ impl Code {
 
     /// The key of the call that holds a block, and the block. The address has no instance keys.
     pub(crate) fn find(&self, address: &str) -> Option<(&String, &Call, &Layers)> {
-        let (mut names, mut rest) = (Vec::new(), address);
+        let mut names = Vec::new();
+        let mut rest = address;
         while let Some((name, after)) = rest.strip_prefix("module.").and_then(|rest| rest.split_once('.')) {
             names.push(name);
             rest = after;

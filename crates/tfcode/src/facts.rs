@@ -9,7 +9,7 @@ use tfstate::{Object, Path, Segment, State};
 
 use crate::code::{Code, prefix};
 use crate::file::Line;
-use crate::lists::{ListFacts, list_facts};
+use crate::lists::{ListFacts, arguments, list_facts};
 use crate::module::Layers;
 use crate::values::{Scope, Variables, as_text, literal};
 
@@ -41,6 +41,9 @@ pub struct ResourceFacts {
     /// It surely declares an instance, and the state has none.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_unapplied: bool,
+    /// What is known of the arguments of such a one. They are values, so they are never stored.
+    #[serde(skip)]
+    pub unapplied_arguments: Value,
     /// Paths, or `all`.
     pub ignore_changes: Vec<String>,
     pub prevent_destroy: bool,
@@ -112,7 +115,10 @@ impl Code {
                         let at = call.fetched_for.clone().unwrap_or_else(|| layers.first().line());
                         let may_have_none = ["count", "for_each"].iter().any(|name| layers.attribute(name).is_some());
                         let is_unapplied = is_in_use && !may_have_none && stored.is_empty();
-                        let found = ResourceFacts { at, is_unapplied, ..resource(layers, stored, scope) };
+                        let mut found = ResourceFacts { at, is_unapplied, ..resource(layers, stored, scope) };
+                        if let ([only], true) = (&layers.0[..], is_unapplied) {
+                            found.unapplied_arguments = arguments(&only.block.body, scope);
+                        }
                         facts.resources.insert(address, found);
                     }
                     "provider" => facts.ignore_tags.extend(ignore_tags(layers, scope).map(|tags| (address, tags))),

@@ -63,7 +63,8 @@ pub fn files_to_load(names: &[String], by_terraform: bool) -> Vec<&String> {
         let visible = names.iter().filter(|name| !name.starts_with('.'));
         visible.filter(|name| endings.iter().any(|ending| name.ends_with(ending))).collect()
     };
-    let (mut chosen, tofu) = (ending([".tf", ".tf.json"]), ending([".tofu", ".tofu.json"]));
+    let mut chosen = ending([".tf", ".tf.json"]);
+    let tofu = ending([".tofu", ".tofu.json"]);
     if !by_terraform || chosen.is_empty() {
         let as_tofu = |name: &str| name.rsplit_once(".tf").map(|(stem, rest)| format!("{stem}.tofu{rest}"));
         chosen.retain(|name| as_tofu(name).is_none_or(|twin| !tofu.contains(&&twin)));

@@ -15,5 +15,5 @@ mod values;
 pub use code::Code;
 pub use facts::{Facts, IgnoreTags, ResourceFacts};
 pub use file::{CodeError, File, Line, MAX_FILE_BYTES, files_to_load, joined};
-pub use lists::ListFacts;
+pub use lists::{ListFacts, may_include};
 pub use values::Variables;

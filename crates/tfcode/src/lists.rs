@@ -11,11 +11,35 @@ use crate::module::Layers;
 use crate::values::{Each, Scope, as_text};
 
 /// Of a list that the code sets as a whole. With neither flag, the code and the state have the same items.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ListFacts {
     pub code_has_more: bool,
     pub state_has_more: bool,
+    /// What is known of the items that only the code has. They are values, so they are never stored.
+    #[serde(skip)]
+    only_in_code: Vec<Value>,
+}
+
+impl ListFacts {
+    /// Whether an item that the state lacks may be one that the code has gained.
+    pub fn may_ask_for(&self, item: &Value) -> bool {
+        self.code_has_more
+            && (self.only_in_code.is_empty() || self.only_in_code.iter().any(|written| may_include(written, item)))
+    }
+}
+
+/// Whether what the code gives, as far as it is known, leaves room for this value.
+pub fn may_include(written: &Value, value: &Value) -> bool {
+    match (written, value) {
+        (Value::Object(fields), _) => {
+            let mut telling = fields.iter().filter(|(name, _)| !["protocol", "description"].contains(&name.as_str()));
+            telling.all(|(name, field)| value[name].is_null() || may_include(field, &value[name]))
+        }
+        (Value::Array(items), _) => items.iter().any(|item| may_include(item, value)),
+        (_, Value::Array(values)) => values.iter().any(|value| may_include(written, value)),
+        _ => may_be(written, value),
+    }
 }
 
 /// `None` unless the code is known to set the list. `stored` has the attributes of each instance.
@@ -31,11 +55,12 @@ pub(crate) fn list_facts(layers: &Layers, name: &str, stored: &[Value], scope: S
         for item in written.iter().filter(|item| item.as_object().is_none_or(|fields| !fields.is_empty())) {
             match unmatched.iter().position(|held| may_be(item, held)) {
                 Some(position) => _ = unmatched.swap_remove(position),
-                None => facts.code_has_more = true,
+                None => facts.only_in_code.push(item.clone()),
             }
         }
         facts.state_has_more |= !unmatched.is_empty();
     }
+    facts.code_has_more = !facts.only_in_code.is_empty();
     Some(facts)
 }
 
@@ -71,7 +96,7 @@ fn expanded(dynamic: &Block, name: &str, scope: Scope) -> Option<Vec<Value>> {
     }
 }
 
-fn arguments(body: &Body, scope: Scope) -> Value {
+pub(crate) fn arguments(body: &Body, scope: Scope) -> Value {
     let given = body.attributes().map(|one| (one.key.as_str(), scope.value(&one.value).unwrap_or_default()));
     Value::Object(given.map(|(name, value)| (name.into(), value)).collect())
 }

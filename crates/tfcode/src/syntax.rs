@@ -63,7 +63,8 @@ pub fn body(file: &File) -> Result<Body, CodeError> {
 
 /// Brackets in strings and comments count too, so the count starts again at each block's end.
 fn check_nesting(file: &File) -> Result<(), CodeError> {
-    let (mut depth, mut previous) = (0usize, b'\n');
+    let mut depth = 0usize;
+    let mut previous = b'\n';
     for (at, byte) in file.text.bytes().enumerate() {
         depth = match byte {
             b'}' if previous == b'\n' => 0,

@@ -90,7 +90,8 @@ impl Installer {
             return Err(Error::Invalid(format!("the version of {} must be exact, such as 6.46.0", plugin.source)));
         }
         let (os, arch) = platform();
-        let (target, unpacked) = (format!("{os}_{arch}"), self.cache.join("providers"));
+        let target = format!("{os}_{arch}");
+        let unpacked = self.cache.join("providers");
         let home = |version: &str| unpacked.join(hosts[0]).join(namespace).join(name).join(version).join(&target);
         let zip_name = |file: &str| {
             Some(
@@ -178,7 +179,9 @@ impl Installer {
 
     /// Unpacks beside the final place and renames, so that a binary which exists is whole.
     async fn unpack(&self, zip: Bytes, home: PathBuf, name: &str) -> Result<PathBuf> {
-        let (cache, name, private) = (self.cache.clone(), name.to_string(), self.blobs.is_some());
+        let cache = self.cache.clone();
+        let name = name.to_string();
+        let private = self.blobs.is_some();
         let work = move || -> io::Result<PathBuf> {
             tidy(&cache, &home, private);
             fs::create_dir_all(home.parent().unwrap_or(&cache))?;

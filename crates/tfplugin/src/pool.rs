@@ -158,7 +158,8 @@ impl Pool {
     async fn start(&self, Slot { target, credentials, .. }: &Slot) -> Result<Arc<Session>, ReadFailure> {
         let installed = self.installer.find(&target.plugin).await.map_err(failed)?;
         let configured = self.config.providers.get(&target.plugin.source).cloned().unwrap_or_default();
-        let (mut settings, mut secrets) = (configured.settings, Secrets::default());
+        let mut settings = configured.settings;
+        let mut secrets = Secrets::default();
         for (name, reference) in &configured.secrets {
             let secret = self
                 .secret_source
@@ -187,7 +188,8 @@ impl Pool {
             .filter(|(name, _)| passed_on(name))
             .chain([("HOME".into(), self.installer.cache.join("home").into())]);
         let environment = ours.chain(exposed(credentials).map(|(name, value)| (name.into(), value.into()))).collect();
-        let (catalogue, deadline) = (self.catalogue(&target.plugin), self.config.drift.read_timeout.as_std());
+        let catalogue = self.catalogue(&target.plugin);
+        let deadline = self.config.drift.read_timeout.as_std();
         let started = Session::start(&installed, environment, catalogue, (defaults, settings), deadline).await;
         started.map(Arc::new).map_err(|failure| ReadFailure { text: secrets.hide_in_error(&failure.text), ..failure })
     }

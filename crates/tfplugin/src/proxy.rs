@@ -86,7 +86,9 @@ impl Proxy {
             "Protocol": "grpc", "ProtocolVersion": first.protocol, "Pid": std::process::id(), "Test": true,
             "Addr": {"Network": "unix", "String": socket},
         });
-        let (catalogue, mut first, mut server) = (Arc::new(catalogue), Some(first), JoinSet::new());
+        let catalogue = Arc::new(catalogue);
+        let mut first = Some(first);
+        let mut server = JoinSet::new();
         server.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {
@@ -147,8 +149,8 @@ impl Connection {
     }
 
     fn note_settings(&self, message: &[u8]) -> Option<()> {
-        let (request, schema) =
-            (wire::ConfigureRequest::decode(message).ok()?, schemas::decode(&self.catalogue.wire.provider)?);
+        let request = wire::ConfigureRequest::decode(message).ok()?;
+        let schema = schemas::decode(&self.catalogue.wire.provider)?;
         self.settings.set(DynamicValue::value(&request.config, &schema.root).ok()?).ok()
     }
 

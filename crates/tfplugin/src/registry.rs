@@ -90,10 +90,8 @@ async fn get(http: &Client, url: &Url, limit: usize) -> Result<Bytes> {
         return Err(Error::Invalid(format!("{shown} is not HTTPS")));
     }
     let failed = |error: reqwest::Error| {
-        let (permanent, text) = (
-            error.status().is_some_and(|s| s.is_client_error() && s != 429),
-            format!("could not fetch {shown}: {}", error.without_url()),
-        );
+        let permanent = error.status().is_some_and(|s| s.is_client_error() && s != 429);
+        let text = format!("could not fetch {shown}: {}", error.without_url());
         if permanent {
             Error::Invalid(format!("{text}; check the provider's version"))
         } else {
@@ -134,7 +132,8 @@ pub async fn from_registry(http: &Client, registry: &str, package: &Package<'_>)
         return Err(package.refused("its checksums are not signed by any key that the registry lists"));
     }
     let zip = get(http, &join(&url, &release.download_url)?, MAX_ZIP).await?;
-    let (actual, filename) = (hex::encode(Sha256::digest(&zip)), release.filename.as_str());
+    let actual = hex::encode(Sha256::digest(&zip));
+    let filename = release.filename.as_str();
     let listed =
         String::from_utf8_lossy(&sums).lines().any(|line| line.split_whitespace().eq([actual.as_str(), filename]));
     if listed && release.shasum == actual {

@@ -171,7 +171,9 @@ impl Session {
         state: Option<DynamicValue>,
         private: Vec<u8>,
     ) -> Result<wire::StateResponse, ReadFailure> {
-        let (type_name, private, provider_meta) = (type_name.into(), private.into(), self.provider_meta());
+        let type_name = type_name.into();
+        let private = private.into();
+        let provider_meta = self.provider_meta();
         let read = wire::ReadRequest { type_name, state, private, provider_meta, identity: None };
         let response: wire::StateResponse = self.call("ReadResource", read).await?;
         // A read can return an object, or nothing, beside an error.
@@ -186,7 +188,8 @@ impl Session {
 
     /// `None` if the provider has no such type.
     pub async fn children(&self, query: &ChildQuery, region: &str) -> Result<Option<Vec<Value>>, ReadFailure> {
-        let (type_name, wire) = (query.type_name, &self.catalogue.wire);
+        let type_name = query.type_name;
+        let wire = &self.catalogue.wire;
         let schema = match query.method() {
             Method::Read => self.catalogue.resource(type_name),
             Method::List => wire.lists.get(type_name).and_then(|bytes| schemas::decode(bytes)).map(Arc::new),

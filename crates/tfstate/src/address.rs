@@ -25,7 +25,9 @@ pub struct Resource {
 impl Resource {
     /// The address with no module keys, which is how `dependencies` names a resource.
     pub fn config_address(&self) -> String {
-        let (mut depth, mut quoted, mut escaped) = (0u32, false, false);
+        let mut depth = 0u32;
+        let mut quoted = false;
+        let mut escaped = false;
         let outside_keys = |c: &char| {
             let was_outside = depth == 0;
             match c {

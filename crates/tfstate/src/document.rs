@@ -121,7 +121,8 @@ fn state(top: &Fields<13>, format_version: u8, own_fields: &[&str], contents: St
     let refusal = (wrong(top, &COMMON_FIELDS).or(wrong(top, own_fields)))
         .or(no_version.then(|| ParseError::Invalid("terraform_version is no version number".into())))
         .or(contents.refusal.clone());
-    let (serial, lineage) = (count(serial), fields::text(lineage));
+    let serial = count(serial);
+    let lineage = fields::text(lineage);
     State { format_version, terraform_version, serial, lineage, refusal, ..contents }
 }
 

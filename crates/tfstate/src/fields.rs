@@ -70,7 +70,8 @@ impl<'a, const N: usize> Fields<'a, N> {
             return fields;
         }
         while reader.has_more() {
-            let (name, value) = (reader.name(), reader.value());
+            let name = reader.name();
+            let value = reader.value();
             let Some(index) = table.iter().position(|(known, _)| known.eq_ignore_ascii_case(&name)) else { continue };
             match table[index] {
                 (name, expect) if !expect.accepts(value) => {

@@ -144,7 +144,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn value(&mut self) -> Json<'a> {
-        let (kind, bytes) = (self.kind(), self.text.as_bytes());
+        let kind = self.kind();
+        let bytes = self.text.as_bytes();
         let start = self.at;
         self.at = match kind {
             Kind::String => end_of_string(bytes, start),
@@ -157,7 +158,8 @@ impl<'a> Reader<'a> {
     }
 
     fn end_of_nested(&mut self, mut at: usize) -> usize {
-        let (bytes, mut depth) = (self.text.as_bytes(), 0usize);
+        let bytes = self.text.as_bytes();
+        let mut depth = 0usize;
         while let Some(byte) = bytes.get(at) {
             match byte {
                 b'"' => at = end_of_string(bytes, at) - 1,
@@ -187,7 +189,8 @@ impl<'a> Reader<'a> {
     }
 
     fn hash(&mut self, keys: &impl BuildHasher) -> u64 {
-        let (kind, mut sum) = (self.kind(), 0u64);
+        let kind = self.kind();
+        let mut sum = 0u64;
         if self.enter(Kind::Array) {
             while self.has_more() {
                 sum = keys.hash_one((sum, self.hash(keys)));

@@ -62,7 +62,8 @@ impl Type {
 
     /// A type that fits all these values, for when no schema is at hand. Arrays are sets, and objects are no maps.
     pub fn like<'a>(values: impl IntoIterator<Item = &'a Value>) -> Type {
-        let (mut items, mut fields) = (None::<Vec<_>>, None::<BTreeMap<&String, Vec<_>>>);
+        let mut items = None::<Vec<_>>;
+        let mut fields = None::<BTreeMap<&String, Vec<_>>>;
         for value in values {
             match value {
                 Value::Array(more) => items.get_or_insert_default().extend(more),

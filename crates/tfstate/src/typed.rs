@@ -57,7 +57,8 @@ fn is_number(text: &str) -> bool {
 
 /// A dynamic value is an object of just a `type` and a `value`.
 fn fits_its_own_type(wrapped: Json) -> Option<bool> {
-    let (mut ty, mut value) = (None, None);
+    let mut ty = None;
+    let mut value = None;
     for (name, member) in wrapped.members() {
         match &*name {
             "type" => ty = Some(stored_type(member)?),

@@ -40,7 +40,8 @@ pub(crate) fn contents(modules: Value) -> Result<(Vec<Object>, BTreeMap<String, 
     // Serde's own message would quote the value.
     let modules: Option<Vec<Module>> = serde_json::from_value(modules)
         .map_err(|_| ParseError::Invalid("in modules, a field has the wrong type".into()))?;
-    let (mut objects, mut outputs) = (Vec::new(), BTreeMap::new());
+    let mut objects = Vec::new();
+    let mut outputs = BTreeMap::new();
     for Module { path, outputs: module_outputs, resources } in modules.unwrap_or_default() {
         let steps: Vec<_> = path.iter().flatten().skip(1).map(|name| format!("module.{name}")).collect();
         if steps.is_empty() {

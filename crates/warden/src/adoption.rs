@@ -12,7 +12,8 @@ use crate::{Env, Result, join_limited};
 
 /// By key, with a finding for each state whose accounts can't be told.
 pub async fn look_at_states(env: &Env, scope: &Location) -> Result<(BTreeMap<String, StateFacts>, Vec<Finding>)> {
-    let (backend, listed) = (env.backend(scope).await?, candidates(env, scope).await?);
+    let backend = env.backend(scope).await?;
+    let listed = candidates(env, scope).await?;
     let look = async |(state, version): &(Location, Version)| -> Result<Option<(StateFacts, Option<String>)>> {
         if !starts_like_a_state(&*backend.states, &state.key, version).await? {
             return Ok(None);
@@ -27,7 +28,8 @@ pub async fn look_at_states(env: &Env, scope: &Location) -> Result<(BTreeMap<Str
         };
         Ok(Some((StateFacts { kms_key: body.encryption.get("key").cloned(), ..facts }, problem)))
     };
-    let (mut states, mut unread) = (BTreeMap::new(), Vec::new());
+    let mut states = BTreeMap::new();
+    let mut unread = Vec::new();
     for ((state, _), looked) in listed.iter().zip(join_limited(8, listed.iter().map(&look)).await) {
         let problem = match looked {
             Ok(None) => None,

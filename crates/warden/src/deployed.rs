@@ -32,7 +32,7 @@ pub enum MaybeDeployed {
     /// The configuration names none.
     None,
     /// Its `env` has the deployment's key.
-    Reached(Deployed),
+    Reached(Box<Deployed>),
     OutOfReach(Error),
 }
 

@@ -53,7 +53,8 @@ fn direct(record: &Value) -> Option<Event> {
 
 fn bridged(payload: &Value) -> Option<Event> {
     let text = |pointer: &str| payload.pointer(pointer).and_then(Value::as_str).map(String::from);
-    let (bucket, key) = (text("/detail/bucket/name")?, text("/detail/object/key")?);
+    let bucket = text("/detail/bucket/name")?;
+    let key = text("/detail/object/key")?;
     // AWS does not say whether these keys are encoded.
     let mut states = vec![Location::s3(&bucket, &key), Location::s3(&bucket, &form_decoded(&key))];
     states.dedup();

@@ -43,7 +43,8 @@ fn entries(page: &ListObjectVersionsOutput) -> Vec<Listed> {
         version: Version { deleted: true, ..version(marker.version_id(), None, marker.last_modified(), None) },
         latest: marker.is_latest == Some(true),
     });
-    let (mut written, mut markers) = (written.peekable(), markers.peekable());
+    let mut written = written.peekable();
+    let mut markers = markers.peekable();
     let rank = |entry: &Listed| (std::cmp::Reverse(entry.key.clone()), entry.latest, entry.version.modified);
     let next = || match (written.peek(), markers.peek()) {
         (Some(version), Some(marker)) if rank(marker) > rank(version) => markers.next(),
@@ -57,7 +58,8 @@ type Marker = (Option<String>, Option<String>);
 impl Bucket {
     pub(super) async fn list_objects(&self, prefix: &str) -> Result<Vec<(String, Version)>> {
         let request = self.s3.list_objects_v2().bucket(&self.name).prefix(prefix).encoding_type(EncodingType::Url);
-        let (mut pages, mut found) = (request.into_paginator().send(), Vec::new());
+        let mut pages = request.into_paginator().send();
+        let mut found = Vec::new();
         while let Some(page) = pages.try_next().await.map_err(|error| failure(&self.doing("list", prefix), &error))? {
             found.extend(page.contents().iter().map(|object| {
                 let version =
@@ -80,7 +82,8 @@ impl Bucket {
     }
 
     pub(super) async fn list_newest_versions(&self, prefix: &str) -> Result<Vec<(String, Version)>> {
-        let (mut found, mut marker) = (Vec::<(String, Version)>::new(), Some((None, None)));
+        let mut found = Vec::<(String, Version)>::new();
+        let mut marker = Some((None, None));
         while let Some(from) = marker {
             let (page, next) = self.version_page(prefix, from, 1000).await?;
             found.extend(page.into_iter().filter(|entry| entry.latest).map(|entry| (entry.key, entry.version)));
@@ -92,7 +95,8 @@ impl Bucket {
     }
 
     pub(super) async fn list_recent_versions(&self, prefix: &str, limit: usize) -> Result<Vec<(String, Vec<Version>)>> {
-        let (mut found, mut marker) = (BTreeMap::<String, Vec<Version>>::new(), Some((None, None)));
+        let mut found = BTreeMap::<String, Vec<Version>>::new();
+        let mut marker = Some((None, None));
         while let Some(from) = marker {
             let (page, next) = self.version_page(prefix, from, 1000).await?;
             page.into_iter().for_each(|entry| found.entry(entry.key).or_default().push(entry.version));
@@ -120,7 +124,8 @@ impl Bucket {
     }
 
     async fn walk_versions(&self, key: &str, until: &[String], limit: usize, page_size: i32) -> Result<Vec<Version>> {
-        let (mut found, mut marker) = (Vec::new(), Some((None, None)));
+        let mut found = Vec::new();
+        let mut marker = Some((None, None));
         while let Some(from) = marker {
             let (page, next) = self.version_page(key, from, page_size).await?;
             for entry in page {

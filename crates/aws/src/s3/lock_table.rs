@@ -79,8 +79,9 @@ impl LockTable {
 
     /// The same row would be the lock of a state whose key ends in `-md5`, and a lock is never overwritten.
     pub async fn set_digest(&self, key: &str, digest: Option<&str>) -> Result<()> {
-        let (id, no_lock, doing) =
-            (self.id(&format!("{key}-md5")), "attribute_not_exists(Info)", self.doing("write a digest to"));
+        let id = self.id(&format!("{key}-md5"));
+        let no_lock = "attribute_not_exists(Info)";
+        let doing = self.doing("write a digest to");
         match digest {
             Some(digest) => {
                 let put =

@@ -37,7 +37,8 @@ impl Bucket {
 
     /// The usual other spelling can be tried without a scan.
     async fn likely_spellings(&self, key: &str) -> Vec<String> {
-        let (mut spellings, usual) = (self.known_spellings(key).await, format!("./{key}"));
+        let mut spellings = self.known_spellings(key).await;
+        let usual = format!("./{key}");
         spellings.extend((!spellings.contains(&usual)).then_some(usual));
         spellings
     }

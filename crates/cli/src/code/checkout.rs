@@ -69,7 +69,8 @@ impl Checkout {
                 Checkout { code, inputs, working, source, directory, command: Some("terragrunt") }
             }
             None => {
-                let (source, command) = (Some(directory.into()), by_tofu.then_some("tofu"));
+                let source = Some(directory.into());
+                let command = by_tofu.then_some("tofu");
                 Checkout { code, inputs, working, source, directory: directory.into(), command }
             }
         })

@@ -21,7 +21,8 @@ struct Archive<'a>(ZipArchive<Cursor<&'a [u8]>>);
 
 impl Archive<'_> {
     fn read(&mut self, name: &str) -> Result<Vec<u8>> {
-        let (entry, mut bytes) = (self.0.by_name(name).with_context(|| format!("it has no {name}"))?, Vec::new());
+        let entry = self.0.by_name(name).with_context(|| format!("it has no {name}"))?;
+        let mut bytes = Vec::new();
         if entry.take(tfstate::MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > tfstate::MAX_BYTES {
             bail!("its {name} is larger than the limit of {} MB", tfstate::MAX_BYTES >> 20);
         }
@@ -48,8 +49,9 @@ impl Archive<'_> {
 impl SavedPlan {
     pub fn read(bytes: &[u8]) -> Result<Self> {
         let mut archive = Archive(ZipArchive::new(Cursor::new(bytes))?);
-        let (changes, before, refreshed) =
-            (archive.read("tfplan")?, archive.state("tfstate-prev")?, archive.state("tfstate")?);
+        let changes = archive.read("tfplan")?;
+        let before = archive.state("tfstate-prev")?;
+        let refreshed = archive.state("tfstate")?;
         let manifest = String::from_utf8(archive.read("tfconfig/modules.json")?)?;
         let unreadable = |error: anyhow::Error| CodeError::Unreadable(format!("{error:#}"));
         let code = Code::load(&manifest, |key, directory| archive.module(key, directory).map_err(unreadable))?;

@@ -68,11 +68,13 @@ pub async fn reap(app: &App, bucket: &Location, older_than: Option<Span>, apply:
 }
 
 pub async fn doctor(app: &App, Doctor { bucket, apply, test_alert, .. }: &Doctor) -> Result<Output> {
-    let (env, deployed) = (app.env()?, app.watching(bucket).await?);
+    let env = app.env()?;
+    let deployed = app.watching(bucket).await?;
     if *test_alert && deployed.is_none() {
         bail!("a test alert needs a deployment that watches this bucket; set TFWARDEN_CONFIG");
     }
-    let (writer, name) = (if *apply { Some(app.writer(bucket).await?) } else { None }, who());
+    let writer = if *apply { Some(app.writer(bucket).await?) } else { None };
+    let name = who();
     let repairer = writer.as_deref().map(|writer| Repairer { writer, who: &name });
     let mut checkup = doctor::doctor(&env, bucket, repairer).await?;
     let mut feeds = match &deployed {

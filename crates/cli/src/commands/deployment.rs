@@ -86,7 +86,8 @@ pub async fn report(app: &App, path: &Path) -> Result<Output> {
     let deployed = app.deployed().await?;
     let env = deployed.env.clone();
     let overview = overview(&env, &deployed.store).await?;
-    let index = Index::of(&env, &MaybeDeployed::Reached(deployed), &app.scopes(&[])?, Reach::NOW).states().await?;
+    let index =
+        Index::of(&env, &MaybeDeployed::Reached(deployed.into()), &app.scopes(&[])?, Reach::NOW).states().await?;
     let name = app.config.deployment.as_ref().map_or("", |deployment| &deployment.name);
     let page = render::page(name, &overview, &Estate::new(&env.config, &index))?;
     let text = match path.as_os_str() == "-" {

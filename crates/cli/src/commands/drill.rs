@@ -21,10 +21,13 @@ fn lines(DrillStep { name, outcome, seconds, detail, cure }: &DrillStep) -> Stri
 
 pub async fn drill(app: &App, timeout: Span, format: Format) -> Result<u8> {
     ensure!((1..=3600).contains(&timeout.as_seconds()), "--timeout must be from 1s to 1h");
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     let deployed = app.deployed().await?;
-    let (config, stopped_with) = (&deployed.env.config, Cell::new(None));
-    let (deployment, calls) = (aws::deployment(config)?, aws::Drilling::new(app.aws().await, config.clone())?);
+    let config = &deployed.env.config;
+    let stopped_with = Cell::new(None);
+    let deployment = aws::deployment(config)?;
+    let calls = aws::Drilling::new(app.aws().await, config.clone())?;
     let tell = |step: &DrillStep| {
         if format == Format::Text {
             _ = output::write(lines(step).as_bytes());

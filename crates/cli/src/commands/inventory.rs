@@ -52,7 +52,8 @@ fn resources_as_text(resources: &[ResourceRow], states: &[StateRow]) -> String {
         [row.state.to_string(), row.address.into(), or_dash(row.id), or_dash(row.account), or_dash(row.region), owner]
     };
     let state = |row: &StateRow| {
-        let (version, written) = (or_dash(row.terraform_version), format!("{:.0}", row.last_write));
+        let version = or_dash(row.terraform_version);
+        let written = format!("{:.0}", row.last_write);
         [row.state.to_string(), or_dash(row.resources), version, row.size.to_string(), written]
     };
     format!(
@@ -146,7 +147,8 @@ async fn findings(app: &App, scopes: &[Location], period: [Timestamp; 2], format
         let rows = episodes.iter().map(|one| {
             let length =
                 format!("{}{}", Span::seconds(one.open_seconds), if one.closed.is_none() { " so far" } else { "" });
-            let (address, by) = (or_dash(one.address.as_ref()), or_dash(one.acknowledged_by.as_ref()));
+            let address = or_dash(one.address.as_ref());
+            let by = or_dash(one.acknowledged_by.as_ref());
             [format!("{:.0}", one.opened), length, one.kind.to_string(), one.state.clone(), address, by]
         });
         table(["OPENED", "OPEN FOR", "KIND", "STATE", "ADDRESS", "ACKNOWLEDGED BY"], rows)

@@ -11,7 +11,8 @@ use crate::args::Restore;
 use crate::output::{Output, or_dash};
 
 pub async fn restore(app: &App, Restore { state, version, expect, apply, .. }: &Restore) -> Result<Output> {
-    let (env, url) = (app.env()?, state.to_string());
+    let env = app.env()?;
+    let url = state.to_string();
     let table = app.config.backend(state).and_then(|backend| backend.lock_table.as_deref());
     let unsettled = table.is_none() && state.scheme == Scheme::S3;
     if *apply && unsettled {
@@ -39,7 +40,8 @@ pub async fn restore(app: &App, Restore { state, version, expect, apply, .. }: &
             Some("") => vec!["--no-lock-table"],
             Some(table) => vec!["--lock-table", table],
         };
-        let (start, end) = (["tfwarden", "restore", &url, "--version", version], ["--expect", expect, "--apply"]);
+        let start = ["tfwarden", "restore", &url, "--version", version];
+        let end = ["--expect", expect, "--apply"];
         steps::command(&[&start[..], &table, &end].concat())
     };
     let mut extra = json!({"restore": plan, "applied": apply});

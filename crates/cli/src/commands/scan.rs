@@ -25,7 +25,8 @@ pub fn new_id() -> String {
 /// Queues a job, and returns what its run reported.
 pub async fn submit(Deployed { env, store, queue, .. }: &Deployed, id: &str, job: Job, wait: Span) -> Result<Report> {
     queue.send(std::slice::from_ref(&job), Duration::ZERO).await?;
-    let (Bar(bar), started) = (Bar::new("jobs")?, env.now());
+    let Bar(bar) = Bar::new("jobs")?;
+    let started = env.now();
     loop {
         let progress = progress(store, id).await?;
         if progress.jobs.is_some_and(|jobs| progress.done >= jobs) {

@@ -67,13 +67,12 @@ pub async fn inspect(app: &App, named: &Location) -> Result<Output> {
 }
 
 fn describe(state: &State) -> (serde_json::Value, String) {
-    let (addresses, managed) = (state.addresses(), state.managed().count());
+    let addresses = state.addresses();
+    let managed = state.managed().count();
     let providers: BTreeSet<_> = state.objects.iter().map(|object| object.provider.source()).collect();
     let data = state.objects.iter().filter(|object| object.address.resource.mode == tfstate::Mode::Data).count();
-    let (deposed, tainted) = (
-        state.objects.iter().filter(|o| o.deposed.is_some()).count(),
-        state.objects.iter().filter(|o| o.tainted).count(),
-    );
+    let deposed = state.objects.iter().filter(|o| o.deposed.is_some()).count();
+    let tainted = state.objects.iter().filter(|o| o.tainted).count();
     let lines = [
         format!(
             "A state of format {}, written by version {}.",
@@ -155,7 +154,8 @@ pub async fn history(app: &App, state: &Location, limit: usize, plugins: &Plugin
     let scanner = app.scanner(plugins, &MaybeDeployed::None).await?;
     let rows = versions::history(&scanner.env, MoveSearch::Command(&scanner), state, limit).await?;
     let cells = rows.iter().map(|row| {
-        let (serial, writer) = (or_dash(row.serial), or_dash(row.terraform_version.as_ref()));
+        let serial = or_dash(row.serial);
+        let writer = or_dash(row.terraform_version.as_ref());
         [
             row.version.clone(),
             format!("{:.0}", row.modified),
@@ -193,8 +193,10 @@ pub async fn diff(app: &App, named: [&Location; 2], plugins: &Plugins) -> Result
         Ok(Document::Encrypted(_)) => bail!("{named} is encrypted, so it can't be compared"),
         Err(error) => Err(no_state(named, &error).into()),
     };
-    let (old, new) = (load(named[0]).await?, load(named[1]).await?);
-    let (settings, mut schemas) = (app.config.settings(&versioned(named[1]).0), BTreeMap::new());
+    let old = load(named[0]).await?;
+    let new = load(named[1]).await?;
+    let settings = app.config.settings(&versioned(named[1]).0);
+    let mut schemas = BTreeMap::new();
     for plugin in
         new.objects.iter().filter_map(|object| plugin_for(&app.config, &settings, object)).collect::<BTreeSet<_>>()
     {

@@ -136,7 +136,8 @@ impl Container {
     }
 
     async fn blobs(&self, prefix: &str, include: &str) -> Result<Vec<Blob>> {
-        let (mut found, mut marker) = (Vec::new(), Some(String::new()));
+        let mut found = Vec::new();
+        let mut marker = Some(String::new());
         while let Some(from) = marker {
             let parameters = [
                 ("restype", "container"),

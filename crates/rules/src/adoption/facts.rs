@@ -103,10 +103,12 @@ mod tests {
     #[test]
     fn a_topic_is_chosen_only_if_its_filter_lets_every_state_through() {
         let events = |event: &str, prefix: &str, suffix: &str, key: &str| {
-            let (events, prefix, suffix) = (vec![event.into()], prefix.into(), suffix.into());
+            let events = vec![event.into()];
+            let prefix = prefix.into();
+            let suffix = suffix.into();
             let topics = vec![TopicNotification { topic_arn: "t".into(), events, prefix, suffix }];
-            let (around, states) =
-                (Surroundings { topics, ..Default::default() }, [(key.into(), Default::default())].into());
+            let around = Surroundings { topics, ..Default::default() };
+            let states = [(key.into(), Default::default())].into();
             BucketFacts { bucket: Location::s3("b", "tf"), account: String::new(), around, states }.events()
         };
         assert_eq!(events("s3:ObjectCreated:*", "tf/", ".tfstate", "tf/a.tfstate"), EventSource::Topic("t".into()));

@@ -58,7 +58,8 @@ pub fn due(run: &[Waiting], run_has_ended: bool) -> Vec<(Group, bool)> {
         let members = run.iter().zip(&groups).filter(move |(_, group)| (**group == Group::FirstScan) == summary);
         members.map(|(one, _)| one.overdue)
     };
-    let (summary_is_due, rest_is_due) = (overdue(true).all(|overdue| overdue), overdue(false).any(|overdue| overdue));
+    let summary_is_due = overdue(true).all(|overdue| overdue);
+    let rest_is_due = overdue(false).any(|overdue| overdue);
     let with_verdict = |group: Group| {
         let is_due = run_has_ended || if group == Group::FirstScan { summary_is_due } else { rest_is_due };
         (group, is_due)
@@ -94,7 +95,9 @@ pub fn split<'a, 'f>(group: &'a [Waiting<'f>]) -> Vec<Vec<&'a Waiting<'f>>> {
     for one in group {
         audiences.entry((&one.finding.owner, &one.channel)).or_default().push((one, bytes(one.finding)));
     }
-    let (mut alerts, mut current, mut used) = (Vec::new(), Vec::new(), 0);
+    let mut alerts = Vec::new();
+    let mut current = Vec::new();
+    let mut used = 0;
     for mut theirs in audiences.into_values() {
         theirs.sort_by_key(|(one, _)| Reverse(one.finding.severity));
         let mut together = (theirs.len(), theirs.iter().map(|(_, bytes)| bytes).sum());

@@ -46,7 +46,8 @@ impl ScanSummary {
     pub fn of(occasion: Occasion, config: &Config, scans: Vec<LastScan>, open: &[FindingRecord]) -> Self {
         let mut by_state = BTreeMap::<Location, Vec<LastScan>>::new();
         scans.into_iter().for_each(|scan| by_state.entry(scan.state.clone()).or_default().push(scan));
-        let (mut resources, mut unread) = (Summary::default(), Vec::new());
+        let mut resources = Summary::default();
+        let mut unread = Vec::new();
         for (state, scans) in &by_state {
             for scan in current_shards(scans).0 {
                 resources += scan.summary;

@@ -41,7 +41,8 @@ impl Comparison<'_> {
             }
             let (known, marks) = context.get_or_insert_with(|| self.context());
             let Some(rest) = self.sides(name, known, marks, self.siblings) else { continue };
-            let (start, list) = (found.len(), inline_list_of(self.object.type_name(), name));
+            let start = found.len();
+            let list = inline_list_of(self.object.type_name(), name);
             let at = Difference::at(Path::new(name));
             match list.filter(|list| !list.key.exact.is_empty()) {
                 Some(_) => at.items(&rest.stored, &rest.live, &mut found),
@@ -89,7 +90,8 @@ impl Comparison<'_> {
         let may_be_left_out = UNDO.iter().any(|row| row.attribute == name && row.types.has(self.object.type_name()));
         let is_computed = may_be_left_out || field.is_some_and(|field| field.computed || (field.block && has_siblings));
         let stored = &self.reading.stored[name];
-        let (mut ty, mut inner_computed) = (self.schema.root.member(name), false);
+        let mut ty = self.schema.root.member(name);
+        let mut inner_computed = false;
         for segment in difference.path.segments() {
             ty = match segment {
                 Segment::Name(inner) => {
@@ -165,7 +167,8 @@ impl Comparison<'_> {
         let side = |object| builder.field(&self.schema.root, name, &attribute(object, name));
         let (stored, live) = match self.reading.children.get(name) {
             Some(children) => {
-                let (children, anything) = (Value::from(children.as_slice()), Known::default());
+                let children = Value::from(children.as_slice());
+                let anything = Known::default();
                 (Node::Null, NodeBuilder::new("", &anything, &[]).build(&children, &Type::like([&children])))
             }
             None => (side(&self.reading.stored)?, side(&self.reading.live)?),

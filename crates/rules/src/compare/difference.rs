@@ -102,7 +102,8 @@ impl Difference {
 
     /// A block that changed is followed into, if it keeps its name.
     fn blocks(&self, before: &Node, after: &Node, found: &mut Vec<Difference>) {
-        let (old, new) = (before.items(), after.items());
+        let old = before.items();
+        let new = after.items();
         let label = |item: &Node| {
             let shown = item.masked();
             let name = ["name", "id", "key", "device_name"].iter().find_map(|field| shown[field].as_str());
@@ -127,7 +128,8 @@ impl Difference {
         if matches!(before, Node::Secret(_)) || matches!(after, Node::Secret(_)) {
             return self.between(before, after, found);
         }
-        let (old, new) = (before.items(), after.items());
+        let old = before.items();
+        let new = after.items();
         let gone = old.iter().filter(|(key, _)| !new.contains_key(*key)).map(|(_, item)| ((*item).clone(), Node::Null));
         let came = new.iter().filter(|(key, _)| !old.contains_key(*key)).map(|(_, item)| (Node::Null, (*item).clone()));
         found.extend(gone.chain(came).map(|(before, after)| Difference { item: true, ..self.of(before, after) }));

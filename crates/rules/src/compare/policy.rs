@@ -204,7 +204,8 @@ mod tests {
             (json!([conditional]), json!([allow("s3:*")])),
             (json!([allow("*"), deny]), json!([allow("*")])),
         ] {
-            let (narrow, wide) = (policy(narrow), policy(wide));
+            let narrow = policy(narrow);
+            let wide = policy(wide);
             assert!(widened(&narrow, &wide) && !widened(&wide, &narrow), "{narrow} {wide}");
         }
     }

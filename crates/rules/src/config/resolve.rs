@@ -93,7 +93,8 @@ impl RevertRule {
     pub fn exempts(&self, caller: &str) -> bool {
         let mut names = vec![caller.to_string()];
         if let Some((name, _)) = caller.split_once(":assumed-role/").and_then(|(_, session)| session.split_once('/')) {
-            let (partition, account) = (caller.split(':').nth(1), account_of_arn(caller));
+            let partition = caller.split(':').nth(1);
+            let account = account_of_arn(caller);
             let arn = format!("arn:{}:iam::{}:role/{name}", partition.unwrap_or("aws"), account.unwrap_or_default());
             names.extend([name.into(), arn]);
         }

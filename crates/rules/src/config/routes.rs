@@ -100,8 +100,8 @@ impl WebhookRoute {
 impl<'a> From<&'a PagerDutyRoute> for Route<'a> {
     fn from(PagerDutyRoute { routing_key, endpoint, channel, state, min_severity }: &'a PagerDutyRoute) -> Self {
         let endpoint = endpoint.as_deref().unwrap_or("https://events.pagerduty.com/v2/enqueue");
-        let (destination, min_severity) =
-            (Destination::PagerDuty { routing_key, endpoint }, min_severity.or(Some(Severity::Critical)));
+        let destination = Destination::PagerDuty { routing_key, endpoint };
+        let min_severity = min_severity.or(Some(Severity::Critical));
         Route { destination, channel: channel.as_ref(), state: state.as_ref(), min_severity }
     }
 }

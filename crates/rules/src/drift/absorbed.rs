@@ -109,7 +109,8 @@ impl Context<'_> {
 }
 
 fn judged_part(object: &Object) -> Value {
-    let (attributes, judged) = (object.attributes.value(), judged_on_write(object.type_name()));
+    let attributes = object.attributes.value();
+    let judged = judged_on_write(object.type_name());
     let names = judged.iter().copied().chain(TYPES.identifiers.exact.iter().map(String::as_str)).chain(["region"]);
     names.filter_map(|name| Some((name, attributes.get(name)?.clone()))).collect()
 }

@@ -48,11 +48,14 @@ fn own_clues(object: &Object) -> Known {
     if object.address.resource.mode == Mode::Data {
         // Other data sources may describe things anywhere.
         let only = |type_name: &str, value| Some(text(value)).filter(|_| object.type_name() == type_name);
-        let (region, account) = (only("aws_region", &clues.name), only("aws_caller_identity", &clues.account_id));
+        let region = only("aws_region", &clues.name);
+        let account = only("aws_caller_identity", &clues.account_id);
         return Known { region: region.filter(|r| is_region(r)), account: account.filter(|a| is_account(a)) };
     }
-    let (region, arn, id, zone) =
-        (text(&clues.region), text(&clues.arn), text(&clues.id), text(&clues.availability_zone));
+    let region = text(&clues.region);
+    let arn = text(&clues.arn);
+    let id = text(&clues.id);
+    let zone = text(&clues.availability_zone);
     let queue_url = || id.strip_prefix("https://sqs.")?.split('.').next();
     let of_zone = || Some(zone.trim_end_matches(|c: char| c.is_ascii_lowercase()));
     let candidates = [Some(region.as_str()), region_of_arn(&arn), region_of_arn(&id), queue_url(), of_zone()];

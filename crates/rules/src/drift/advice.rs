@@ -120,7 +120,8 @@ fn command_to_undo(resource: &Resource, difference: &Difference, secrets: &Secre
     let Resource { object, live, region, .. } = *resource;
     let type_name = object.type_name();
     let shown = |value: Value| secrets.hide_in_value(&Place::of(&difference.path).show(&value));
-    let (before, item) = (shown(difference.before.masked()), shown(difference.after.masked()));
+    let before = shown(difference.before.masked());
+    let item = shown(difference.after.masked());
     let mut templates = difference.extra_in.iter().flat_map(|list| &list.remove);
     if let Some(command) = templates.find_map(|template| fill(template, live, &item, region)) {
         return Some(NextStep::run("To revert it, remove the extra item", Tool::AwsCli, command));

@@ -23,7 +23,8 @@ pub struct ChildQuery {
 pub fn child_queries(type_name: &str, parent: &Value) -> Vec<ChildQuery> {
     let lists = INLINE_LISTS.iter().filter(|list| list.look_up.is_some() && list.parents.has(type_name));
     let queries = lists.filter_map(|list| {
-        let (look_up, attribute) = (list.look_up.as_ref()?, list.attributes.exact.first()?);
+        let look_up = list.look_up.as_ref()?;
+        let attribute = list.attributes.exact.first()?;
         let argument = |(name, source): (&String, &String)| Some((name.clone(), parent[source].as_str()?.into()));
         let arguments = look_up.with.iter().map(argument).collect::<Option<_>>()?;
         Some(ChildQuery { attribute, arguments, type_name: &look_up.type_name, look_up: Some(look_up) })

@@ -68,7 +68,8 @@ impl Classified {
 
     /// Whether a later read has this difference too.
     pub fn is_among(&self, later: &[Classified]) -> bool {
-        let (path, after) = (&self.difference.path, self.difference.after.normalised());
+        let path = &self.difference.path;
+        let after = self.difference.after.normalised();
         let is_same = |other: &Difference| match self.difference.item {
             true => {
                 other.after.normalised() == after && other.before.normalised() == self.difference.before.normalised()
@@ -136,7 +137,8 @@ impl Context<'_> {
         let Some(facts) = self.resource_facts(object) else { return differences };
         let absorbed: Vec<_> = differences.iter().filter(|one| one.absorbed).map(|one| one.path.clone()).collect();
         differences.retain(|one| {
-            let (name, count) = (one.path.attribute(), || absorbed.iter().filter(|path| **path == one.path).count());
+            let name = one.path.attribute();
+            let count = || absorbed.iter().filter(|path| **path == one.path).count();
             !(one.absorbed
                 && (facts.accounts_for(name) || facts.blocks.get(name).is_some_and(|blocks| count() <= *blocks)))
         });

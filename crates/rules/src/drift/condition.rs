@@ -32,8 +32,10 @@ fn critical_rule_inside(seen: &Observed) -> Option<&'static ChangeRule> {
         Some([block]) => block.as_object().cloned(),
         _ => None,
     };
-    let (before, after) = (only_block(seen.before), only_block(seen.after));
-    let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
+    let before = only_block(seen.before);
+    let after = only_block(seen.after);
+    let before = before.unwrap_or_default();
+    let after = after.unwrap_or_default();
     before.keys().chain(after.keys()).find_map(|name| {
         let [before, after] = [&before, &after].map(|block| block.get(name).unwrap_or(&Value::Null));
         let inner = Observed { path: &format!("{}.{name}", seen.path), before, after, ..*seen };
@@ -110,6 +112,7 @@ fn family(task_definition: &str) -> &str {
 fn is_minor_upgrade(old: &str, new: &str, live: &Value) -> bool {
     let numbers = |version: &str| version.split(['.', '_', '-']).filter_map(|n| n.parse().ok()).collect::<Vec<u64>>();
     let two = live["engine"].as_str().is_some_and(|engine| engine.contains("mysql") || engine.contains("maria"));
-    let (old, new) = (numbers(old), numbers(new));
+    let old = numbers(old);
+    let new = numbers(new);
     new > old && old.iter().take(if two { 2 } else { 1 }).zip(&new).all(|(old, new)| old == new)
 }

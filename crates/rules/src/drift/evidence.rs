@@ -76,7 +76,8 @@ struct Facts {
 impl Facts {
     fn of(attribute: &str, now: &Comparison) -> Self {
         let hashes = |facts: BTreeSet<String>| facts.iter().map(|fact| now.siblings.hasher.hash([fact])).collect();
-        let ([state, cloud], [_, unexplained]) = (now.facts(attribute), now.facts_beside(attribute, now.siblings));
+        let [state, cloud] = now.facts(attribute);
+        let [_, unexplained] = now.facts_beside(attribute, now.siblings);
         Facts { state: hashes(state), cloud: hashes(cloud), unexplained: hashes(unexplained) }
     }
 
@@ -122,7 +123,8 @@ pub fn ending(record: &FindingRecord, now: &Comparison, serial: u64) -> Option<E
     if record.finding.kind == Kind::DriftDeleted {
         return Some(Ending::Resolved);
     }
-    let (critical, all) = (fates(record.critical_evidence(), now), fates(evidence_that_counts(record), now));
+    let critical = fates(record.critical_evidence(), now);
+    let all = fates(evidence_that_counts(record), now);
     Some(if critical.contains(&Fate::InBoth) {
         Ending::StaysOpen { serial }
     } else if all.contains(&Fate::Unread) {

@@ -55,7 +55,8 @@ mod tests {
 
     #[test]
     fn everyone_is_not_everyone_under_a_condition_that_names_the_caller() {
-        let (own, other) = ("111111111111", "222222222222");
+        let own = "111111111111";
+        let other = "222222222222";
         for (principal, condition, expected) in [
             (json!({"AWS": ["*"]}), json!(null), true),
             (json!({"AWS": ["*"]}), json!({"Bool": {"aws:SecureTransport": ["true"]}}), true),

@@ -40,7 +40,8 @@ mod tests {
 
     #[test]
     fn a_job_waits_only_for_the_reads_before_it_in_its_own_account_and_services() {
-        let (mut stagger, caps) = (Stagger::default(), BTreeMap::from([("default".into(), 10)]));
+        let mut stagger = Stagger::default();
+        let caps = BTreeMap::from([("default".into(), 10)]);
         let jobs = [
             ("a", "iam", 40),
             ("a", "iam", 70),

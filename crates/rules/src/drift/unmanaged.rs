@@ -57,7 +57,8 @@ impl Context<'_> {
     pub fn unmanaged(&self, type_name: &str, attributes: &Value, region: &str, secrets: &Secrets) -> Option<Finding> {
         let text = |name: &str| attributes[name].as_str().filter(|text| !text.is_empty());
         let whole_id = ["id", "arn", "name"].into_iter().find_map(text)?;
-        let (id, label) = (secrets.hide_in_text(whole_id), secrets.hide_in_text(text("name").unwrap_or(whole_id)));
+        let id = secrets.hide_in_text(whole_id);
+        let label = secrets.hide_in_text(text("name").unwrap_or(whole_id));
         // A plain hash of an id that holds a secret would let the secret be guessed.
         let identity = if id != whole_id && self.hasher.lasting { self.hasher.hash([whole_id]) } else { id.clone() };
         let word: String = label.chars().take(40).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();

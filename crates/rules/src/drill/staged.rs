@@ -38,7 +38,8 @@ impl Staged {
     }
 
     pub fn lock(&self, now: Timestamp) -> String {
-        let (operation, who) = ("OperationTypePlan".into(), "tfwarden drill".into());
+        let operation = "OperationTypePlan".into();
+        let who = "tfwarden drill".into();
         LockRecord { id: self.id.clone(), operation, who, created: Some(now.to_string()), ..LockRecord::default() }
             .to_json()
     }

@@ -117,7 +117,8 @@ pub fn episodes(
             acknowledged_by: ack.map(|ack| ack.by.clone()),
             acknowledged_reason: ack.map(|ack| ack.reason.clone()),
         };
-        let (moments, mut opened) = (record.history.clone(), None);
+        let moments = record.history.clone();
+        let mut opened = None;
         for (index, moment) in moments.iter().enumerate() {
             // What an apply absorbed may have stayed open.
             let goes_on = moments.get(index + 1).map_or(record.is_open(), |next| next.stage != Stage::Found);

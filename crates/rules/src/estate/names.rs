@@ -27,7 +27,8 @@ pub struct Match {
 }
 
 fn matched(state: &Location, object: &Object, attributes: Vec<String>) -> Match {
-    let (address, type_name) = (object.address.to_string(), object.type_name().into());
+    let address = object.address.to_string();
+    let type_name = object.type_name().into();
     Match { state: state.clone(), address, type_name, attributes, owner: None }
 }
 

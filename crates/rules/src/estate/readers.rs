@@ -95,7 +95,8 @@ impl<'a> Estate<'a> {
     /// `since` is when the value that the reader holds was replaced, if that is known.
     pub fn stale_finding(&self, stale: &Stale, since: Option<Timestamp>, now: Timestamp) -> Finding {
         let Stale { reader, reference, name, held, .. } = *stale;
-        let (source, is_used) = (&reference.state, held.use_is_affected(stale.now));
+        let source = &reference.state;
+        let is_used = held.use_is_affected(stale.now);
         let (what, advice) = match (stale.state_exists, stale.now) {
             (false, _) => {
                 ("that state has gone", "Point the data source at the state that has the output now, and apply")

@@ -23,10 +23,8 @@ impl StateFacts {
         let (new, old): (Vec<_>, Vec<_>) = self.secrets.iter().take(DETAILS_KEPT).partition(is_new);
         let (shown, more) = if new.is_empty() { (&old, "") } else { (&new, if old.is_empty() { "" } else { "more " }) };
         let places: Vec<_> = shown.iter().map(|(_, place)| place.clone()).collect();
-        let (count, verb) = (
-            if more.is_empty() { self.secrets.len() } else { new.len() },
-            if places.len() == 1 { "lies" } else { "lie" },
-        );
+        let count = if more.is_empty() { self.secrets.len() } else { new.len() };
+        let verb = if places.len() == 1 { "lies" } else { "lie" };
         let message = format!(
             "{} {verb} in this state in plain text, and whoever can read the state or its old versions has {}.",
             counted(count, &format!("{more}secret")),

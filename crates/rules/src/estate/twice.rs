@@ -35,7 +35,8 @@ impl Estate<'_> {
     }
 
     fn one_object(&self, same: &[Held]) -> Finding {
-        let (first, others) = (same[0], &same[1..]);
+        let first = same[0];
+        let others = &same[1..];
         let place = |held: &Held| match held.state == first.state {
             true => format!("{} in the same state", held.resource.address),
             false => format!("{} in {}", held.resource.address, held.state),

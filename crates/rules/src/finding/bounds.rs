@@ -25,7 +25,8 @@ impl Finding {
             return cut;
         }
         let short = |text: &String| shortened(text, 200);
-        let (address, owner) = (cut.address.as_ref().map(short), cut.owner.as_ref().map(short));
+        let address = cut.address.as_ref().map(short);
+        let owner = cut.owner.as_ref().map(short);
         let message = short(&cut.message);
         Finding {
             message,

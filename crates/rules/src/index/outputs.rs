@@ -87,7 +87,8 @@ fn untyped(value: &Value) -> &Value {
 }
 
 fn source(reader: &Location, attributes: &Value) -> Option<Location> {
-    let (settings, workspace) = (untyped(&attributes["config"]), attributes["workspace"].as_str().unwrap_or_default());
+    let settings = untyped(&attributes["config"]);
+    let workspace = attributes["workspace"].as_str().unwrap_or_default();
     match attributes["backend"].as_str()? {
         "local" if reader.scheme == Scheme::File && ["", "default"].contains(&workspace) => {
             let path = Path::new(&reader.key).parent()?.join(settings["path"].as_str()?);
@@ -132,7 +133,8 @@ fn users(state: &State) -> Vec<User<'_>> {
 impl User<'_> {
     /// Only managed resources record what they depend on.
     fn has(&self, value: &str, data_source: &String) -> bool {
-        let (depends, is_distinctive) = (self.dependencies.contains(data_source), value.len() >= DISTINCTIVE);
+        let depends = self.dependencies.contains(data_source);
+        let is_distinctive = value.len() >= DISTINCTIVE;
         let is_within = || value.len() > 3 && self.values.iter().any(|text| text.contains(value));
         let is_output = self.address.starts_with("output.");
         match depends {
@@ -151,7 +153,9 @@ pub(crate) fn references(location: &Location, state: &State, hasher: &KeyedHashe
         let Some(source) = source(location, &attributes) else { continue };
         let data_source = object.address.resource.config_address();
         let read = |(name, value): (&String, &Value)| {
-            let (parts, mut used_parts, mut addresses) = (leaves(value, ""), BTreeSet::new(), BTreeSet::new());
+            let parts = leaves(value, "");
+            let mut used_parts = BTreeSet::new();
+            let mut addresses = BTreeSet::new();
             let mut uses_all = true;
             for part in parts.iter().take(MAX_PARTS) {
                 let Some(text) = as_text(part.1) else { continue };

@@ -135,7 +135,8 @@ impl Lock {
         let span = |seconds: Option<i64>| seconds.map_or("an unknown time".into(), |s| Span::seconds(s).to_string());
         let who = if facts.who.is_empty() { "An unnamed run" } else { &facts.who };
         let command = shortened(self.record.as_ref().map_or("", LockRecord::command), 200);
-        let (age, idle) = (span(facts.age_seconds), span(facts.idle_seconds));
+        let age = span(facts.age_seconds);
+        let idle = span(facts.idle_seconds);
         format!("{who} {verb} the lock ({command}) for {age}, with no sign of life for {idle}.")
     }
 

@@ -15,8 +15,10 @@ use crate::compare::policy::{is_policy, without_shared};
 
 /// Never empty.
 pub fn changes(difference: &Difference, secrets: &Secrets) -> Vec<Change> {
-    let (before, after) = (difference.before.masked(), difference.after.masked());
-    let (mut found, place) = (Changes { secrets, list: Vec::new() }, Place::of(&difference.path));
+    let before = difference.before.masked();
+    let after = difference.after.masked();
+    let mut found = Changes { secrets, list: Vec::new() };
+    let place = Place::of(&difference.path);
     found.between(&difference.path, &place, &before, &after);
     if found.list.is_empty() {
         found.add(&difference.path, &place, &before, &after);
@@ -84,7 +86,8 @@ impl Changes<'_> {
 
     fn add(&mut self, path: &Path, place: &Place, before: &Value, after: &Value) {
         let show = |value: &Value| self.secrets.hide_in_value(&place.show(value));
-        let (shown_before, shown_after) = (show(before), show(after));
+        let shown_before = show(before);
+        let shown_after = show(after);
         let summary = sentence(path, &shown_before, &shown_after);
         let (before, after) = match is_policy(before) && is_policy(after) {
             true => (show(&without_shared(before, after)), show(&without_shared(after, before))),

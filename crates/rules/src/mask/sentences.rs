@@ -58,7 +58,8 @@ fn statement(statement: &Value) -> String {
 /// Such as `tcp 22 from 0.0.0.0/0`.
 fn rule(path: &Path, rule: &Value) -> Option<String> {
     let direction = [("ingress", "from"), ("egress", "to")].iter().find(|(name, _)| *name == path.attribute())?.1;
-    let (from, to) = (rule["from_port"].as_i64().unwrap_or(0), rule["to_port"].as_i64().unwrap_or(0));
+    let from = rule["from_port"].as_i64().unwrap_or(0);
+    let to = rule["to_port"].as_i64().unwrap_or(0);
     let traffic = match protocol(rule.get("protocol")?).as_str() {
         "-1" => "all traffic".into(),
         name @ ("tcp" | "udp") if from == to => format!("{name} {from}"),
@@ -72,7 +73,8 @@ fn rule(path: &Path, rule: &Value) -> Option<String> {
     peers.extend((rule["self"] == true).then_some("the group itself"));
     let of_acl = rule["action"].as_str().map(|action| format!("rule {}: {action} ", rule["rule_no"]));
     let description = rule["description"].as_str().map(|text| format!(" ({})", text.trim_matches(['(', ')'])));
-    let (of_acl, description) = (of_acl.unwrap_or_default(), description.unwrap_or_default());
+    let of_acl = of_acl.unwrap_or_default();
+    let description = description.unwrap_or_default();
     Some(format!("{of_acl}{traffic} {direction} {}{description}", some_of(peers)))
 }
 

@@ -41,7 +41,8 @@ impl Overview {
         for open in findings.iter().filter(|open| open.acknowledged.is_none()) {
             *counts.entry(&open.finding.state).or_default() += 1;
         }
-        let (mut states, mut summary) = (state_rows(config, &facts, now), Summary::default());
+        let mut states = state_rows(config, &facts, now);
+        let mut summary = Summary::default();
         for row in &mut states {
             row.open = counts.get(&row.state).copied().unwrap_or(0);
             summary += row.coverage;
@@ -110,7 +111,8 @@ fn state_rows(config: &Config, facts: &Facts, now: Timestamp) -> Vec<StateRow> {
     // Half an interval more leaves a run time to finish.
     let allowed = Span::seconds(config.drift.interval.as_seconds().saturating_mul(3) / 2);
     for (state, scans) in scans {
-        let (row, (shards, complete)) = (rows.entry(state).or_insert_with(|| blank(state)), current_shards(&scans));
+        let row = rows.entry(state).or_insert_with(|| blank(state));
+        let (shards, complete) = current_shards(&scans);
         shards.iter().for_each(|shard| row.coverage += shard.summary);
         row.last_scan = shards.iter().map(|shard| shard.at).min();
         row.scanned = Some(match row.last_scan {

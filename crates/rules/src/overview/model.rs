@@ -115,7 +115,8 @@ impl Overview {
         let oldest = self.states.iter().filter_map(|row| row.last_scan).min()?;
         let scanned = self.states.iter().filter(|row| row.last_scan.is_some()).count();
         let states = counted(self.states.iter().filter(|row| row.scanned.is_some()).count(), "state");
-        let (checked, all) = (self.summary.checked, self.summary.checked + self.summary.unchecked);
+        let checked = self.summary.checked;
+        let all = self.summary.checked + self.summary.unchecked;
         let share = (checked * 100).checked_div(all).map(|percent| format!(" ({percent}%)")).unwrap_or_default();
         Some(format!(
             "Scanned {scanned} of {states}, and read {checked} of their {}{share}. The oldest scan was {}.",

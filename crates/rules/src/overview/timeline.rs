@@ -42,7 +42,8 @@ impl From<CallRecord> for Event {
 }
 
 pub(super) fn events_of(record: &FindingRecord) -> Vec<Event> {
-    let (finding, mut moments) = (&record.finding, record.history.clone());
+    let finding = &record.finding;
+    let mut moments = record.history.clone();
     // CloudTrail may have named the actor after the finding opened.
     if let Some(latest) = moments.iter_mut().rfind(|moment| matches!(moment.stage, Stage::Found | Stage::Changed)) {
         latest.actor = finding.actor.clone();

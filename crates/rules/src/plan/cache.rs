@@ -44,7 +44,8 @@ pub fn fingerprint(hasher: &KeyedHasher, type_name: &str, stored: &Value) -> Str
 pub fn tags_fit(provider: &Value, stored: &Value) -> bool {
     let Some(all) = stored.get("tags_all") else { return true };
     let entries = |map: &Value| map.as_object().cloned().unwrap_or_default();
-    let (mut expected, ignored) = (entries(&provider["default_tags"][0]["tags"]), &provider["ignore_tags"][0]);
+    let mut expected = entries(&provider["default_tags"][0]["tags"]);
+    let ignored = &provider["ignore_tags"][0];
     expected.extend(entries(&stored["tags"]));
     let is_ignored = |key: &String| {
         strings(&ignored["keys"]).contains(&key.as_str())

@@ -30,7 +30,8 @@ impl Context<'_> {
     /// The findings, and how many differences were ignored.
     pub fn review(&self, resource: &Reviewed, secrets: &Secrets) -> (Vec<Finding>, usize) {
         let Reviewed { planned, siblings, open, .. } = resource;
-        let (object, action) = (&planned.object, planned.change.as_ref().map(|change| change.action));
+        let object = &planned.object;
+        let action = planned.change.as_ref().map(|change| change.action);
         let reading = &Reading::new(object.attributes.value(), planned.refreshed.clone());
         let mut findings = Vec::from_iter(self.destroys(planned, action));
         let stays_managed = !matches!(action, Some(Action::Delete | Action::Forget));
@@ -96,7 +97,8 @@ impl Context<'_> {
         changes: Vec<Change>,
         message: String,
     ) -> Finding {
-        let (object, occurrence) = (&planned.object, [serde_json::to_string(&changes).unwrap_or_default()]);
+        let object = &planned.object;
+        let occurrence = [serde_json::to_string(&changes).unwrap_or_default()];
         let finding = Finding::drift(kind, severity, self.state, &object.address.to_string(), &occurrence, message);
         Finding { changes, code: self.settings.place_of(object), ..finding }
     }
@@ -153,7 +155,8 @@ impl Context<'_> {
 fn with_known(mut finding: Finding, known: Option<&(&FindingRecord, Option<&Silence>)>) -> Finding {
     finding.actor = known.and_then(|(record, _)| record.finding.actor.clone());
     if let Some((_, Some(Silence { by, reason, .. }))) = known {
-        let (by, reason) = (shortened(by, 300), shortened(reason, 1000));
+        let by = shortened(by, 300);
+        let reason = shortened(reason, 1000);
         finding.message += &format!(" {by} has acknowledged it: {reason}");
         (finding.acknowledged_by, finding.acknowledged_reason) = (Some(by), Some(reason));
     }

@@ -102,7 +102,9 @@ fn in_the_state<'a>(
     state: &State,
     clean: &HashMap<&str, &EmptyValues>,
 ) -> (Vec<&'a str>, BTreeSet<String>) {
-    let (mut unsettled, mut without_block, users) = (Vec::new(), BTreeSet::new(), graph.users());
+    let mut unsettled = Vec::new();
+    let mut without_block = BTreeSet::new();
+    let users = graph.users();
     for object in state.objects.iter().filter(|object| object.address.resource.mode == Mode::Managed) {
         let Some((address, _)) = graph.0.get_key_value(&object.address.resource.config_address()) else {
             without_block.insert(object.address.resource.to_string());

@@ -52,9 +52,11 @@ pub fn steps(
     gaps: &[Gap],
 ) -> Vec<AcceptStep> {
     let facts = context.resource_facts(now.object);
-    let (mut steps, mut grouped) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    let mut steps = Vec::new();
+    let mut grouped = BTreeMap::<_, Vec<_>>::new();
     for one in differences.into_iter().filter(|one| one.severity > Severity::Info) {
-        let (difference, name) = (&one.difference, one.difference.path.attribute());
+        let difference = &one.difference;
+        let name = one.difference.path.attribute();
         let is_inline = facts.is_some_and(|facts| facts.sets.contains(name));
         let edit = match Child::of(now, difference).filter(|_| !is_inline) {
             _ if now.reading.live.is_null() => Err(Refusal::Deleted),

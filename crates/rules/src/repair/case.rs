@@ -1,6 +1,7 @@
 //! Works out, from all that was gathered, the facts on which one item is judged.
 
 use serde_json::Value;
+use tfcode::{Facts, may_include};
 use tfstate::value::strings;
 
 use super::absorbed::Intended;
@@ -167,16 +168,12 @@ impl Examiner<'_> {
         let Some(list) = self.list(item) else {
             return if is_edited { CodeSays::Otherwise } else { CodeSays::AsTheState };
         };
-        // `accept` writes such a resource, which is in no state until the next apply.
-        let mut unapplied = code.facts.resources.iter().filter(|(_, other)| other.is_unapplied);
-        let has_a_new_sibling = unapplied.any(|(address, _)| {
-            address.rsplit('.').nth(1).is_some_and(|name| list.siblings.iter().any(|sibling| sibling.types.has(name)))
-        });
+        let in_the_cloud = &item.in_the_cloud();
         let is_a_list =
             item.differences.iter().any(|one| one.difference.item || !one.difference.path.segments().is_empty());
         match (shape, facts.lists.get(attribute)) {
-            (Shape::Extra, _) if has_a_new_sibling => CodeSays::Otherwise,
-            (Shape::Extra | Shape::Replaced, Some(list)) if list.code_has_more => CodeSays::Otherwise,
+            (Shape::Extra, _) if may_be_a_new_resources(&code.facts, list, in_the_cloud) => CodeSays::Otherwise,
+            (Shape::Extra | Shape::Replaced, Some(list)) if list.may_ask_for(in_the_cloud) => CodeSays::Otherwise,
             (Shape::Missing | Shape::Replaced, Some(list)) if list.state_has_more => CodeSays::Nothing,
             (_, Some(_)) => CodeSays::AsTheState,
             (Shape::Missing | Shape::Replaced, None) if !is_a_list && facts.accounts_for(attribute) => {
@@ -185,6 +182,23 @@ impl Examiner<'_> {
             (_, None) => CodeSays::Nothing,
         }
     }
+}
+
+/// Whether the code has gained a resource that may be for this item. `accept` writes such a one, which is in no state until
+/// the next apply.
+fn may_be_a_new_resources(code: &Facts, list: &InlineList, item: &Value) -> bool {
+    code.resources.iter().filter(|(_, resource)| resource.is_unapplied).any(|(address, resource)| {
+        let type_name = address.rsplit('.').nth(1).unwrap_or_default();
+        let given = &resource.unapplied_arguments;
+        list.siblings.iter().filter(|sibling| sibling.types.has(type_name)).any(|sibling| {
+            let fields = sibling.item.iter().map(|(field, argument)| (field.clone(), given[argument].clone()));
+            match &sibling.value {
+                Some(argument) => may_include(&given[argument], item),
+                // A record's name may be written without its zone.
+                None => list.dns || may_include(&fields.collect(), item),
+            }
+        })
+    })
 }
 
 /// Says so if an extra item only denies, or might.

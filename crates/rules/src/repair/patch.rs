@@ -29,7 +29,8 @@ pub fn patched(now: &Comparison, differences: &[&Difference], towards: Towards) 
     let mut by_attribute = BTreeMap::<_, Vec<&Difference>>::new();
     differences.iter().for_each(|one| by_attribute.entry(one.path.attribute()).or_default().push(one));
     let one_attribute = |(name, differences): (&str, Vec<&Difference>)| {
-        let (mut value, source) = (attribute(base, name), attribute(source, name));
+        let mut value = attribute(base, name);
+        let source = attribute(source, name);
         let (items, others): (Vec<_>, Vec<_>) =
             differences.into_iter().partition(|one| one.item && one.path.segments().is_empty());
         others.iter().for_each(|one| copy(&mut value, &source, one.path.segments(), name == "tags" || !one.item));

@@ -112,7 +112,7 @@ impl TakeBack {
             TakeBack::Child { attribute, object } => {
                 let row = child_resource(type_name, attribute).ok_or(CannotUndo::NotAllowed)?;
                 let (fresh, schema) = child.ok_or(CannotUndo::NotAllowed)?;
-                plan_child(row, schema, [object, fresh], secrets)
+                plan_child(row, schema, object, fresh, secrets)
             }
         }
     }
@@ -141,7 +141,7 @@ fn plan_edits(now: &Comparison, edits: &[Edit], secrets: &Secrets) -> Planned {
     Ok(Some(UndoPlan { action: Action::Update(update), changes }))
 }
 
-fn plan_child(row: &ChildResource, schema: &Schema, [saved, fresh]: [&Value; 2], secrets: &Secrets) -> Planned {
+fn plan_child(row: &ChildResource, schema: &Schema, saved: &Value, fresh: &Value, secrets: &Secrets) -> Planned {
     let is_argument = |name: &str| name != "id" && (row.reads.has(name) || row.with.contains_key(name));
     let arguments: Value = saved
         .as_object()

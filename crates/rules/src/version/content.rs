@@ -53,10 +53,13 @@ fn outline(bytes: &[u8]) -> (Result<Document, ParseError>, Outline) {
 }
 
 fn outline_on_two_threads(bytes: &[u8]) -> (Result<Document, ParseError>, Outline) {
-    let (mut outline, (sender, batches)) = (Outline::default(), std::sync::mpsc::sync_channel::<Vec<Object>>(2));
+    let mut outline = Outline::default();
+    let (sender, batches) = std::sync::mpsc::sync_channel::<Vec<Object>>(2);
     let document = std::thread::scope(|scope| {
         scope.spawn(|| batches.into_iter().flatten().for_each(|object| outline.add(&object)));
-        let (sender, mut batch, mut size) = (sender, Vec::new(), 0);
+        let sender = sender;
+        let mut batch = Vec::new();
+        let mut size = 0;
         let document = tfstate::parse_each(bytes, |object| {
             size += size_of::<Object>() + if let Attributes::Json(text) = &object.attributes { text.len() } else { 0 };
             batch.push(object);

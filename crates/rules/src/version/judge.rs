@@ -124,7 +124,8 @@ fn downgrade(old: &VersionFacts, new: &VersionFacts) -> Option<Fault> {
     let release = |version: &str| {
         semver::Version::parse(version.trim_start_matches('v')).ok().map(|version| (version.major, version.minor))
     };
-    let (from, to) = (old.terraform_version.clone()?, new.terraform_version.clone()?);
+    let from = old.terraform_version.clone()?;
+    let to = new.terraform_version.clone()?;
     let both_tofu = old.tofu_registry && new.tofu_registry;
     let other_tool = !both_tofu && (old.tofu_registry != new.tofu_registry || old.compact != new.compact);
     (release(&to)? < release(&from)? && !other_tool).then_some(Fault::VersionDowngraded { from, to })

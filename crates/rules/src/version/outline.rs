@@ -55,7 +55,8 @@ impl Outline {
     }
 
     pub(super) fn add(&mut self, object: &Object) {
-        let (address, attributes) = (object.address.to_string(), object.attributes.hash(&*KEYS));
+        let address = object.address.to_string();
+        let attributes = object.attributes.hash(&*KEYS);
         self.include((&address, &object.deposed, object.tainted, attributes));
         self.tofu_registry |= object.provider.host == "registry.opentofu.org";
         if object.address.resource.mode == Mode::Data {

@@ -14,7 +14,9 @@ use crate::values::literal;
 
 /// Brings these of the block's fields to their wanted values.
 pub fn fields<'a>(text: &str, block: &'a Block, names: &[&String], wanted: Wanted) -> Edits<'a> {
-    let (mut splices, mut attributes, mut blocks) = (Vec::new(), Vec::new(), Vec::new());
+    let mut splices = Vec::new();
+    let mut attributes = Vec::new();
+    let mut blocks = Vec::new();
     for name in names {
         let Some(field) = wanted.ty.field(name).filter(|field| !field.read_only) else { continue };
         let inner = wanted.under(name);
@@ -38,7 +40,8 @@ pub fn fields<'a>(text: &str, block: &'a Block, names: &[&String], wanted: Wante
             None => attributes.push(format!("{name} = {}", print::expression(inner.after, &field.ty))),
         }
     }
-    let (last_attribute, last) = (block.body.attributes().last().map(range), block.body.iter().last().map(range));
+    let last_attribute = block.body.attributes().last().map(range);
+    let last = block.body.iter().last().map(range);
     if last_attribute.is_none() || last_attribute == last {
         blocks.splice(..0, attributes.drain(..));
     }
@@ -56,7 +59,8 @@ fn nested<'a, 'v>(
     blocks: &[&'a Block],
     wanted: Wanted<'v>,
 ) -> Result<(Vec<Splice>, Vec<&'v Value>), Obstacle<'a>> {
-    let (ty, [gone, mut new]) = (wanted.ty.element(0), wanted.gone_and_new());
+    let ty = wanted.ty.element(0);
+    let [gone, mut new] = wanted.gone_and_new();
     let (dynamic, written): (Vec<&Block>, Vec<&Block>) = blocks.iter().partition(|block| block.has_ident("dynamic"));
     let is_single = items(wanted.before).len() == 1 && items(wanted.after).len() == 1;
     if let Some(dynamic) = dynamic.first().filter(|_| is_single && written.is_empty()) {

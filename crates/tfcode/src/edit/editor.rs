@@ -124,7 +124,8 @@ impl<'a> Editor<'a> {
         let beside = Some(&layers.first().file).filter(|file| key.is_empty() && !file.is_json() && !file.is_override());
         let file = beside.or(all.into_iter().find(|file| file.path == NEW_FILE)).cloned();
         let file = file.unwrap_or_else(|| Arc::new(File::new(NEW_FILE.into(), b"")));
-        let (end, gap) = (file.text.len(), if file.text.ends_with('\n') { "" } else { "\n" });
+        let end = file.text.len();
+        let gap = if file.text.ends_with('\n') { "" } else { "\n" };
         self.keep(file, vec![Splice { range: end..end, text: format!("{gap}{text}") }]);
         Ok(())
     }

@@ -92,7 +92,9 @@ fn maps<'a>(text: &str, parts: &[&'a Expression], wanted: Wanted) -> Edits<'a> {
     let whole = |(name, value): (&ObjectKey, &ObjectValue)| range(name).start..range(value.expr()).end;
     let obstacle =
         || parts.iter().rfind(|part| !part.is_object()).map_or(Obstacle::Elsewhere, |part| Obstacle::Expression(part));
-    let (mut splices, mut gone, mut new) = (Vec::new(), Vec::new(), Vec::new());
+    let mut splices = Vec::new();
+    let mut gone = Vec::new();
+    let mut new = Vec::new();
     for key in wanted.changed_keys() {
         let inner = wanted.under(key);
         match parts.iter().rev().find_map(|part| entry(part.as_object()?, key)) {
@@ -119,7 +121,8 @@ fn has_only_plain_keys(expression: &Expression) -> bool {
 }
 
 fn list<'a>(text: &str, whole: &'a Expression, list: &'a Array, wanted: Wanted) -> Edits<'a> {
-    let (ty, [gone, mut new]) = (wanted.ty.element(0), wanted.gone_and_new());
+    let ty = wanted.ty.element(0);
+    let [gone, mut new] = wanted.gone_and_new();
     let holding = |value: &Value| list.iter().find(|item| literal(item).is_some_and(|item| same(&item, value, ty)));
     // A set's order in the state is not that of the code.
     let in_place = |value: &Value| {
@@ -134,7 +137,9 @@ fn list<'a>(text: &str, whole: &'a Expression, list: &'a Array, wanted: Wanted) 
         let replaced = || vec![replace(text, range(whole), &print::expression(wanted.after, wanted.ty))];
         return literal(whole).map(|_| replaced()).ok_or(Obstacle::Expression(whole));
     }
-    let (pairs_up, mut splices, mut removed) = (gone.len() == new.len(), Vec::new(), Vec::new());
+    let pairs_up = gone.len() == new.len();
+    let mut splices = Vec::new();
+    let mut removed = Vec::new();
     new.retain(|value| holding(value).is_none());
     for before in gone {
         let unmoved = || in_place(before).filter(|_| list.len() == items(wanted.before).len());

@@ -15,15 +15,19 @@ fn assignment(line: &str) -> Option<Assignment<'_>> {
     let text = line.trim_start();
     let quoted = text.strip_prefix('"').and_then(|rest| rest.find('"')).map(|end| end + 2);
     let end = quoted.or_else(|| text.find(|c: char| !(c.is_alphanumeric() || "_-".contains(c))))?;
-    let (name, rest) = (&text[..end], text[end..].trim_start());
+    let name = &text[..end];
+    let rest = text[end..].trim_start();
     let is_whole = rest.matches(['(', '[', '{']).count() == rest.matches([')', ']', '}']).count();
-    let (indent, column) = (&line[..line.len() - text.len()], line[..line.len() - rest.len()].chars().count());
+    let indent = &line[..line.len() - text.len()];
+    let column = line[..line.len() - rest.len()].chars().count();
     (!name.is_empty() && rest.starts_with("= ") && is_whole).then_some(Assignment { indent, name, rest, column })
 }
 
 pub fn realigned(before: &str, after: &str) -> String {
-    let (old, new): (Vec<_>, Vec<_>) = (before.split_inclusive('\n').collect(), after.split_inclusive('\n').collect());
-    let (old_runs, old_lines): (HashSet<_>, HashSet<_>) = (runs(&old).collect(), old.iter().collect());
+    let old: Vec<_> = before.split_inclusive('\n').collect();
+    let new: Vec<_> = after.split_inclusive('\n').collect();
+    let old_runs: HashSet<_> = runs(&old).collect();
+    let old_lines: HashSet<_> = old.iter().collect();
     let run = |lines: &[&str]| -> String {
         let Some(all) = lines.iter().map(|line| assignment(line)).collect::<Option<Vec<_>>>() else {
             return lines.concat();

@@ -99,7 +99,8 @@ pub fn insert(
     within: Within,
     new: &[String],
 ) -> Vec<Splice> {
-    let (close, margin) = (outer.end - 1, indent_at(text, outer.start));
+    let close = outer.end - 1;
+    let margin = indent_at(text, outer.start);
     let at = |at: usize, text: String| Splice { range: at..at, text };
     let comma = if within == Within::List { "," } else { "" };
     let lines = |indent: &str| -> String {
@@ -135,7 +136,8 @@ pub fn applied(text: &str, splices: &[Splice]) -> String {
     let mut sorted: Vec<_> = splices.iter().collect();
     sorted.sort_by_key(|splice| (splice.range.start, splice.range.end));
     let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let (mut out, mut done) = (String::new(), 0);
+    let mut out = String::new();
+    let mut done = 0;
     for Splice { range, text: new } in sorted {
         out += &text[done..range.start.max(done)];
         out += &new.replace('\n', line_end);

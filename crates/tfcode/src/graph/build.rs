@@ -62,8 +62,8 @@ impl Code {
 impl Builder<'_> {
     fn add_module(&mut self, key: &str, call: &Call) {
         for (name, layers) in &call.module.blocks {
-            let (block, at) =
-                (&layers.first().block, call.fetched_for.clone().unwrap_or_else(|| layers.first().line()));
+            let block = &layers.first().block;
+            let at = call.fetched_for.clone().unwrap_or_else(|| layers.first().line());
             let kind = match block.ident.as_str() {
                 "resource" => Kind::Resource,
                 "data" => Kind::Data,
@@ -109,8 +109,8 @@ impl Builder<'_> {
     }
 
     fn add_variable(&mut self, key: &str, address: &str, layers: &Layers, at: Line) {
-        let (name, mut draft) =
-            (address.trim_start_matches("var."), self.of_blocks(key, layers.0.iter().map(|one| &one.block)));
+        let name = address.trim_start_matches("var.");
+        let mut draft = self.of_blocks(key, layers.0.iter().map(|one| &one.block));
         if key.is_empty() {
             let given = self.around.variables.0.get(name);
             // Terraform will ask for it.
@@ -127,7 +127,9 @@ impl Builder<'_> {
 
     fn add_call(&mut self, key: &str, call: &Call) {
         let Some((parent, layers)) = self.code.caller(key) else { return };
-        let (name, at, within) = (layers.first().name(), layers.first().line(), prefix(key));
+        let name = layers.first().name();
+        let at = layers.first().line();
+        let within = prefix(key);
         let members = self.graph.0.range(within.clone()..).take_while(|(address, _)| address.starts_with(&within));
         let members: Vec<_> = members.map(|(address, _)| address.clone()).collect();
         let draft = Draft { uses: members.iter().cloned().map(whole).collect(), words: members, is_impure: false };
@@ -150,7 +152,8 @@ impl Builder<'_> {
     fn add_refactoring(&mut self, key: &str, block: &Block, at: Line) {
         let mut draft = self.of_blocks(key, [block]);
         let ends = |name| self.of_attributes(key, block.body.get_attribute(name)).uses;
-        let (from, to) = (ends("from"), ends("to"));
+        let from = ends("from");
+        let to = ends("to");
         draft.uses.retain(|used| !from.contains(used) && !to.contains(used));
         let is_resource = |end: &Use| self.graph.0.get(&end.address).is_some_and(|node| node.kind == Kind::Resource);
         let is_in_a_module = |end: &Use| end.address[prefix(key).len()..].starts_with("module.");
@@ -163,7 +166,8 @@ impl Builder<'_> {
     }
 
     fn of_blocks<'b>(&self, key: &str, blocks: impl IntoIterator<Item = &'b Block>) -> Draft {
-        let (mut all, mut uses) = (Vec::new(), Uses::default());
+        let mut all = Vec::new();
+        let mut uses = Uses::default();
         for block in blocks {
             uses.visit_block(block);
             if block.has_ident("variable") || block.has_ident("output") {
@@ -178,7 +182,8 @@ impl Builder<'_> {
     }
 
     fn of_attributes<'b>(&self, key: &str, attributes: impl IntoIterator<Item = &'b Attribute>) -> Draft {
-        let (mut all, mut uses) = (Vec::new(), Uses::default());
+        let mut all = Vec::new();
+        let mut uses = Uses::default();
         for attribute in attributes {
             uses.visit_attr(attribute);
             all.extend([attribute.key.as_str().into()].into_iter().chain(words_of(&attribute.value)));

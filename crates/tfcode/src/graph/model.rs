@@ -96,7 +96,8 @@ impl Graph {
 }
 
 fn walk<'a>(start: impl IntoIterator<Item = &'a str>, next: impl Fn(&str) -> Vec<&'a str>) -> BTreeSet<&'a str> {
-    let (mut reached, mut pending) = (BTreeSet::new(), Vec::from_iter(start));
+    let mut reached = BTreeSet::new();
+    let mut pending = Vec::from_iter(start);
     while let Some(address) = pending.pop() {
         if reached.insert(address) {
             pending.extend(next(address));

@@ -100,7 +100,8 @@ pub fn from_saved(changes: &[u8], before: State, refreshed: State) -> Result<Pla
     let unplanned = |object| Planned { object, refreshed: Value::Null, change: None, sets: BTreeSet::new() };
     let mut resources: BTreeMap<_, _> = before.objects.into_iter().map(|one| (key(&one), unplanned(one))).collect();
     for object in refreshed.objects {
-        let (attributes, marks) = (object.attributes.value(), object.marks());
+        let attributes = object.attributes.value();
+        let marks = object.marks();
         let planned = resources.entry(key(&object)).or_insert_with(|| unplanned(object));
         planned.refreshed = attributes;
         planned.object.add_marks(marks);

@@ -12,7 +12,8 @@ pub(crate) fn check_results(stored: Option<Json>) -> Result<(), String> {
     for result in Fields::of_each(stored, "an entry", &RESULT) {
         result.problem().map_or(Ok(()), Err)?;
         let [kind, config_addr, _, objects] = result.values;
-        let (kind, config_addr) = (text(kind), text(config_addr));
+        let kind = text(kind);
+        let config_addr = text(config_addr);
         // Kinds that a later version adds are passed over.
         let known = ["resource", "output", "check", "var"].contains(&kind.as_str());
         let is_valid = |address: &str| match kind.as_str() {

@@ -16,7 +16,8 @@ const OUTPUT: Table<4> = [
 ];
 
 pub(crate) fn outputs(stored: Json, refusals: &mut Refusals) -> BTreeMap<String, Output> {
-    let (mut outputs, mut misfits) = (BTreeMap::new(), BTreeMap::new());
+    let mut outputs = BTreeMap::new();
+    let mut misfits = BTreeMap::new();
     for (name, output) in stored.members() {
         let fields = Fields::read(&mut output.reader(), "it", &OUTPUT);
         for (field, problem) in &fields.wrong {

@@ -53,7 +53,8 @@ impl Resources {
     pub fn read(&mut self, stored: Option<Json>, visit: &mut impl FnMut(Object)) {
         for fields in Fields::of_each(stored, "it", &RESOURCE) {
             let [module, mode, type_name, name, _, provider, instances] = fields.values;
-            let (module, mode) = (text(module), text(mode));
+            let module = text(module);
+            let mode = text(mode);
             let path = module_path(&module);
             let problem = match (fields.problem(), mode.as_str(), &path) {
                 (Some(problem), ..) => Some(problem),

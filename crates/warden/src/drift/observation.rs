@@ -110,7 +110,8 @@ impl<'a> ScanObservation<'a> {
     }
 
     fn is_in_code(&self, open: &FindingRecord, index: usize) -> bool {
-        let (context, object) = (self.scan.context(self.env), self.scan.object(index));
+        let context = self.scan.context(self.env);
+        let object = self.scan.object(index);
         let mut changes = open.evidence.iter().filter(|one| !one.only_info).peekable();
         changes.peek().is_some() && changes.all(|one| context.code_accounts_for(object, &one.attribute))
     }
@@ -122,7 +123,8 @@ impl<'a> ScanObservation<'a> {
 
     /// Where a finding's resource is in the state. A `moved` block or `state mv` may have given it another address.
     fn position(&self, record: &FindingRecord) -> Option<usize> {
-        let (scan, hasher) = (self.scan, &self.env.hasher);
+        let scan = self.scan;
+        let hasher = &self.env.hasher;
         let by_address = self
             .by_address
             .get_or_init(|| scan.managed().map(|(index, object)| (object.address.to_string(), index)).collect());

@@ -45,7 +45,8 @@ impl Quota {
         loop {
             let mut all = self.reserved.lock().await;
             let now = env.now();
-            let (window, reserved) = (now.as_second() / WINDOW, all.entry(name.clone()).or_default());
+            let window = now.as_second() / WINDOW;
+            let reserved = all.entry(name.clone()).or_default();
             if reserved.window != window {
                 *reserved = Reserved { window, ..Reserved::default() };
             }

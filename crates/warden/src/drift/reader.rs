@@ -46,7 +46,8 @@ impl Reader {
     }
 
     pub(crate) fn target(&self, scan: &Scan, index: usize) -> Option<Target> {
-        let (object, place) = (scan.object(index), &scan.regions[index]);
+        let object = scan.object(index);
+        let place = &scan.regions[index];
         let region = match object.provider.name.as_str() {
             "aws" => place.region.clone().unwrap_or_else(|| self.accounts.default_region()),
             _ => String::new(),
@@ -71,7 +72,8 @@ impl Reader {
         if read.reading.live.is_null() {
             return Ok(read);
         }
-        let (Request { object, target, .. }, context) = (&request, scan.context(&self.env));
+        let Request { object, target, .. } = &request;
+        let context = scan.context(&self.env);
         if variables_may_be_denied(object.type_name(), &read.reading.stored, &read.reading.live) {
             let text = "Its variables are under a customer managed key, which the reader may not use.";
             read.leave_unread("environment", Failure::new(Cause::Denied, text));
@@ -165,7 +167,8 @@ impl Reader {
             || Failure::new(Cause::ProviderFailed, scan.setup_error.as_ref().map(Error::to_string).unwrap_or_default());
         let target = self.target(scan, index).ok_or_else(unavailable)?;
         let schemas = scan.schemas.get(&target.plugin.source).ok_or_else(unavailable)?;
-        let (type_name, provider) = (object.type_name(), format!("{} {}", target.plugin.source, schemas.version()));
+        let type_name = object.type_name();
+        let provider = format!("{} {}", target.plugin.source, schemas.version());
         let unknown = || Failure::new(Cause::UnknownType, format!("{provider} has no type {type_name}."));
         let schema = schemas.resource(type_name).ok_or_else(unknown)?;
         if object.schema_version > schema.version {
@@ -187,7 +190,8 @@ impl Reader {
     }
 
     async fn read_once(&self, request: &Request<'_>, account: &str) -> Result<Read, Failure> {
-        let (Request { object, target, schema, .. }, began) = (request, self.env.now());
+        let Request { object, target, schema, .. } = request;
+        let began = self.env.now();
         let reading = self.providers.read(target, object).await?;
         if reading.live.is_null() {
             self.make_sure_it_is_gone(request).await?;

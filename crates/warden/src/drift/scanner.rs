@@ -78,7 +78,8 @@ impl Scanner {
 
     /// Says so if the state is being applied, or has been written since it was loaded.
     pub(crate) async fn why_busy(&self, loaded: &Loaded) -> Result<Option<String>> {
-        let (location, Some(version)) = (&loaded.location, &loaded.version) else { return Ok(None) };
+        let Some(version) = &loaded.version else { return Ok(None) };
+        let location = &loaded.location;
         let backend = self.env.backend(location).await?;
         // In this order, an apply that ends in between is seen by one or the other.
         let mut records = backend.locks.locks_on(&location.key).await?.into_iter().filter_map(|part| part.record);

@@ -59,7 +59,8 @@ impl Drill<'_> {
     }
 
     pub(super) async fn schedule(&self, function: &str, every: Span) -> Tried {
-        let (schedule, now) = (self.calls.schedule(function).await?, self.deployed.env.now());
+        let schedule = self.calls.schedule(function).await?;
+        let now = self.deployed.env.now();
         let last_run = self.deployed.store.value::<LastRun>(function).await?.map(|run| run.at);
         let put_back = "Apply the module again, which puts the schedule back.";
         match (schedule_fault(schedule, every, last_run, now), last_run) {

@@ -52,7 +52,7 @@ impl From<Error> for Broken {
 pub fn report(deployment: &str, steps: &[DrillStep]) -> Report {
     let finding = |step: &DrillStep| Finding {
         address: Some(step.name.clone()),
-        next_steps: step.cure.iter().map(|cure| NextStep::by_hand(cure)).collect(),
+        next_steps: step.cure.iter().map(NextStep::by_hand).collect(),
         ..Finding::setup(Kind::Misconfigured, deployment, &step.name, step.detail.clone())
     };
     Report::on(steps.len(), steps.iter().filter(|step| step.outcome == StepOutcome::Broken).map(finding).collect())

@@ -184,10 +184,12 @@ pub async fn audit_here(
     audit.add_moves(true);
 
     let with_owner = |finding: Finding| Finding { owner: env.config.owner_of(&finding.state), ..finding };
-    let mut report = Report::default();
-    report.findings = audit.found.into_iter().map(|found| with_owner(found.finding)).collect();
-    let unchecked = report.findings.iter().filter(|finding| finding.kind == Kind::Unchecked);
-    report.summary.unchecked = unchecked.map(|finding| &finding.state).collect::<BTreeSet<_>>().len();
-    report.summary.checked = states.states.values().filter(|facts| facts.presence == Presence::State).count();
-    Ok(report)
+    let findings: Vec<_> = audit.found.into_iter().map(|found| with_owner(found.finding)).collect();
+    let unchecked = findings.iter().filter(|finding| finding.kind == Kind::Unchecked);
+    let summary = rules::Summary {
+        checked: states.states.values().filter(|facts| facts.presence == Presence::State).count(),
+        unchecked: unchecked.map(|finding| &finding.state).collect::<BTreeSet<_>>().len(),
+        ..Default::default()
+    };
+    Ok(Report { summary, findings })
 }

@@ -134,7 +134,8 @@ async fn outside_changes(store: &Store, state: &Location, addresses: &BTreeSet<&
         who: actor.and_then(|actor| actor.who.clone()),
         operation: actor.and_then(|actor| actor.call.clone()),
     };
-    let (mut changes, mut actors) = (Vec::new(), Vec::new());
+    let mut changes = Vec::new();
+    let mut actors = Vec::new();
     for record @ FindingRecord { finding, .. } in records.iter().filter(|record| record.finding.is_drift()) {
         let Some(address) = finding.address.as_ref().filter(|address| addresses.contains(address)) else { continue };
         let paths: BTreeSet<_> = finding.changes.iter().map(|change| change.path.clone()).collect();

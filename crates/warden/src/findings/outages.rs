@@ -23,7 +23,8 @@ pub(crate) async fn list_buckets<'a, T, F: Future<Output = Result<T>>>(
     let outages = Outages { env, store, findings, lister, batch: Batch::new("outages"), began: env.now() };
     let listings = join_limited(4, env.config.buckets().map(list)).await;
     let known = store.list::<Outage>("").await?;
-    let (mut settled, mut reported) = (Vec::new(), false);
+    let mut settled = Vec::new();
+    let mut reported = false;
     for (bucket, listing) in env.config.buckets().zip(listings) {
         let known = known.iter().find(|known| known.value.bucket == *bucket);
         let result = match (listing, known) {

@@ -138,7 +138,8 @@ impl Outbox {
             let channel = finding.state.parse().ok().and_then(|state| self.env.config.settings(&state).channel);
             Some(Waiting { key: &row.key, finding, channel, first_scan: delay.first_scan, overdue: delay.until <= now })
         };
-        let (mut batches, mut claimed) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+        let mut batches = BTreeMap::<_, Vec<_>>::new();
+        let mut claimed = BTreeMap::<_, Vec<_>>::new();
         for row in rows {
             match &row.value.alert {
                 Some(id) => claimed.entry(id).or_default().extend(waiting(row)),
@@ -152,7 +153,8 @@ impl Outbox {
         }
         queue.sort_by_key(|(one, ..)| (by_key[one.key].value.order, one.finding.is_good_news()));
         let turns = in_turn(&queue.iter().map(|(one, _, is_due)| (one.finding, *is_due)).collect::<Vec<_>>());
-        let (mut groups, mut more) = (BTreeMap::<_, Vec<Waiting>>::new(), false);
+        let mut groups = BTreeMap::<_, Vec<Waiting>>::new();
+        let mut more = false;
         for ((one, group, is_due), goes_now) in queue.into_iter().zip(turns) {
             match group.filter(|_| goes_now) {
                 Some(group) => groups.entry(group).or_default().push(one.clone()),

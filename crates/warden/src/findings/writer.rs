@@ -81,7 +81,8 @@ impl Findings {
         let Transition { record, alert, why, replaced, acknowledgement } = transition;
         let mut writes = Vec::new();
         for (record, wanted) in [(record, acknowledgement)].into_iter().chain(replaced.iter().map(|old| (old, &None))) {
-            let (key, ack) = (finding_key(&record.finding), loaded.silences.ack(record));
+            let key = finding_key(&record.finding);
+            let ack = loaded.silences.ack(record);
             writes.push(put(&key, record, unchanged(loaded.records.get(&key)))?.0);
             match wanted {
                 Some(wanted) if ack.is_none_or(|ack| ack.value.0 != *wanted) => {
@@ -107,7 +108,8 @@ impl Findings {
     /// open findings.
     pub async fn review_silences(&self, batch: &Batch) -> Result<Vec<FindingRecord>> {
         // In this order, an acknowledgement is never read before the finding that it is for.
-        let (stored, now) = (StoredSilences::load(&self.store).await?, self.env.now());
+        let stored = StoredSilences::load(&self.store).await?;
+        let now = self.env.now();
         let open = self.open(None).await?;
         let nothing = Seen::only(Check::Setup, Vec::new());
         let reminders = reconcile(&open, &nothing, &stored.values(), now);

@@ -21,8 +21,8 @@ pub struct Index {
 
 enum Source {
     /// The scanner, which stores what it has read for all others.
-    Keeper(Deployed),
-    Reader(Reader),
+    Keeper(Box<Deployed>),
+    Reader(Box<Reader>),
 }
 
 struct Reader {
@@ -40,13 +40,13 @@ struct Last {
 
 impl Index {
     pub(crate) fn kept_by(deployed: Deployed) -> Self {
-        Index { source: Source::Keeper(deployed), last: Mutex::default() }
+        Index { source: Source::Keeper(deployed.into()), last: Mutex::default() }
     }
 
     /// With a deployment, `env` must have its key.
     pub fn of(env: &Env, deployment: &MaybeDeployed, scopes: &[Location], reach: Reach) -> Self {
         let reader = Reader { env: env.clone(), deployment: deployment.clone(), scopes: scopes.into(), reach };
-        Index { source: Source::Reader(reader), last: Mutex::default() }
+        Index { source: Source::Reader(reader.into()), last: Mutex::default() }
     }
 
     /// Of the watched buckets, and of the state's own.

@@ -24,7 +24,8 @@ impl OwnLock<'_> {
         writer: &dyn StateWriter,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let (state, locks) = (self.state, env.backend(self.state).await?.locks);
+        let state = self.state;
+        let locks = env.backend(self.state).await?.locks;
         let record = LockRecord {
             id: uuid::Uuid::new_v4().to_string(),
             operation: format!("{OWN_OPERATIONS}{}", self.operation),
@@ -57,7 +58,8 @@ impl OwnLock<'_> {
     }
 
     async fn held_by_another(&self, env: &Env, locks: &dyn Locks) -> Error {
-        let (state, mut parts) = (self.state, locks.locks_on(&self.state.key).await.unwrap_or_default());
+        let state = self.state;
+        let mut parts = locks.locks_on(&self.state.key).await.unwrap_or_default();
         if parts.is_empty() {
             // Only a survey finds a row whose id spells the key in another way.
             parts = locks.survey(&state.key).await.unwrap_or_default().parts;

@@ -161,7 +161,8 @@ impl Reaper<'_> {
     }
 
     async fn announce_release(&self, stored: &Stored<SeenLock>, confirmed: bool) -> Result<()> {
-        let (lock, at) = (&stored.value.lock, stored.value.intent.unwrap_or(self.env.now()));
+        let lock = &stored.value.lock;
+        let at = stored.value.intent.unwrap_or(self.env.now());
         let finding = lock.reaped(confirmed, &self.env.config.settings(&lock.state), stored.value.history(), at);
         let seen = Seen::only(Check::Lock, vec![Found::once(Nature::Notice, finding, at)]);
         self.findings.observe(&lock.state, &seen, &self.batch).await?;

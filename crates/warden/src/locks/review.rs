@@ -67,9 +67,11 @@ pub async fn review(
     apply: bool,
 ) -> Result<(Report, Vec<Row>)> {
     let locks = survey(env, scope).await?;
-    let (mut findings, mut rows) = (Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut rows = Vec::new();
     for lock in &locks {
-        let (settings, now) = (env.config.settings(&lock.state), env.now());
+        let settings = env.config.settings(&lock.state);
+        let now = env.now();
         // A person's own limit counts from the lock's own times, but overrules no mute or acknowledgement.
         let seen = known.seen.get(&lock.id()).filter(|_| !matches!(judge, Judge::Person(Some(_))));
         let history = lock.with_silences(seen.map(SeenLock::history).unwrap_or_default(), &known.silences, now);

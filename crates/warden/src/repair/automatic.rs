@@ -174,7 +174,7 @@ impl AutoReverter {
             object.is_current_managed() && Some(object.address.to_string()) == record.finding.address
         });
         scan.act_as(rule.role.as_deref());
-        let deployment = &MaybeDeployed::Reached(self.deployed.clone());
+        let deployment = &MaybeDeployed::Reached(self.deployed.clone().into());
         let sources = Sources { deployment, code: None, index: &Index::around(env, deployment, state) };
         if let Examined::Busy(_) =
             examine(&self.reverter.scanner, &mut scan, sources, Purpose::RepairByRule, None).await?

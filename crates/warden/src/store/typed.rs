@@ -29,7 +29,8 @@ pub fn unchanged<T>(stored: Option<&Stored<T>>) -> Expect {
 /// A write for [`Store::commit`], and the revision that it will have.
 pub fn put<T: Record>(key: &str, value: &T, expect: Expect) -> Result<(Write, String)> {
     let revision = hex::encode(random::<8>()?);
-    let (json, expires) = (encode(value)?, value.expires());
+    let json = encode(value)?;
+    let expires = value.expires();
     let item = Item { key: key.into(), format: FORMAT, revision: revision.clone(), json, expires };
     Ok((Write::Put { partition: T::PARTITION, item, expect }, revision))
 }

@@ -75,7 +75,7 @@ async fn catch_up(deployed: &Deployed, state: &Location, hints: &[Hint], batch: 
     };
     let (steps, uncovered) = unjudged(versions, cursor.as_ref(), alert_from);
     let history = cursor.map(|cursor| cursor.history).unwrap_or_default();
-    let deployment = MaybeDeployed::Reached(deployed.clone());
+    let deployment = MaybeDeployed::Reached(deployed.clone().into());
     let mut walk = Walk::new(env, &*states, state, history, MoveSearch::StateCheck(&deployment));
     // With nothing new, this may be a second attempt whose first got as far as the outbox.
     let mut alert_may_wait = steps.is_empty();

@@ -42,7 +42,7 @@ impl Worker {
         if let Some(reason) = self.scanner.why_busy(scan.loaded()).await? {
             return Ok(Looked::Busy(reason));
         }
-        let deployment = &MaybeDeployed::Reached(self.deployed.clone());
+        let deployment = &MaybeDeployed::Reached(self.deployed.clone().into());
         let sources = Sources { deployment, code: None, index: &self.index };
         let examined = examine(&self.scanner, scan, sources, Purpose::Report, deadline).await?;
         if let Some(error) = scan.setup_error().filter(|error| error.is_transient()) {

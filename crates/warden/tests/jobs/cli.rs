@@ -52,7 +52,7 @@ impl World {
 
     pub fn cli_with_deployment(&self) -> Cli {
         let deployed = self.deployed("").as_role("operator");
-        Cli { world: self.clone(), env: deployed.env.clone(), deployment: MaybeDeployed::Reached(deployed) }
+        Cli { world: self.clone(), env: deployed.env.clone(), deployment: MaybeDeployed::Reached(deployed.into()) }
     }
 
     pub async fn record(&self, key: &str, text: &str) {

@@ -54,6 +54,8 @@ fn left(reason: impl ToString) -> (usize, Vec<String>) {
     (0, vec![reason.to_string()])
 }
 
+type Stage<'a> = &'a dyn Fn(&World);
+
 const DONE: (usize, Vec<String>) = (1, Vec::new());
 
 async fn deliver(world: &World, agent: &str, policy: &str) {
@@ -85,7 +87,7 @@ async fn a_critical_item_goes_unless_something_speaks_for_it_and_then_only_its_i
         world.apply_all("k", &[("aws_iam_role.r", role("r", &[]))]);
         world.break_at("read version", "k", denied());
     };
-    let cases: [(&dyn Fn(&World), Option<Doubt>); 8] = [
+    let cases: [(Stage, Option<Doubt>); 8] = [
         (&|_| (), None),
         (&had_it("k"), Some(Doubt::WasInAState)),
         (&had_it("team"), Some(Doubt::WasInAState)),
@@ -173,7 +175,8 @@ async fn the_code_settles_a_list_only_where_its_items_are_known() {
         code(&format!("dynamic \"ingress\" {{\nfor_each = {ports}\ncontent {{\n{}}}\n}}", block("ingress.value")))
     };
     let [ours, more] = [443, 80].map(|port| rule(port, "10.0.0.0/8"));
-    let new_sibling = fixed("443") + "resource \"aws_security_group_rule\" \"accepted\" {}";
+    let with_a_new_rule =
+        |port| fixed("443") + &format!("resource \"aws_security_group_rule\" \"accepted\" {{\n{}}}", block(port));
     for (code, extra, missing) in [
         (fixed("443"), DONE, DONE),
         (dynamic("[443]"), DONE, DONE),
@@ -181,7 +184,10 @@ async fn the_code_settles_a_list_only_where_its_items_are_known() {
         (dynamic("[]"), left(Doubt::MayBeSomeones), left(Doubt::NotListedInCode)),
         (dynamic("data.x.y.ports"), left(Doubt::MayBeSomeones), left(Doubt::NotListedInCode)),
         (dynamic("[80]"), left(Doubt::CodeDiffers), left(Doubt::NotListedInCode)),
-        (new_sibling, left(Doubt::CodeDiffers), DONE),
+        (dynamic("[443, 8443]"), DONE, DONE),
+        (with_a_new_rule("80"), left(Doubt::CodeDiffers), DONE),
+        (with_a_new_rule("var.unknown"), left(Doubt::CodeDiffers), DONE),
+        (with_a_new_rule("8443"), DONE, DONE),
     ] {
         let stored = with_rules(std::slice::from_ref(&ours));
         let world = drifted("aws_security_group.g", stored.clone(), with_rules(&[ours.clone(), more.clone()]));

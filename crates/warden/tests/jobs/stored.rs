@@ -1,16 +1,20 @@
-//! The `format-1` files hold what the first release wrote. They must never be edited, and must always open.
+//! The `format-1` files hold what releases have written. They must never be edited, and must always open.
 
 use std::collections::BTreeMap;
 
+use rules::additions::{Addition, KnownTool};
 use rules::alert::Alert;
+use rules::repair::Attempts;
 use rules::{Kind, Span, Status};
-use serde_json::Value;
+use serde_json::{Value, json};
 use warden::plan::plan_cache;
 use warden::ports::{Item, Job};
 use warden::store::ESTATE_NAME;
 use warden::worker::progress;
 
+use crate::cli::{ADMIN, role};
 use crate::every_kind::table;
+use crate::evidence::{rule, with_rules};
 use crate::inbox::Inbox;
 use crate::reverts::{RULE, database};
 use crate::routes::ROUTES;
@@ -306,4 +310,32 @@ async fn a_stored_index_keeps_its_orphan_and_each_route_goes_on_where_it_stopped
     assert_eq!(world.get().texts[0], "Orphaned resource in a");
     assert!(open(&world).await.contains(&("s3://b/a".into(), Kind::Orphaned, false)));
     assert!(world.alerted().iter().all(|finding| finding.kind != Kind::Orphaned));
+}
+
+/// In the sample a revert changed four resources, Terraform has attached a policy to one, and a person has taken back
+/// what `drift-revert` did.
+#[tokio::test(start_paused = true)]
+async fn a_saved_revert_is_taken_back_and_the_evidence_beside_it_opens() {
+    let world = world_from(include_str!("format-1-undo.json")).0;
+    let function = json!({"id": "f", "environment": [{"variables": {"LEVEL": "info"}}]});
+    let resources = [
+        ("aws_db_instance.a", database(false, "a")),
+        ("aws_iam_role.r", role("r", &[])),
+        ("aws_lambda_function.f", function),
+        ("aws_security_group.g", with_rules(&[])),
+    ];
+    world.apply_all("k", &resources);
+    world.change("r", role("r", &[]));
+    world.cli().undo("20260101-000000-e9790e").await.unwrap();
+    let cloud = world.get().cloud.clone();
+    assert_eq!(cloud["db"], json!({"publicly_accessible": true, "tags": {"team": "b"}}));
+    assert_eq!(cloud["r"], role("r", &[ADMIN]));
+    assert_eq!(cloud["f"]["environment"][0]["variables"], json!({"LEVEL": "debug"}));
+    assert_eq!(cloud["sg"]["ingress"], json!([rule(22, "0.0.0.0/0")]));
+
+    let store = world.deployed("").store();
+    assert_eq!(store.values::<Addition>("").await.unwrap()[0].tool, Some(KnownTool::Terraform));
+    assert!(store.values::<Attempts>("").await.unwrap()[0].0[0].taken_back.is_some());
+    let code = warden::store::recorded_code(&world, &at("k")).await.unwrap().unwrap().facts.resources;
+    assert!(code["aws_route.new"].is_unapplied && code["aws_security_group.g"].lists.contains_key("ingress"));
 }

@@ -17,7 +17,7 @@ fn function(variables: Value) -> Value {
 }
 
 /// One resource for each way in which a change is saved.
-pub fn estate() -> World {
+fn estate() -> World {
     let world = World::new(0);
     let stored = [
         ("aws_db_instance.a", database(false, "a")),
@@ -33,7 +33,7 @@ pub fn estate() -> World {
     world
 }
 
-pub async fn revert_all(world: &World) -> String {
+async fn revert_all(world: &World) -> String {
     let all = ["aws_db_instance.a", "aws_iam_role.r", "aws_lambda_function.f", "aws_security_group.g"];
     world.cli().revert("k", &all).await.unwrap().undo.unwrap()
 }
@@ -100,26 +100,4 @@ async fn what_a_person_has_put_back_is_not_reverted_again_until_it_is_made_anew_
     world.scheduled_scan(RULE).await;
     world.change("db", database(true, "a"));
     assert!(scan_and_revert().await);
-}
-
-#[tokio::test(start_paused = true)]
-async fn dump() {
-    let world = estate();
-    let now = world.get().now();
-    let record = json!({"eventID": "e", "eventSource": "iam.amazonaws.com", "eventName": "AttachRolePolicy", "eventTime": now,
-        "recipientAccountId": ACCOUNT, "userAgent": "terraform-provider-aws/6", "requestParameters": {"roleName": "r", "policyArn": "arn:aws:iam::aws:policy/ReadOnlyAccess"}});
-    let name = revert_all(&world).await;
-    warden::worker::follow(&world.worker(""), &[record], None).await.unwrap();
-    world.record("k", "resource \"aws_security_group\" \"g\" {\ningress = []\n}\nresource \"aws_route\" \"new\" {}").await;
-    world.change("db", database(true, "a"));
-    world.scheduled_scan(RULE).await;
-    world.wait(Span::minutes(1));
-    world.revert(&world.queued_revert()).await.unwrap();
-    let notice = world.alerted().into_iter().find(|finding| finding.kind == Kind::DriftReverted).unwrap();
-    world.cli_with_deployment().undo(notice.next_steps[0].command.as_ref().unwrap().split(' ').nth(3).unwrap()).await.unwrap();
-    let w = world.get();
-    let records: Vec<_> = w.records.iter().filter(|((p, _), _)| p == "addition" || p == "revert").map(|((p, k), item)| json!([p, k, serde_json::from_str::<Value>(&item.json).unwrap()])).collect();
-    let blobs: Vec<_> = w.blobs.iter().filter(|(n, _)| n.starts_with("undo/") || n.starts_with("code/")).map(|(n, b)| json!([n, serde_json::from_slice::<Value>(b).unwrap()])).collect();
-    std::fs::write("tests/jobs/format-1-undo.json", json!({"records": records, "counters": {}, "shelf": blobs}).to_string() + "\n").unwrap();
-    println!("NAME {name}");
 }

@@ -17,7 +17,8 @@ const NEED_TERRAFORM: [&str; 4] = ["out", "json", "concise", "show-sensitive"];
 const TAKE_A_VALUE: [&str; 5] = ["var", "var-file", "lock-timeout", "parallelism", "out"];
 
 fn names(arguments: &[String]) -> Vec<&str> {
-    let (mut names, mut words) = (Vec::new(), arguments.iter());
+    let mut names = Vec::new();
+    let mut words = arguments.iter();
     while let Some(word) = words.next() {
         let flag = word.trim_start_matches('-');
         names.push(flag.split_once('=').map_or(flag, |(name, _)| name));

@@ -77,8 +77,8 @@ impl Index {
     }
 
     async fn clean_read(&self, question: &Question<'_>) -> Option<&CleanRead> {
-        let (Evidence { cache, hasher, fed_age }, (account, region)) =
-            (self.evidence.wait().await.as_ref().ok()?, question.place?);
+        let Evidence { cache, hasher, fed_age } = self.evidence.wait().await.as_ref().ok()?;
+        let (account, region) = question.place?;
         let clean_read = cache.objects.get(&fingerprint(hasher, question.type_name, question.stored))?;
         let own_region = question.stored["region"]
             .as_str()

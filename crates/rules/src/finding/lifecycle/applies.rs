@@ -90,7 +90,8 @@ impl Life<'_> {
 }
 
 fn undone(record: &FindingRecord, Silence { by, reason, .. }: &Silence) -> Finding {
-    let (by, reason) = (shortened(by, 300), shortened(reason, 1000));
+    let by = shortened(by, 300);
+    let reason = shortened(reason, 1000);
     let message = format!("An apply has undone this change, which {by} had acknowledged: {reason}");
     let FindingRecord { finding: drift, .. } = record;
     let finding =
