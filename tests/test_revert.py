@@ -257,3 +257,35 @@ def test_it_refuses_a_secret_and_a_deletion_and_prints_the_way_that_works(cloud,
     for task in parsed["reverts"]:
         paste(cloud, task["next_steps"][0], "/")
     revert("--code", stack.folder, code=0)
+
+
+def test_the_policies_that_aws_writes_by_itself_are_no_drift_and_a_wider_imitation_is(cloud, bucket):
+    def written_by(service, sid, action):
+        statement = {"Sid": sid, "Effect": "Allow", "Principal": {"Service": service}, "Action": action}
+        return json.dumps({"Version": "2012-10-17", "Statement": [statement | {"Resource": "*"}]})
+
+    ecr = cloud.client("ecr")
+    arn = ecr.create_repository(repositoryName="images")["repository"]["repositoryArn"]
+    bucket.s3.create_bucket(Bucket="flow-logs")
+    bucket.put("images", state_of("aws_ecr_repository", id="images", name="images", arn=arn))
+    bucket.put("logs", state_of("aws_s3_bucket", id="flow-logs", bucket="flow-logs", policy=""))
+    for (get, put), expected in {
+        ("ecr:BatchGetImage", "s3:PutObject"): [],
+        ("ecr:*", "s3:*"): ["critical"] * 2,
+    }.items():
+        for_lambda = written_by("lambda.amazonaws.com", "LambdaECRImageRetrievalPolicy", get)
+        ecr.set_repository_policy(repositoryName="images", policyText=for_lambda)
+        for_logs = written_by("delivery.logs.amazonaws.com", "AWSLogDeliveryWrite", put)
+        bucket.s3.put_bucket_policy(Bucket="flow-logs", Policy=for_logs)
+        assert [one["severity"] for one in drift(cloud.env, bucket.url())["findings"]] == expected
+
+
+def test_a_subscription_that_the_topics_owner_may_not_read_is_reported_and_not_removed(cloud, bucket):
+    sns = cloud.client("sns")
+    arn = sns.create_topic(Name="subscribed")["TopicArn"]
+    sns.subscribe(TopicArn=arn, Protocol="sqs", Endpoint="arn:aws:sqs:us-east-1:222222222222:theirs")
+    bucket.put("k", state_of("aws_sns_topic", id=arn, arn=arn, name="subscribed"))
+    with cloud.faults(Fault("deny", "sns:GetSubscriptionAttributes")):
+        parsed = with_provider(cloud.env, "revert", bucket.url("k"), "--no-lock-table", "--apply", code=2)
+    assert [one["severity"] for one in parsed["findings"]] == ["critical"]
+    assert "could not be put back" in parsed["reverts"][0]["reason"]

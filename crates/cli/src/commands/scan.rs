@@ -23,8 +23,12 @@ pub fn new_id() -> String {
 }
 
 /// Queues a job, and returns what its run reported.
-pub async fn submit(Deployed { env, store, queue, .. }: &Deployed, id: &str, job: Job, wait: Span) -> Result<Report> {
-    queue.send(std::slice::from_ref(&job), Duration::ZERO).await?;
+pub async fn submit(deployed: &Deployed, id: &str, job: Job, wait: Span) -> Result<Report> {
+    deployed.queue.send(std::slice::from_ref(&job), Duration::ZERO).await?;
+    wait_for(deployed, id, &job, wait).await
+}
+
+pub async fn wait_for(Deployed { env, store, .. }: &Deployed, id: &str, job: &Job, wait: Span) -> Result<Report> {
     let Bar(bar) = Bar::new("jobs")?;
     let started = env.now();
     loop {
@@ -33,7 +37,7 @@ pub async fn submit(Deployed { env, store, queue, .. }: &Deployed, id: &str, job
             return Ok(progress.report);
         }
         if wait.after(started) < env.now() {
-            bail!("not finished after {wait}: {}", why_unfinished(env, &job, &progress).await);
+            bail!("not finished after {wait}: {}", why_unfinished(env, job, &progress).await);
         }
         bar.set_length(progress.jobs.unwrap_or(0) as u64);
         bar.set_position(progress.done as u64);

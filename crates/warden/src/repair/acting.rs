@@ -25,12 +25,15 @@ impl StopRequest {
         *self.0.borrow()
     }
 
+    pub async fn made(&self) {
+        _ = self.0.subscribe().wait_for(|is_made| *is_made).await;
+    }
+
     /// For work that changes nothing, and so may be dropped at any point.
     pub async fn cuts_short<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let mut receiver = self.0.subscribe();
         tokio::select! {
             biased;
-            _ = receiver.wait_for(|is_made| *is_made) => {
+            () = self.made() => {
                 Err(Error::Invalid("a signal stopped it before it changed anything".into()))
             }
             result = work => result,

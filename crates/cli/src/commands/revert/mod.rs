@@ -86,11 +86,14 @@ async fn have_it_scanned(app: &App, deployment: &MaybeDeployed, state: &Location
     let Some(deployed) = deployment.reached().filter(|_| app.config.watches(state)) else { return };
     let id = scan::new_id();
     let job = Job::run(id.clone(), Some(state.clone()));
-    let result = match app.stop.is_made() {
-        true => deployed.queue.send(&[job], Default::default()).await.map_err(Into::into),
-        false => scan::submit(deployed, &id, job, WAIT_FOR_SCAN).await.map(drop),
+    let scanned = async {
+        deployed.queue.send(std::slice::from_ref(&job), Default::default()).await?;
+        tokio::select! {
+            report = scan::wait_for(deployed, &id, &job, WAIT_FOR_SCAN) => report.map(drop),
+            () = app.stop.made() => Ok(()),
+        }
     };
-    if let Err(error) = result {
+    if let Err(error) = scanned.await {
         tracing::warn!("the deployment's findings stay as they were until it has scanned the state: {error}");
     }
 }
