@@ -47,6 +47,13 @@ def state(serial: int, count: int = 6, lineage: str = "a", version: str = "1.9.0
     return json.dumps(document | {"resources": resources})
 
 
+def autoscaler_state() -> str:
+    """The emulator has no Application Auto Scaling, so a state has to speak for the table's autoscaler."""
+    target = {"id": "table/orders", "resource_id": "table/orders", "service_namespace": "dynamodb"}
+    resource = {"mode": "managed", "type": "aws_appautoscaling_target", "name": "orders", "provider": "provider.aws"}
+    return json.dumps({"version": 4, "resources": [resource | {"instances": [{"attributes": target}]}]})
+
+
 ENCRYPTED = json.dumps({"serial": 5, "lineage": "a", "encryption_version": "v0", "encrypted_data": "AAAA"})
 # Each key is named after the finding that its writes raise. None is a deletion.
 WRITES: dict[str, list[str | None]] = {
@@ -128,6 +135,7 @@ class Upgrade:
         self.cloud.client("logs").delete_log_group(logGroupName="deleted")
         arn = dynamodb.describe_table(TableName="orders")["Table"]["TableArn"]
         dynamodb.tag_resource(ResourceArn=arn, Tags=[{"Key": "team", "Value": "data"}])
+        self.write("autoscaler", autoscaler_state())
         self.set_capacity(10)
         digest = {"LockID": {"S": f"{deployment.bucket}/digest_mismatch-md5"}, "Digest": {"S": "0" * 32}}
         dynamodb.put_item(TableName=deployment.outputs["lock_table"], Item=digest)

@@ -202,7 +202,7 @@ def test_each_change_is_found_once_with_its_attribute_and_no_secret(cloud, web, 
 
     targets = shlex.split(tfwarden(env, "targets", cwd=web.folder).stdout)
     assert {'-target=aws_ssm_parameter.switch["it\'s b"]', "-target=aws_subnet.front"} <= set(targets)
-    assert "-target=aws_dynamodb_table.carts" not in targets
+    assert "-target=aws_dynamodb_table.carts" in targets, "no autoscaler is known for it"
 
     # An apply copies the extra route into the state, where a plain comparison would lose it.
     web.apply("-var=name=shop", "-refresh-only")
