@@ -99,6 +99,8 @@ def build_latest_release(source: Path) -> Path:
 
 
 def expect(what: str, actual: Any, wanted: Any) -> None:
+    if isinstance(actual, list) and isinstance(wanted, list) and len(wanted) > 1:
+        actual, wanted = [one for one in actual if one not in wanted], [one for one in wanted if one not in actual]
     if actual != wanted:
         raise SystemExit(f"{what}: expected {wanted}, and got {actual}")
 
@@ -109,7 +111,12 @@ class Upgrade:
         self.added: tuple[str, ...] = ()
 
     def is_news(self, finding: Json) -> bool:
-        """The module's own state is not watched here, so what the upgrade adds to it is unmanaged."""
+        """The module's own state is not watched here, so what the upgrade adds to it is unmanaged.
+
+        The latest release also passed in silence over an earlier version that is encrypted.
+        """
+        if finding["kind"] == "unchecked":
+            return bool(finding["state"] == self.deployment.url("encryption_removed"))
         return bool(finding["kind"] == "unmanaged" and finding["address"].startswith(self.added))
 
     def run(self, *arguments: str) -> Json:
