@@ -14,7 +14,16 @@ from support import Bucket
 
 # One deployment would take longer than all else together, so these files have a second one, which begins as the demo.
 WITH_THE_DEMO = ("test_deployment", "test_alerts", "test_changed")
-LONGEST_FIRST = ("team", "demo", "deployed", "test_allow_list", "test_revert_trials", "test_estate", "test_backends")
+LONGEST_FIRST = (
+    "team",
+    "demo",
+    "deployed",
+    "test_allow_list",
+    "test_revert_trials",
+    "test_accept",
+    "test_estate",
+    "test_backends",
+)
 
 
 def group_of(item):

@@ -25,6 +25,12 @@ def report(env, *arguments, code=None, **options):
     return parsed
 
 
+def with_terraform(env):
+    """`accept --apply` runs the one on the PATH."""
+    programs = ":".join(str(tools.program(name).parent) for name in ("terraform", "terragrunt"))
+    return env | {"PATH": f"{programs}:{env['PATH']}", "TG_TF_PATH": "terraform"}
+
+
 def drift(env, *arguments, **options):
     return with_provider(env, "drift", *arguments, **options)
 

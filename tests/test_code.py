@@ -8,7 +8,7 @@ import pytest
 from harness import environment, tools
 from harness.deployment import tfwarden
 from harness.stack import PROVIDER, REQUIRED, Stack
-from support import ADMIN, SSH, Bucket, allowing, drift, paste, with_provider
+from support import ADMIN, SSH, Bucket, allowing, drift, paste, with_provider, with_terraform
 
 MAIN = """provider "aws" {
   s3_use_path_style = true
@@ -123,7 +123,7 @@ def stack(cloud, states, tmp_path_factory):
 def run(stack, *arguments, code):
     """As `report`, with Terraform's arguments last."""
     flags = ["--plugin-dir", tools.plugin_dir(), "--format", "json", *VARIABLES]
-    done = tfwarden(stack.cloud.env, *arguments, "--code", stack.folder, *flags)
+    done = tfwarden(with_terraform(stack.env), *arguments, "--code", stack.folder, *flags)
     assert done.returncode == code and "canary" not in done.stdout + done.stderr, done.stdout + done.stderr
     return json.loads(done.stdout)
 
@@ -209,7 +209,7 @@ def test_accept_edits_just_what_changed_and_the_plan_then_holds_only_the_import(
     file.write_bytes(MAIN.replace("\n", "\r\n").encode())
 
     preview = run(stack, "accept", url, code=2)
-    assert '+    Name          = "site" # Shown in the console.' in preview["diff"], preview["diff"]
+    assert '+    Name          = "site"\n' in preview["diff"], preview["diff"]
     assert file.read_text() == MAIN
     assert run(stack, "accept", url, "--apply", code=0)["diff"] == preview["diff"]
     assert run(stack, "accept", url, "--apply", code=0)["files"] == []
@@ -225,18 +225,17 @@ def test_accept_edits_just_what_changed_and_the_plan_then_holds_only_the_import(
     run(stack, "drift", code=0)
 
 
-def test_accept_names_the_place_where_it_cannot_edit(cloud, states, stack):
-    before = (stack.folder / "main.tf").read_text()
+def test_accept_follows_a_variable_and_names_what_it_cannot_edit(cloud, states, stack):
     for name in ("module", "0"):
         cloud.client("logs").put_retention_policy(logGroupName=f"/coded/{name}", retentionInDays=1)
     cloud.client("ssm").put_parameter(Name="/coded", Value="canary-live", Type="SecureString", Overwrite=True)
     cloud.client("iam").tag_role(RoleName="coded", Tags=[{"Key": "owner", "Value": "other"}])
     parsed = run(stack, "accept", states.url("env:/blue/app"), "--apply", code=2)
-    reasons = {task["address"]: task["reason"] for task in parsed["accepts"]}
-    assert "var.days. Edit it at prod.tfvars:2" in reasons["module.logs.aws_cloudwatch_log_group.this"]
-    assert "serves 2 instances" in reasons["aws_cloudwatch_log_group.many[0]"]
-    assert "secret" in reasons["aws_ssm_parameter.p"] and "default_tags" in reasons["aws_iam_role.app"]
-    assert (stack.folder / "main.tf").read_text() == before
+    reasons = {task["address"]: task["reason"] for task in parsed["accepts"] if task["reason"]}
+    assert reasons.keys() == {"aws_cloudwatch_log_group.many[0]", "aws_ssm_parameter.p"}, reasons
+    assert "aws_cloudwatch_log_group.many[1]" in reasons["aws_cloudwatch_log_group.many[0]"]
+    assert "secret" in reasons["aws_ssm_parameter.p"]
+    assert (stack.folder / "prod.tfvars").read_text() == "\ndays = 1\n" and 'owner = "other"' in parsed["diff"]
 
 
 def test_code_or_a_plan_that_cannot_be_read_is_an_error_that_names_the_cause(cloud, stack):
@@ -284,5 +283,5 @@ def test_terragrunts_cache_is_read_and_its_source_is_edited(cloud, bucket, tmp_p
     cloud.client("logs").put_retention_policy(logGroupName="/coded/unit", retentionInDays=1)
     [found] = drift(cloud.env, "--code", unit, code=2)["findings"]
     assert found["code"]["file"] == f"{module}/main.tf" and f"cd {unit} && terragrunt apply" in found["next_steps"][0]
-    with_provider(cloud.env, "accept", bucket.url("unit"), "--code", unit, "--apply", code=0)
+    with_provider(with_terraform(cloud.env | settings), "accept", bucket.url("unit"), "--code", unit, "--apply", code=0)
     assert "  retention_in_days = 1\n" in (module / "main.tf").read_text()

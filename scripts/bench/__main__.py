@@ -8,7 +8,7 @@ from harness import build
 from harness.cloud import Cloud
 from harness.progress import step
 
-from . import changed, cli, deployed, estate, reverts
+from . import accepts, changed, cli, deployed, estate, reverts
 from .rig import Rig
 
 BENCHES: dict[str, Callable[[Rig], None]] = {
@@ -22,6 +22,8 @@ BENCHES: dict[str, Callable[[Rig], None]] = {
     "latency": deployed.latency,
     "revert": deployed.revert,
     "harm": reverts.harm,
+    "accept": accepts.round_trip,
+    "accept-time": accepts.own_time,
     "cost": deployed.cost,
     "queue": deployed.queue,
     "locks": cli.locks,

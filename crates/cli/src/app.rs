@@ -96,6 +96,14 @@ impl App {
         self
     }
 
+    /// What `--profile` and `--region` mean to a Terraform that this runs.
+    pub fn settings_for_terraform(&self) -> Vec<(&'static str, String)> {
+        let names = [("--profile", "AWS_PROFILE"), ("--region", "AWS_DEFAULT_REGION")];
+        let setting =
+            |pair: &[String]| Some((names.iter().find(|(flag, _)| *flag == pair[0])?.1, pair.get(1)?.clone()));
+        self.flags.chunks(2).filter_map(setting).collect()
+    }
+
     pub async fn aws(&self) -> &aws::Aws {
         self.connection.aws().await
     }

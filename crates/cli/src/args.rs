@@ -41,7 +41,7 @@ pub struct Cli {
 pub enum Format {
     Text,
     Json,
-    /// For review only
+    /// For review and accept only
     Markdown,
     /// For inventory only
     Csv,
@@ -127,6 +127,11 @@ pub enum Command {
     Revert(Revert),
     /// Edit the code to match the cloud
     Accept(Accept),
+    /// List a repository's roots and their environments, with the state of each
+    Roots {
+        #[arg(default_value = ".")]
+        directory: PathBuf,
+    },
     /// Check across states: what is managed twice, stale, secret or orphaned
     Audit(Audit),
     /// Say which state and address manage an id, ARN or name, and what else refers to it
@@ -282,9 +287,12 @@ pub struct Accept {
     pub addresses: Vec<String>,
     #[command(flatten)]
     pub plugins: Plugins,
-    /// Write the edits. Without this, nothing is changed
+    /// Prove the edits by a plan, and write them. Without this, nothing is changed
     #[arg(long)]
     pub apply: bool,
+    /// Plan with OpenTofu. By default, the lock file decides
+    #[arg(long)]
+    pub tofu: bool,
     /// The code's -var and -var-file arguments
     #[arg(last = true)]
     pub arguments: Vec<String>,

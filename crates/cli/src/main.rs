@@ -20,8 +20,8 @@ use warden::repair::StopRequest;
 use app::App;
 use args::{Cli, Command, Format};
 use commands::{
-    accept, buckets, deployment, drift, drill, estate, init, inventory, plan, record, restore, revert, review, scan,
-    states,
+    accept, buckets, deployment, drift, drill, estate, init, inventory, plan, record, restore, revert, review, roots,
+    scan, states,
 };
 use output::Output;
 
@@ -67,7 +67,8 @@ async fn until_interrupted(cli: Cli) -> anyhow::Result<u8> {
     let finishes_anyway = holds_a_lock || matches!(cli.command, Command::Plan(_) | Command::Drill { .. });
     let stops_early = matches!(cli.command, Command::Revert(_));
     // Any other command leaves this signal as it finds it, so that nohup works.
-    let mut hang_up = holds_a_lock.then(|| signal(SignalKind::hangup())).transpose()?;
+    let has_edits_to_take_back = matches!(&cli.command, Command::Accept(accept) if accept.apply);
+    let mut hang_up = (holds_a_lock || has_edits_to_take_back).then(|| signal(SignalKind::hangup())).transpose()?;
     let stop = StopRequest::default();
     let mut running = std::pin::pin!(run(cli, stop.clone()));
     let signalled = tokio::select! {
@@ -91,8 +92,8 @@ async fn until_interrupted(cli: Cli) -> anyhow::Result<u8> {
 }
 
 async fn run(cli: Cli, stop: StopRequest) -> anyhow::Result<u8> {
-    if cli.format == Format::Markdown && !matches!(cli.command, Command::Review(_)) {
-        anyhow::bail!("--format markdown is for review only");
+    if cli.format == Format::Markdown && !matches!(cli.command, Command::Review(_) | Command::Accept(_)) {
+        anyhow::bail!("--format markdown is for review and accept only");
     }
     if cli.format == Format::Csv && !matches!(cli.command, Command::Inventory(_)) {
         anyhow::bail!("--format csv is for inventory only");
@@ -145,7 +146,8 @@ async fn dispatch(mut app: App, command: Command, format: Format) -> anyhow::Res
         Command::Record { tofu, arguments } => record::record(&app, tofu, &arguments).await,
         Command::Review(review) => review::review(&app, &review, format).await,
         Command::Revert(revert) => revert::revert(app, &revert).await,
-        Command::Accept(accept) => accept::accept(app, &accept).await,
+        Command::Accept(accept) => accept::accept(app, &accept, format).await,
+        Command::Roots { directory } => roots::roots(&app, &directory).await,
         Command::Audit(audit) => estate::audit(app, &audit).await,
         Command::Owner { text, buckets } => estate::owner(&app, &text, &buckets).await,
         Command::Blame { state, address, limit } => estate::blame(&app, &state, &address, limit.into()).await,

@@ -6,11 +6,14 @@ use anyhow::{Context, Result, bail};
 use hcl_edit::structure::{Block, Body};
 use rules::{Location, Scheme};
 use serde_json::Value;
+use tfcode::roots::Backend;
 
 pub struct Project {
     pub state: Location,
     pub lock_table: Option<String>,
     pub workspace: String,
+    /// As `terraform init` saved it.
+    pub backend: Backend,
 }
 
 pub fn data_folder() -> PathBuf {
@@ -64,7 +67,7 @@ impl Project {
         };
         let lock_table = setting("dynamodb_table").map(String::from);
         let workspace = workspace.unwrap_or("default").into();
-        Ok(Project { state, lock_table, workspace })
+        Ok(Project { state, lock_table, workspace, backend: Backend { kind: kind.into(), settings: settings.clone() } })
     }
 
     /// A local file has many names.

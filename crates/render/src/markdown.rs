@@ -7,17 +7,17 @@ use crate::lead::level;
 use crate::text::{Style, clean, details};
 
 /// A comment on GitHub takes 65,536 characters. Job summaries, and GitLab, take more.
-const MAX_BYTES: usize = 60_000;
+pub(crate) const MAX_BYTES: usize = 60_000;
 const LINES_SHOWN: usize = 25;
 /// By which a workflow finds its earlier comment.
 const MARKER: &str = "<!-- tfwarden review -->";
 
 /// One backtick more than the longest run of them in the text.
-fn fence(text: &str, least: usize) -> String {
+pub(crate) fn fence(text: &str, least: usize) -> String {
     "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(least))
 }
 
-fn span(text: &str) -> String {
+pub(crate) fn span(text: &str) -> String {
     let text = shortened(&clean(text), 300);
     format!("{0} {text} {0}", fence(&text, 1))
 }

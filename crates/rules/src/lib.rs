@@ -17,6 +17,7 @@ pub mod estate;
 pub mod finding;
 mod gap;
 mod glob;
+mod harmless;
 mod hash;
 pub mod index;
 pub mod keys;

@@ -51,6 +51,17 @@ pub enum Tool {
     AwsCli,
     Tfwarden,
     TfwardenRevert,
+    TfwardenAccept,
+}
+
+impl Tool {
+    fn of_tfwarden(subcommand: Option<&str>) -> Self {
+        match subcommand {
+            Some("revert") => Tool::TfwardenRevert,
+            Some("accept") => Tool::TfwardenAccept,
+            _ => Tool::Tfwarden,
+        }
+    }
 }
 
 impl NextStep {
@@ -64,8 +75,11 @@ impl NextStep {
     }
 
     pub fn tfwarden(purpose: &str, arguments: &[&str]) -> Self {
-        let tool = if arguments.first() == Some(&"revert") { Tool::TfwardenRevert } else { Tool::Tfwarden };
-        NextStep::run(purpose, tool, format!("tfwarden {}", command(arguments)))
+        NextStep::run(
+            purpose,
+            Tool::of_tfwarden(arguments.first().copied()),
+            format!("tfwarden {}", command(arguments)),
+        )
     }
 
     /// Reads the string that stands for a step in JSON.
@@ -74,8 +88,7 @@ impl NextStep {
         let mut words = command.split(' ');
         let tool = match (words.next(), words.next()) {
             (Some("aws"), _) => Tool::AwsCli,
-            (Some("tfwarden"), Some("revert")) => Tool::TfwardenRevert,
-            (Some("tfwarden"), _) => Tool::Tfwarden,
+            (Some("tfwarden"), subcommand) => Tool::of_tfwarden(subcommand),
             (Some("import"), _) => Tool::Code,
             _ => Tool::Terraform,
         };

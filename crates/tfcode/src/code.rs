@@ -23,6 +23,13 @@ pub(crate) struct Call {
     pub fetched_for: Option<Line>,
 }
 
+/// What becomes of a call whose module has not been fetched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Missing {
+    IsAnError,
+    IsLeftOut,
+}
+
 /// An entry of `.terraform/modules/modules.json`.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -44,7 +51,7 @@ enum Manifest {
     },
 }
 
-fn is_local(source: &str) -> bool {
+pub(crate) fn is_local(source: &str) -> bool {
     source.starts_with("./") || source.starts_with("../")
 }
 
@@ -59,6 +66,20 @@ impl Code {
         manifest: &str,
         mut read: impl FnMut(&str, &str) -> Result<Vec<File>, CodeError>,
     ) -> Result<Self, CodeError> {
+        Code::of_modules(manifest, Missing::IsAnError, |key, directory| {
+            Module::parse(read(key, directory)?).map(Arc::new)
+        })
+    }
+
+    pub(crate) fn of_one(module: Arc<Module>) -> Self {
+        Code { calls: [(String::new(), Call { module, directory: ".".into(), fetched_for: None })].into() }
+    }
+
+    pub(crate) fn of_modules(
+        manifest: &str,
+        missing: Missing,
+        mut read: impl FnMut(&str, &str) -> Result<Arc<Module>, CodeError>,
+    ) -> Result<Self, CodeError> {
         let (Manifest::Bare(installed) | Manifest::Wrapped { modules: installed }) =
             serde_json::from_str(manifest).unwrap_or(Manifest::Bare(Vec::new()));
         let installed: HashMap<_, _> = installed.iter().map(|one| (&one.key, one)).collect();
@@ -68,7 +89,7 @@ impl Code {
         while let Some((key, directory, fetched_for)) = pending.pop() {
             let module = match parsed.get(&directory) {
                 Some(module) => module.clone(),
-                None => Arc::new(Module::parse(read(&key, &directory)?)?),
+                None => read(&key, &directory)?,
             };
             for (name, call) in module.of_kind("module") {
                 let inner = format!("{key}.{}", name.trim_start_matches("module.")).trim_start_matches('.').to_string();
@@ -80,6 +101,7 @@ impl Code {
                 let (place, fetched) = match (source.filter(|source| is_local(source)), installed.get(&inner)) {
                     (Some(source), _) => (joined(&directory, source), false),
                     (_, Some(installed)) => (joined(".", &installed.dir), !is_local(&installed.source)),
+                    _ if missing == Missing::IsLeftOut => continue,
                     _ => return refused(format!("{name} is not installed; run terraform init")),
                 };
                 pending.push((inner, place, fetched_for.clone().or(fetched.then(|| call.first().line()))));

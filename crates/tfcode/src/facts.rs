@@ -8,13 +8,12 @@ use serde_json::Value;
 use tfstate::{Object, Path, Segment, State};
 
 use crate::code::{Code, prefix};
+use crate::eval::{Evaluator, META_ARGUMENTS, Scope, World, literal};
 use crate::file::Line;
 use crate::lists::{ListFacts, arguments, list_facts};
 use crate::module::Layers;
-use crate::values::{Scope, Variables, as_text, literal};
-
-const META_ARGUMENTS: [&str; 7] =
-    ["count", "for_each", "depends_on", "provider", "lifecycle", "provisioner", "connection"];
+use crate::same::as_text;
+use crate::variables::Variables;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -104,8 +103,9 @@ impl Code {
         for object in state.managed() {
             instances.entry(object.address.resource.config_address()).or_default().push(object.attributes.value());
         }
+        let evaluator = Evaluator::new(World { code: Some(self), variables: Some(variables), ..World::default() });
         for (key, call) in &self.calls {
-            let scope = Scope { code: self, key, variables, each: None };
+            let Some(scope) = &evaluator.root().any_instance_of(key) else { continue };
             let is_in_use = key.is_empty() || instances.keys().any(|address| address.starts_with(&prefix(key)));
             for (name, layers) in &call.module.blocks {
                 let address = prefix(key) + name;
@@ -130,8 +130,8 @@ impl Code {
     }
 }
 
-fn resource(layers: &Layers, stored: &[Value], scope: Scope) -> ResourceFacts {
-    let value = |expression: &Expression| scope.value(expression);
+fn resource(layers: &Layers, stored: &[Value], scope: &Scope) -> ResourceFacts {
+    let value = |expression: &Expression| scope.value(expression).json();
     let written = |name: &str| layers.attribute(name).and_then(|(_, attribute)| value(&attribute.value));
     let is_set = |name: &&str| !META_ARGUMENTS.contains(name) && written(name) != Some(Value::Null);
     let sets: BTreeSet<String> = layers.names().into_iter().filter(is_set).map(String::from).collect();
@@ -191,11 +191,11 @@ fn ignored_path(expression: &Expression) -> Option<String> {
     Some(path.to_string())
 }
 
-fn ignore_tags(provider: &Layers, scope: Scope) -> Option<IgnoreTags> {
+fn ignore_tags(provider: &Layers, scope: &Scope) -> Option<IgnoreTags> {
     let block = *provider.nested("ignore_tags").first()?;
     let body = block.body.get_blocks("content").next().map_or(&block.body, |content| &content.body);
     let list = |name: &str| {
-        let list = body.get_attribute(name).and_then(|list| scope.value(&list.value)).unwrap_or_default();
+        let list = body.get_attribute(name).and_then(|list| scope.value(&list.value).json()).unwrap_or_default();
         list.as_array().into_iter().flatten().filter_map(as_text).filter(|text| !text.is_empty()).collect()
     };
     Some(IgnoreTags { keys: list("keys"), key_prefixes: list("key_prefixes") })

@@ -27,7 +27,7 @@ impl fmt::Display for Line {
 }
 
 /// It never quotes the code.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CodeError {
     #[error("{0}: {1}")]
     At(Line, String),
@@ -89,4 +89,12 @@ pub fn joined(directory: &str, path: &str) -> String {
         (_, rest) if rest.is_empty() => ".".into(),
         (_, rest) => rest,
     }
+}
+
+/// The way from one directory to a path. Both are absolute, or start at the same place.
+pub fn relative(directory: &str, path: &str) -> String {
+    let [from, to] =
+        [directory, path].map(|path| path.split('/').filter(|part| !["", "."].contains(part)).collect::<Vec<_>>());
+    let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
+    joined(".", &[&vec![".."; from.len() - shared][..], &to[shared..]].concat().join("/"))
 }

@@ -48,6 +48,8 @@ pub fn value(file: &File) -> Result<Value, CodeError> {
 
 /// The file's blocks, each with the offset at which it starts.
 pub fn blocks(file: &File) -> Result<Vec<(Block, usize)>, CodeError> {
+    // This one has a limit on nesting.
+    value(file)?;
     let whole: &RawValue = serde_json::from_str(&file.text).map_err(|error| not_json(file, &error))?;
     let mut blocks = Vec::new();
     for (kind, raw) in members(file, whole)? {
@@ -87,7 +89,7 @@ fn add_blocks(
     for object in objects(raw) {
         if labels == 0 {
             let mut block = header.clone();
-            block.body = body(file, object)?;
+            block.body = body(file, header.ident.as_str(), object)?;
             into.push((block, offset(file, object)));
             continue;
         }
@@ -100,13 +102,18 @@ fn add_blocks(
     Ok(())
 }
 
-fn body(file: &File, object: &RawValue) -> Result<Body, CodeError> {
+fn body(file: &File, parent: &str, object: &RawValue) -> Result<Body, CodeError> {
     let mut body = Body::new();
     for (name, raw) in members(file, object)? {
         let Ok(ident) = Ident::try_new(name.as_str()) else { continue };
-        if name == "dynamic" || NESTED_BLOCKS.contains(&name.as_str()) {
+        let is_block = match name.as_str() {
+            "backend" => parent == "terraform",
+            "content" => parent == "dynamic",
+            name => name == "dynamic" || NESTED_BLOCKS.contains(&name),
+        };
+        if is_block {
             let mut nested = Vec::new();
-            add_blocks(file, Block::new(ident), usize::from(name == "dynamic"), raw, &mut nested)?;
+            add_blocks(file, Block::new(ident), usize::from(name == "dynamic" || name == "backend"), raw, &mut nested)?;
             nested.into_iter().for_each(|(block, _)| body.push(block));
         } else {
             let too_deep = |_| CodeError::At(file.line_at(offset(file, raw)), "it is nested too deeply".into());

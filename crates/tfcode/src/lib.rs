@@ -2,18 +2,28 @@
 
 mod canonical;
 mod code;
+mod disk;
 pub mod edit;
+mod eval;
 mod facts;
 mod file;
 pub mod graph;
+mod in_memory;
 mod json;
 mod lists;
 mod module;
+mod repairs;
+pub mod roots;
+mod same;
 mod syntax;
-mod values;
+mod trace;
+mod variables;
+mod writing;
 
 pub use code::Code;
+pub use disk::{Disk, Files};
 pub use facts::{Facts, IgnoreTags, ResourceFacts};
-pub use file::{CodeError, File, Line, MAX_FILE_BYTES, files_to_load, joined};
+pub use file::{CodeError, File, Line, MAX_FILE_BYTES, files_to_load, joined, relative};
+pub use in_memory::InMemory;
 pub use lists::{ListFacts, may_include};
-pub use values::Variables;
+pub use variables::Variables;

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tfstate::value::is_zero;
 
+use crate::eval::Scope;
 use crate::module::Layers;
-use crate::values::{Each, Scope, as_text};
+use crate::same::as_text;
 
 /// Of a list that the code sets as a whole. With neither flag, the code and the state have the same items.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,7 +44,7 @@ pub fn may_include(written: &Value, value: &Value) -> bool {
 }
 
 /// `None` unless the code is known to set the list. `stored` has the attributes of each instance.
-pub(crate) fn list_facts(layers: &Layers, name: &str, stored: &[Value], scope: Scope) -> Option<ListFacts> {
+pub(crate) fn list_facts(layers: &Layers, name: &str, stored: &[Value], scope: &Scope) -> Option<ListFacts> {
     let mut written = items_in_code(layers, name, scope)?;
     // An item of which little is known would take the place of any other, so it chooses last.
     written.sort_by_key(|item| Reverse(item.as_object().map_or(usize::from(!item.is_null()), |fields| fields.len())));
@@ -65,13 +66,13 @@ pub(crate) fn list_facts(layers: &Layers, name: &str, stored: &[Value], scope: S
 }
 
 /// Null stands for what can't be worked out.
-fn items_in_code(layers: &Layers, name: &str, scope: Scope) -> Option<Vec<Value>> {
+fn items_in_code(layers: &Layers, name: &str, scope: &Scope) -> Option<Vec<Value>> {
     let blocks = layers.nested(name);
     if blocks.is_empty() {
         let expression = &layers.attribute(name)?.1.value;
         return match expression.as_array() {
-            Some(items) => Some(items.iter().map(|item| scope.value(item).unwrap_or_default()).collect()),
-            None => scope.value(expression)?.as_array().cloned(),
+            Some(items) => Some(items.iter().map(|item| scope.value(item).json().unwrap_or_default()).collect()),
+            None => scope.value(expression).json()?.as_array().cloned(),
         };
     }
     let each = blocks.into_iter().map(|block| match block.has_ident("dynamic") {
@@ -82,22 +83,16 @@ fn items_in_code(layers: &Layers, name: &str, scope: Scope) -> Option<Vec<Value>
     Some(each.collect::<Option<Vec<_>>>()?.concat()).filter(|items| !items.is_empty())
 }
 
-fn expanded(dynamic: &Block, name: &str, scope: Scope) -> Option<Vec<Value>> {
+fn expanded(dynamic: &Block, name: &str, scope: &Scope) -> Option<Vec<Value>> {
     let content = &dynamic.body.get_blocks("content").next()?.body;
     let iterator = dynamic.body.get_attribute("iterator").and_then(|one| one.value.as_variable());
     let name = iterator.map_or(name, |iterator| iterator.as_str());
-    let item =
-        |key: Option<&str>, value: &Value| arguments(content, Scope { each: Some(Each { name, key, value }), ..scope });
-    match scope.value(&dynamic.body.get_attribute("for_each")?.value)? {
-        // The key of a set's element is its value and that of a list's is its index, and here the two look alike.
-        Value::Array(values) => Some(values.iter().map(|value| item(None, value)).collect()),
-        Value::Object(entries) => Some(entries.iter().map(|(key, value)| item(Some(key), value)).collect()),
-        _ => None,
-    }
+    let elements = scope.value(&dynamic.body.get_attribute("for_each")?.value).pairs()?;
+    Some(elements.into_iter().map(|(key, value)| arguments(content, &scope.with_element(name, key, value))).collect())
 }
 
-pub(crate) fn arguments(body: &Body, scope: Scope) -> Value {
-    let given = body.attributes().map(|one| (one.key.as_str(), scope.value(&one.value).unwrap_or_default()));
+pub(crate) fn arguments(body: &Body, scope: &Scope) -> Value {
+    let given = body.attributes().map(|one| (one.key.as_str(), scope.value(&one.value).json().unwrap_or_default()));
     Value::Object(given.map(|(name, value)| (name.into(), value)).collect())
 }
 

@@ -1,6 +1,7 @@
 //! The blocks of one directory, with override files laid over the rest.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use hcl_edit::structure::{Attribute, Block, Body};
 
@@ -11,22 +12,32 @@ use crate::syntax::{Declared, declared};
 pub struct Module {
     /// By name. Blocks with no labels, such as `locals`, share one.
     pub blocks: BTreeMap<String, Layers>,
+    /// Each local's block, and its position there.
+    locals: HashMap<String, (Arc<Declared>, usize)>,
 }
 
 /// A block, and then its overrides in order.
 #[derive(Default)]
-pub struct Layers(pub Vec<Declared>);
+pub struct Layers(pub Vec<Arc<Declared>>);
 
 impl Module {
-    pub fn parse(mut files: Vec<File>) -> Result<Self, CodeError> {
-        files.sort_by_key(File::is_override);
+    pub fn parse(files: Vec<File>) -> Result<Self, CodeError> {
+        let each = files.into_iter().map(|file| declared(Arc::new(file)));
+        Ok(Module::of(each.collect::<Result<Vec<_>, _>>()?.concat()))
+    }
+
+    pub fn of(mut blocks: Vec<Arc<Declared>>) -> Self {
+        blocks.sort_by_key(|one| one.file.is_override());
         let mut module = Module::default();
-        for file in files {
-            for one in declared(file)? {
-                module.blocks.entry(one.name()).or_default().0.push(one);
+        for one in blocks {
+            for (position, part) in one.block.body.iter().enumerate().filter(|_| one.block.has_ident("locals")) {
+                module
+                    .locals
+                    .extend(part.as_attribute().map(|local| (local.key.as_str().into(), (one.clone(), position))));
             }
+            module.blocks.entry(one.name()).or_default().0.push(one);
         }
-        Ok(module)
+        module
     }
 
     pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = (&String, &Layers)> {
@@ -34,7 +45,8 @@ impl Module {
     }
 
     pub fn local(&self, name: &str) -> Option<(&Declared, &Attribute)> {
-        self.blocks.get("locals")?.attribute(name)
+        let (declared, position) = self.locals.get(name)?;
+        Some((declared, declared.block.body.get(*position)?.as_attribute()?))
     }
 }
 
@@ -53,13 +65,13 @@ impl Layers {
     }
 
     pub fn attribute(&self, name: &str) -> Option<(&Declared, &Attribute)> {
-        self.0.iter().rev().find_map(|one| Some((one, one.block.body.get_attribute(name)?)))
+        self.0.iter().rev().find_map(|one| Some((&**one, one.block.body.get_attribute(name)?)))
     }
 
     /// The layer whose word on an attribute or nested block stands.
     pub fn setting(&self, name: &str) -> Option<&Declared> {
         let sets = |body: &Body| body.has_attribute(name) || !blocks_named(body, name).is_empty();
-        self.0.iter().rev().find(|one| sets(&one.block.body))
+        self.0.iter().rev().map(|one| &**one).find(|one| sets(&one.block.body))
     }
 
     pub fn nested(&self, name: &str) -> Vec<&Block> {

@@ -7,15 +7,13 @@ use hcl_edit::structure::{Block, Body};
 
 use crate::file::{CodeError, File, Line};
 use crate::json;
-
-/// The parser recurses, and real code stays far below this.
-const MAX_NESTING: usize = 100;
+use crate::repairs::repaired;
 
 /// A top-level block.
 pub struct Declared {
     pub file: Arc<File>,
     pub block: Block,
-    start: usize,
+    pub start: usize,
 }
 
 impl Declared {
@@ -41,41 +39,22 @@ impl Declared {
     }
 }
 
-pub fn declared(file: File) -> Result<Vec<Declared>, CodeError> {
+pub fn declared(file: Arc<File>) -> Result<Vec<Arc<Declared>>, CodeError> {
     let with_start = |block: Block| {
         let start = block.span().map_or(0, |span| span.start);
         (block, start)
     };
     let blocks = match file.is_json() {
-        true => check_nesting(&file).and_then(|()| json::blocks(&file))?,
+        true => json::blocks(&file)?,
         false => body(&file)?.into_blocks().map(with_start).collect(),
     };
-    let file = Arc::new(file);
-    Ok(blocks.into_iter().map(|(block, start)| Declared { file: file.clone(), block, start }).collect())
+    Ok(blocks.into_iter().map(|(block, start)| Arc::new(Declared { file: file.clone(), block, start })).collect())
 }
 
+/// The parser has limits of its own on nesting.
 pub fn body(file: &File) -> Result<Body, CodeError> {
-    check_nesting(file)?;
-    file.text.parse().map_err(|error: hcl_edit::parser::Error| {
+    let parsed = file.text.parse().or_else(|error| repaired(&file.text).map_or(Err(error), |text| text.parse()));
+    parsed.map_err(|error: hcl_edit::parser::Error| {
         CodeError::At(file.line_at(error.location().offset()), error.message().replace('\n', "; "))
     })
-}
-
-/// Brackets in strings and comments count too, so the count starts again at each block's end.
-fn check_nesting(file: &File) -> Result<(), CodeError> {
-    let mut depth = 0usize;
-    let mut previous = b'\n';
-    for (at, byte) in file.text.bytes().enumerate() {
-        depth = match byte {
-            b'}' if previous == b'\n' => 0,
-            b'(' | b'[' | b'{' => depth + 1,
-            b')' | b']' | b'}' => depth.saturating_sub(1),
-            _ => depth,
-        };
-        if depth > MAX_NESTING {
-            return Err(CodeError::At(file.line_at(at), format!("it is nested past the limit of {MAX_NESTING}")));
-        }
-        previous = byte;
-    }
-    Ok(())
 }

@@ -21,8 +21,8 @@ pub struct Checkout {
     /// Where the root module is kept. `None` for one that Terragrunt fetched.
     pub source: Option<PathBuf>,
     /// Where commands are run.
-    directory: PathBuf,
-    pub(super) command: Option<&'static str>,
+    pub directory: PathBuf,
+    pub command: Option<&'static str>,
 }
 
 fn text(path: &Path) -> String {

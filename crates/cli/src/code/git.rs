@@ -17,10 +17,16 @@ fn git(directory: &Path, arguments: &[&str]) -> Option<String> {
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
+/// The top of the repository around a directory.
+pub fn top(directory: &Path) -> Option<PathBuf> {
+    let has_git = |folder: &&Path| folder.join(".git").exists();
+    directory.canonicalize().ok()?.ancestors().find(has_git).map(PathBuf::from)
+}
+
 impl WorkTree {
     /// `None` outside a repository, or without git.
     pub fn around(directory: &Path) -> Option<Self> {
-        let root = Path::new(&git(directory, &["rev-parse", "--show-toplevel"])?).canonicalize().ok()?;
+        let root = top(directory)?;
         let url = git(directory, &["config", "--get", "remote.origin.url"]).and_then(|remote| web_url(&remote));
         Some(WorkTree { root, url, commit: git(directory, &["rev-parse", "HEAD"])? })
     }

@@ -1,8 +1,10 @@
 //! The variables that an apply was given, from wherever Terraform takes them.
 
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use tfcode::roots::Input;
 use tfcode::{File, Variables};
 
 #[derive(Default)]
@@ -14,15 +16,22 @@ pub struct Inputs {
     pub names: Vec<String>,
     /// Every `-var` and `-var-file`, in order.
     pub arguments: Vec<String>,
+    /// The same, after every `TF_VAR_`. A file's path is as it was given.
+    pub given: Vec<Input>,
+}
+
+/// A device or a pipe has no length, so the limit is on what is read.
+pub fn read_bytes(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match std::fs::File::open(path)?.take(tfcode::MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 {
+        length if length > tfcode::MAX_FILE_BYTES => Err(std::io::Error::other("it is larger than the limit of 64 MB")),
+        _ => Ok(bytes),
+    }
 }
 
 pub fn read_file(directory: &Path, path: &str) -> Result<File> {
     let whole = directory.join(path);
-    let bytes = std::fs::metadata(&whole).and_then(|about| match about.len() > tfcode::MAX_FILE_BYTES {
-        true => Err(std::io::Error::other("it is larger than the limit of 64 MB")),
-        false => std::fs::read(&whole),
-    });
-    Ok(File::new(path.into(), &bytes.with_context(|| format!("could not read {}", whole.display()))?))
+    Ok(File::new(path.into(), &read_bytes(&whole).with_context(|| format!("could not read {}", whole.display()))?))
 }
 
 /// Of the files in a directory, in order.
@@ -53,12 +62,13 @@ impl Inputs {
             if let Some((name, value)) = name.to_str().and_then(|name| name.strip_prefix("TF_VAR_")).zip(value.to_str())
             {
                 inputs.variables.add_text(name, value);
+                inputs.given.push(Input::Exported { name: name.into(), text: value.into() });
             }
         }
         let names = file_names(directory)?;
         let usual = names.iter().filter(|name| name.trim_end_matches(".json") == "terraform.tfvars");
         for name in usual.chain(names.iter().filter(|name| name.trim_end_matches(".json").ends_with(".auto.tfvars"))) {
-            inputs.variables.add_file(&read_file(directory, name)?)?;
+            inputs.variables.add_file(read_file(directory, name)?)?;
         }
         let all = with_environment(command, arguments);
         let mut words = all.iter().map(String::as_str);
@@ -68,7 +78,8 @@ impl Inputs {
             match flag.strip_prefix('-').map(|name| name.trim_start_matches('-')) {
                 Some("var-file") => {
                     let path = value()?;
-                    inputs.variables.add_file(&read_file(directory, path)?)?;
+                    inputs.variables.add_file(read_file(directory, path)?)?;
+                    inputs.given.push(Input::VarFile(path.into()));
                     inputs.arguments.push(format!("-var-file={path}"));
                     inputs.var_files.push(path.into());
                 }
@@ -77,6 +88,7 @@ impl Inputs {
                     inputs.variables.add_text(name, text);
                     inputs.arguments.push(format!("-var={name}={text}"));
                     inputs.names.push(name.into());
+                    inputs.given.push(Input::Flag { name: name.into(), text: text.into() });
                 }
                 _ => {}
             }

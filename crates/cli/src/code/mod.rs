@@ -1,13 +1,21 @@
 //! Finds and reads the user's code.
 
 mod checkout;
+mod environments;
 mod git;
 mod graph;
 mod inputs;
+mod planner;
+mod repository;
 mod saved_plan;
 mod terragrunt;
+mod writing;
 
 pub use checkout::Checkout;
+pub use environments::{Lookup, Placed};
 pub use graph::caller_account;
 pub use inputs::with_environment;
+pub use planner::TerraformPlanner;
+pub use repository::WorkingCopy;
 pub use saved_plan::{SavedPlan, is_saved_plan};
+pub use writing::{Written, replace_file};

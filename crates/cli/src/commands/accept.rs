@@ -1,100 +1,127 @@
 //! `accept`.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, bail};
-use render::clean;
+use anyhow::Result;
+use render::{PullRequest, clean};
+use rules::counted;
+use rules::mask::Secrets;
+use rules::repair::proof::Planned;
 use rules::repair::{edits_are_made, outcome};
 use serde_json::json;
-use tfcode::edit::{Edited, Editor};
-use warden::repair::{self, Accepted, Selection};
+use tfcode::edit::Edited;
+use tfcode::{Files, joined, relative};
+use warden::repair::{self, Accepted, ProvedEdits, Repository, Selection};
 
 use super::tasks::{self, Words};
 use crate::app::App;
-use crate::args::Accept;
-use crate::code::Checkout;
+use crate::args::{Accept, Format};
+use crate::code::{Checkout, Lookup, Placed, TerraformPlanner, WorkingCopy, Written};
 use crate::output::Output;
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+const WORDS: Words = Words { planned: "To accept", done: "In the code" };
 
-pub async fn accept(
-    mut app: App,
-    Accept { state, code, addresses, plugins, apply, arguments }: &Accept,
-) -> Result<Output> {
-    let checkout = Checkout::open(code, arguments)?;
-    let Some(source) = &checkout.source else {
-        bail!(
-            "Terragrunt fetched this code; edit its source, or the inputs in {}",
-            code.join("terragrunt.hcl").display()
-        )
-    };
+pub async fn accept(mut app: App, arguments: &Accept, format: Format) -> Result<Output> {
+    let Accept { state, code, addresses, plugins, apply, .. } = arguments;
+    let mut checkout = Checkout::open(code, &arguments.arguments)?;
+    let project = if *apply { Some(checkout.project()?) } else { checkout.project().ok() };
     app.working = Some(checkout.working.clone());
-    let project = checkout.project().ok().filter(|project| project.is_for(state));
     app.with_table(state, project.and_then(|project| project.lock_table));
     let deployment = &app.deployment().await;
     let scanner = app.scanner(plugins, deployment).await?;
-    let describe = |loaded: &_| checkout.describe(loaded);
-    let selection = Selection { state, addresses, deployment, code: Some(&describe) };
-    let mut editor = Editor::new(&checkout.code, &checkout.inputs.variables);
-    let Accepted { mut report, mut tasks, secrets } = repair::accept(&scanner, &selection, &mut editor).await?;
+    let copy = WorkingCopy::around(&checkout.directory, checkout.command == Some("terragrunt"))?;
+    let files = Files::new(&copy);
+    let placed = Lookup::new(&copy, &scanner.env, deployment).place(&files, &checkout, state).await?;
+    if !placed.implied_var_files.is_empty() {
+        let implied = placed.implied_var_files.iter().map(|path| format!("-var-file={path}"));
+        checkout = Checkout::open(code, &implied.chain(arguments.arguments.clone()).collect::<Vec<_>>())?;
+    }
 
-    let files: Vec<_> = editor.finish().into_iter().map(|edited| (place(source, &edited), edited)).collect();
-    let diff: String =
-        files.iter().map(|(path, edited)| diff(path, edited, |line| secrets.hide_in_error(line))).collect();
-    if *apply {
-        let contents = files.iter().map(|(path, edited)| contents(path, edited)).collect::<Result<Vec<_>>>()?;
-        for ((path, _), bytes) in files.iter().zip(contents) {
-            replace(path, &bytes).with_context(|| format!("could not write {}", path.display()))?;
+    let describe = |loaded: &_| checkout.describe(loaded);
+    let mut accepted =
+        repair::accept(&scanner, &Selection { state, addresses, deployment, code: Some(&describe) }).await?;
+    let repository = Repository { files: &files, environment: &placed.own, others: &placed.others };
+    let mut edits = ProvedEdits { files: accepted.edit(&repository), plan: None };
+    if *apply && accepted.tasks.iter().any(|task| task.reason.is_none()) {
+        let mut settings = app.settings_for_terraform();
+        settings.extend(placed.own.workspace.clone().map(|name| ("TF_WORKSPACE", name)));
+        let program = checkout.command.unwrap_or(if arguments.tofu { "tofu" } else { "terraform" });
+        let planner = TerraformPlanner {
+            copy: &copy,
+            program,
+            directory: &checkout.directory,
+            arguments: &checkout.inputs.arguments,
+            settings,
+        };
+        edits = accepted.prove(&repository, &planner).await?;
+        Written::all(&copy, &edits.files)?.keep();
+    }
+    if *apply || edits.files.is_empty() {
+        edits_are_made(&mut accepted.tasks, &mut accepted.report);
+    }
+    let as_given =
+        |edited: &Edited| joined(&checkout.directory.to_string_lossy(), &relative(&placed.own.directory, &edited.path));
+    let paths: Vec<_> = edits.files.iter().map(as_given).collect();
+    output(&accepted, &edits, &paths, &placed, arguments, format)
+}
+
+fn diff(path: &str, edited: &Edited, secrets: &Secrets) -> String {
+    let lines = tfcode::edit::diff(edited, &|name, text| secrets.hide_in_code(name, text));
+    let body: String = lines.iter().map(|line| clean(line) + "\n").collect();
+    format!("--- {0}\n+++ {0}\n{body}\n", clean(path))
+}
+
+/// In whole sentences, with none of the user's text.
+fn proof(edits: &ProvedEdits, others: usize) -> String {
+    let elsewhere = match others {
+        0 => "The repository has no other environment.".into(),
+        _ => "No other environment's code comes out differently.".to_string(),
+    };
+    match &edits.plan {
+        _ if edits.files.is_empty() => "No file needs an edit that tfwarden can make.".into(),
+        None => "Nothing was changed. Add --apply to prove these edits by a plan, and write them.".into(),
+        Some(plan) => {
+            let imports = (plan.imports() > 0).then(|| format!(" It imports {}.", counted(plan.imports(), "resource")));
+            let rest = match plan.changed().len() {
+                0 => "It changes nothing.".into(),
+                count => format!("It still changes {}:", counted(count, "resource")),
+            };
+            format!(
+                "{elsewhere} A plan of the edited code no longer undoes what was taken in.{} {rest}",
+                imports.unwrap_or_default()
+            )
         }
     }
-    if *apply || files.is_empty() {
-        edits_are_made(&mut tasks, &mut report);
-    }
-    let last = match (files.is_empty(), apply) {
-        (true, _) => "",
-        (_, true) => "The code was edited. Run a plan, and apply it to bring the state up to date.\n",
-        (_, false) => "Nothing was changed. Add --apply to write these edits.\n",
+}
+
+fn output(
+    accepted: &Accepted,
+    edits: &ProvedEdits,
+    paths: &[String],
+    placed: &Placed,
+    arguments: &Accept,
+    format: Format,
+) -> Result<Output> {
+    let Accepted { report, tasks, left, secrets, .. } = accepted;
+    let is_markdown = format == Format::Markdown;
+    let each = edits.files.iter().zip(paths);
+    let diff: String =
+        each.map(|(edited, path)| diff(if is_markdown { &edited.path } else { path }, edited, secrets)).collect();
+    let proof = proof(edits, placed.others.len());
+    let still_planned = edits.plan.as_ref().filter(|_| !paths.is_empty()).map(Planned::changed).unwrap_or_default();
+    let text = if is_markdown {
+        let tasks = tasks.iter().chain(left).collect();
+        PullRequest { state: &arguments.state, tasks, diff: &diff, proof: &proof, still_planned: &still_planned }
+            .markdown()
+    } else {
+        let mut text: String =
+            placed.implied_var_files.iter().map(|path| format!("With -var-file={}\n\n", clean(path))).collect();
+        text += &(tasks::listed(tasks, WORDS) + &tasks::left(left) + &diff + &tasks::ending(tasks, report, WORDS));
+        if !paths.is_empty() {
+            text += &format!("{}\n", proof.replace(". ", ".\n"));
+            text.extend(still_planned.iter().map(|address| format!("  {}\n", clean(address))));
+        }
+        text
     };
-    let words = Words { planned: "To accept", done: "In the code" };
-    let text = tasks::listed(&tasks, words) + &diff + &tasks::ending(&tasks, &report, words) + last;
-    let paths: Vec<_> = files.iter().map(|(path, _)| path).collect();
-    let extra = json!({"accepts": tasks, "applied": apply, "files": paths, "diff": diff});
-    Ok(Output::new(&report, extra, text)?.exiting(outcome(&tasks, &report)))
-}
-
-fn place(source: &Path, edited: &Edited) -> PathBuf {
-    source.join(&edited.path).components().collect()
-}
-
-/// It has no lines of context, since any line of code may hold a secret.
-fn diff(path: &Path, Edited { before, after, .. }: &Edited, hide: impl Fn(&str) -> String) -> String {
-    let lines = similar::TextDiff::from_lines(before.as_deref().unwrap_or_default(), after);
-    let mut text = format!("--- {0}\n+++ {0}\n", clean(&path.to_string_lossy()));
-    for hunk in lines.unified_diff().context_radius(0).iter_hunks() {
-        text += &format!("{}\n", hunk.header());
-        text.extend(
-            hunk.iter_changes().map(|change| format!("{}{}\n", change.tag(), clean(&hide(change.value().trim_end())))),
-        );
-    }
-    text + "\n"
-}
-
-/// What to write, if the file is still the one that was read. Under Terragrunt, that was a copy.
-fn contents(path: &Path, Edited { before, after, .. }: &Edited) -> Result<Vec<u8>> {
-    let bytes = std::fs::read(path).unwrap_or_default();
-    let mark = if bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { &[] };
-    if bytes[mark.len()..] != *before.as_deref().unwrap_or_default().as_bytes() {
-        bail!("{} is not the code that was read, or is not UTF-8, so nothing was written", path.display());
-    }
-    Ok([mark, after.as_bytes()].concat())
-}
-
-/// The file is whole at every moment, and keeps its permissions and any link to it.
-fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let Ok(real) = path.canonicalize() else { return Ok(std::fs::write(path, bytes)?) };
-    let mut new = tempfile::NamedTempFile::new_in(real.parent().context("it has no directory")?)?;
-    new.write_all(bytes)?;
-    new.as_file().set_permissions(real.metadata()?.permissions())?;
-    Ok(new.persist(real).map(drop)?)
+    let planned = edits.plan.as_ref().map(|plan| json!({"still_changes": plan.changed(), "imports": plan.imports()}));
+    let extra = json!({"accepts": tasks, "left": left, "applied": arguments.apply, "files": paths, "diff": diff, "proof": planned});
+    Ok(Output::new(report, extra, text)?.exiting(outcome(tasks, report)))
 }

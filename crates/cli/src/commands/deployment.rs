@@ -92,7 +92,7 @@ pub async fn report(app: &App, path: &Path) -> Result<Output> {
     let page = render::page(name, &overview, &Estate::new(&env.config, &index))?;
     let text = match path.as_os_str() == "-" {
         true => page,
-        false => std::fs::write(path, page)
+        false => crate::code::replace_file(path, page.as_bytes())
             .map(|()| format!("Wrote {}.\n{}", path.display(), coverage_lines(&overview)))
             .with_context(|| format!("could not write {}", path.display()))?,
     };

@@ -11,6 +11,7 @@ pub mod record;
 pub mod restore;
 pub mod revert;
 pub mod review;
+pub mod roots;
 pub mod scan;
 pub mod states;
 mod tasks;

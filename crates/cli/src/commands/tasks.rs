@@ -1,6 +1,6 @@
 //! How `revert` and `accept` show what they do.
 
-use render::clean;
+use render::{clean, what_an_apply_does};
 use rules::repair::{Task, TaskOutcome};
 use rules::{Change, Report, counted};
 
@@ -30,16 +30,23 @@ fn shown_changes(task: &Task) -> &[Change] {
 }
 
 pub fn listed<'a>(tasks: impl IntoIterator<Item = &'a Task>, words: Words) -> String {
-    let entry = |task: &Task| {
-        let mut lines = vec![format!("{}: {}", words.heading(task.outcome), clean(&task.address))];
-        lines.extend(shown_changes(task).iter().map(|change| format!("    {}", style().change(change))));
-        if let Some(reason) = &task.reason {
-            lines.push(format!("  {}", clean(reason)));
-            lines.extend(task.next_steps.iter().flat_map(|step| style().step(step, "  ")));
-        }
-        lines.join("\n") + "\n\n"
-    };
-    tasks.into_iter().map(entry).collect()
+    tasks.into_iter().map(|task| entry(words.heading(task.outcome), task)).collect()
+}
+
+/// The changes that count as no drift.
+pub fn left(tasks: &[Task]) -> String {
+    tasks.iter().map(|task| entry("Left", task)).collect()
+}
+
+fn entry(heading: &str, task: &Task) -> String {
+    let mut lines = vec![format!("{heading}: {}", clean(&task.address))];
+    lines.extend(shown_changes(task).iter().map(|change| format!("    {}", style().change(change))));
+    if let Some(reason) = &task.reason {
+        lines.push(format!("  {}", clean(reason)));
+        lines.extend(what_an_apply_does(task).map(|sentence| format!("  {sentence}")));
+        lines.extend(task.next_steps.iter().flat_map(|step| style().step(step, "  ")));
+    }
+    lines.join("\n") + "\n\n"
 }
 
 /// What could not be read, and a line that sums up.

@@ -7,6 +7,7 @@ use tfstate::value::is_zero;
 use tfstate::{Step, Type};
 
 use crate::compare::policy;
+use crate::harmless::is_harmless_variable;
 use crate::resource_types;
 
 pub const MASK: &str = "(sensitive)";
@@ -117,6 +118,9 @@ impl<'a> NodeBuilder<'a> {
                 }
                 let entry = |(key, value): (&String, _)| {
                     let mut inner = self.descend(Some(key), &ANYTHING);
+                    let is_a_variable = self.path.ends_with("variables") && matches!(ty, Type::Map(_));
+                    inner.hidden &=
+                        !(is_a_variable && Value::as_str(value).is_some_and(|text| is_harmless_variable(key, text)));
                     inner.hidden |= resource_types::sounds_secret(key)
                         || (*ty == Type::Dynamic && resource_types::holds_secrets("", key));
                     (key.clone(), inner.build(value, ty.member(key)))

@@ -30,6 +30,18 @@ impl StateSettings {
         NextStep::run(&purpose, Tool::Terraform, line)
     }
 
+    /// It only previews.
+    pub fn accept_step(&self, state: &Location, address: &str) -> NextStep {
+        let url = state.to_string();
+        let mut arguments =
+            vec!["accept", &url, "--code", self.directory.as_deref().unwrap_or("."), "--address", address];
+        let var_files: Vec<_> = self.var_files.iter().map(|file| format!("-var-file={file}")).collect();
+        arguments.extend((!var_files.is_empty()).then_some("--"));
+        arguments.extend(var_files.iter().map(String::as_str));
+        let place = if self.directory.is_some() { "" } else { ", run this beside the code" };
+        NextStep::tfwarden(&format!("To accept it{place}"), &arguments)
+    }
+
     /// With no `items`, it only previews.
     pub fn revert_step(&self, state: &Location, address: &str, items: &[&str]) -> NextStep {
         let url = state.to_string();

@@ -83,9 +83,9 @@ pub fn next_steps(
         next.retain(|step| step.command.is_some());
         next.push(revert);
     }
-    next.push(match serious.iter().all(|one| one.extra_in.is_some_and(|list| list.look_up.is_some())) {
-        true => NextStep::by_hand("To accept it, import it into a state, or add an ignore rule for this attribute."),
-        false => step("To accept it, add it to the code and run", &refresh),
+    next.push(match resource.state.to_string().as_str() {
+        "-" => NextStep::by_hand("To accept it, add it to the code."),
+        _ => settings.accept_step(resource.state, resource.address),
     });
     next
 }

@@ -48,13 +48,15 @@ impl Finding {
     /// The same drift, once a state has taken it in. Its id stays.
     pub fn absorbed_in(mut self, serial: u64) -> Self {
         self.message += &format!(" An apply took it into the state at serial {serial}, and it is still in the cloud.");
+        let accept = self.next_steps.iter().find(|step| step.tool == Tool::TfwardenAccept).cloned();
         // What was said of Terraform's own commands no longer holds.
         self.next_steps.retain(|step| matches!(step.tool, Tool::AwsCli | Tool::Tfwarden | Tool::TfwardenRevert));
         if self.next_steps.is_empty() {
             self.next_steps
                 .push("To revert it, undo it in the cloud, or put the right value in the code and apply.".into());
         }
-        self.next_steps.push("To accept it, make sure that the code asks for it, and acknowledge this finding.".into());
+        self.next_steps.extend(accept);
+        self.next_steps.push("If the code asks for it, acknowledge this finding.".into());
         Finding { status: Status::Absorbed, absorbed_serial: Some(serial), ..self }
     }
 

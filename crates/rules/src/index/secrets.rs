@@ -7,7 +7,7 @@ use tfstate::{Mode, Object, Path, Segment, State};
 use crate::KeyedHasher;
 use crate::compare::has_values;
 use crate::finding::SecretPlace;
-use crate::mask::has_harmless_shape;
+use crate::harmless::has_harmless_shape;
 use crate::object::{name_for_secrets, text};
 use crate::resource_types::{ESTATE, KnownSecret, SECRETS};
 

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use super::harmless::is_plain_word;
 use crate::compare::node::MASK;
+use crate::harmless::is_plain_word;
 
 /// Longer than any template that AWS takes inline.
 const MAX_YAML_BYTES: usize = 1 << 20;

@@ -2,12 +2,10 @@
 
 mod changes;
 mod documents;
-mod harmless;
 mod place;
 pub(crate) mod secrets;
 mod sentences;
 
 pub(crate) use changes::changes;
-pub(crate) use harmless::has_harmless_shape;
 pub(crate) use place::Place;
 pub use secrets::{Secrets, hide_values_in};

@@ -5,9 +5,9 @@ use serde_json::Value;
 use tfstate::{Path, Segment};
 
 use super::documents::{shown_url, structure_of, url_in};
-use super::harmless::{has_harmless_shape, holds_a_credential, is_arn, is_plain_prose, looks_random};
 use crate::compare::node::MASK;
 use crate::compare::policy::is_policy;
+use crate::harmless::{has_harmless_shape, holds_a_credential, is_arn, is_plain_prose, looks_random};
 use crate::resource_types::{SECRETS, holds_secrets, sounds_secret};
 
 /// Documents within documents are followed this deep.

@@ -10,6 +10,8 @@ use tfstate::{Document, Object, Schema, State, Step, Type};
 
 use super::place::Place;
 use crate::compare::node::{Known, MASK, NodeBuilder};
+use crate::harmless::{has_harmless_shape, holds_a_credential, looks_random};
+use crate::resource_types::sounds_secret;
 
 /// Shorter secrets, such as a flag set to "on", are hidden only where they are a whole value or word.
 const DISTINCTIVE: usize = 6;
@@ -31,7 +33,7 @@ struct Needles {
 
 impl Needles {
     fn add(&mut self, value: &Value) {
-        for text in strings(value) {
+        for text in strings(value).into_iter().filter(|text| !["true", "false"].contains(text)) {
             // A secret that is a JSON document can leak one field at a time.
             if let Ok(document @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
                 self.values
@@ -158,6 +160,29 @@ impl Secrets {
 
     fn hide_key(&self, key: &str) -> String {
         if key.len() >= DISTINCTIVE { self.marked.hide(key) } else { key.into() }
+    }
+
+    /// For a text in someone's code, which no state need hold. `name` is what it is given to.
+    pub fn hide_in_code(&self, name: &str, text: &str) -> String {
+        let is_suspected = self.suspected.values.contains(text) || holds_a_credential(text) || looks_random(text);
+        let is_named_as_one = sounds_secret(name) || name.ends_with("_wo");
+        if is_named_as_one || (is_suspected && !has_harmless_shape(text)) {
+            MASK.into()
+        } else {
+            self.hide_in_text(text)
+        }
+    }
+
+    /// Whether `hide_in_code` would hide any of it.
+    pub fn may_be_in(&self, name: &str, value: &Value) -> bool {
+        match value {
+            Value::String(text) => self.hide_in_code(name, text) != *text,
+            Value::Array(items) => items.iter().any(|item| self.may_be_in(name, item)),
+            Value::Object(entries) => {
+                sounds_secret(name) || entries.iter().any(|(key, inner)| self.may_be_in(key, inner))
+            }
+            _ => sounds_secret(name),
+        }
     }
 
     pub fn hide_in_error(&self, text: &str) -> String {

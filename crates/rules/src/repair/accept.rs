@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
+use tfcode::ResourceFacts;
 use tfcode::edit::{NewResource, Update};
 use tfstate::value::is_zero;
 use tfstate::{Path, Schema};
@@ -11,7 +12,7 @@ use super::child_resource::Child;
 use super::patch::{Towards, patched};
 use super::unread::Unread;
 use crate::compare::comparison::{Comparison, attribute};
-use crate::compare::difference::Difference;
+use crate::compare::difference::{Difference, Undo};
 use crate::compare::node::{Known, MASK, Node, NodeBuilder};
 use crate::drift::classify::{Classified, Context};
 use crate::mask::changes;
@@ -34,6 +35,12 @@ pub enum Refusal {
     ReadOnly,
     #[error("It needs a resource of its own, of a kind that tfwarden does not write.")]
     NoSuchResource,
+    #[error(
+        "Such a change is routine, as an autoscaler's is, so it is not written. Add it to ignore_changes to keep it."
+    )]
+    Routine,
+    #[error("The code ignores it.")]
+    Ignored,
     #[error(transparent)]
     Unread(Unread),
 }
@@ -41,9 +48,18 @@ pub enum Refusal {
 pub struct AcceptStep {
     pub differences: Vec<Classified>,
     pub edit: Result<Edit, Refusal>,
+    /// As far as can be told without a plan.
+    pub next_apply_undoes: bool,
 }
 
-/// One for each attribute and each new resource. What is only `info` is in none.
+impl Refusal {
+    /// Whether it is about a change that counts as no drift.
+    pub fn is_of_no_drift(self) -> bool {
+        matches!(self, Refusal::Routine | Refusal::Ignored)
+    }
+}
+
+/// One for each attribute and each new resource.
 pub fn steps(
     context: &Context,
     now: &Comparison,
@@ -52,13 +68,16 @@ pub fn steps(
     gaps: &[Gap],
 ) -> Vec<AcceptStep> {
     let facts = context.resource_facts(now.object);
+    let twins = unreported_flags(now, &differences, facts);
     let mut steps = Vec::new();
     let mut grouped = BTreeMap::<_, Vec<_>>::new();
-    for one in differences.into_iter().filter(|one| one.severity > Severity::Info) {
+    for one in differences {
         let difference = &one.difference;
         let name = one.difference.path.attribute();
         let is_inline = facts.is_some_and(|facts| facts.sets.contains(name));
         let edit = match Child::of(now, difference).filter(|_| !is_inline) {
+            _ if one.is_ignored_by_code => Err(Refusal::Ignored),
+            _ if one.severity == Severity::Info => Err(Refusal::Routine),
             _ if now.reading.live.is_null() => Err(Refusal::Deleted),
             _ if let Some(unread) = Unread::bearing_on(gaps, now.object, &one) => Err(Refusal::Unread(unread)),
             Some(child) => Ok(Some(child)),
@@ -68,22 +87,39 @@ pub fn steps(
             None => Ok(None),
         };
         match edit {
-            Ok(Some(child)) => steps.push(AcceptStep { differences: vec![one], edit: Ok(Edit::Add(child)) }),
+            Ok(Some(child)) => {
+                steps.push(AcceptStep { differences: vec![one], edit: Ok(Edit::Add(child)), next_apply_undoes: false })
+            }
             other => grouped.entry((name.to_string(), other.err())).or_default().push(one),
         }
     }
     let step = |((name, refusal), differences): ((String, Option<Refusal>), Vec<Classified>)| {
         let after = patched(now, &Vec::from_iter(differences.iter().map(|one| &one.difference)), Towards::Cloud);
-        let before = Value::from_iter([(name.as_str(), attribute(&now.reading.stored, &name))]);
-        let stored = &now.reading.stored;
-        let mut defaults = stored["tags_all"].as_object().into_iter().flatten().filter(|_| name == "tags");
-        let changes_a_default_tag = defaults.any(|(key, value)| {
-            stored["tags"][key].is_null() && after.get("tags").is_some_and(|tags| tags[key] != *value)
-        });
-        let update = Update { before, after: after.into(), changes_a_default_tag };
-        AcceptStep { differences, edit: refusal.map_or(Ok(Edit::Update(update)), Err) }
+        let is_undone = |one: &Classified| match one.difference.undo {
+            Undo::Apply => !one.is_ignored_by_code,
+            Undo::ApplyIfSet => !one.is_ignored_by_code && facts.is_some_and(|facts| facts.sets.contains(&name)),
+            Undo::ByHand => false,
+        };
+        let next_apply_undoes = differences.iter().any(is_undone);
+        let before = attribute(&now.reading.stored, &name);
+        let twins = if facts.is_some_and(|facts| facts.sets.contains(&name)) { Vec::new() } else { twins.clone() };
+        let update = Update { before, after: after.get(&name).cloned().unwrap_or_default(), attribute: name, twins };
+        AcceptStep { differences, edit: refusal.map_or(Ok(Edit::Update(update)), Err), next_apply_undoes }
     };
     grouped.into_iter().map(step).chain(steps).collect()
+}
+
+/// Where a provider has two spellings of one setting, only one is reported, and the code may have the other.
+fn unreported_flags(now: &Comparison, differences: &[Classified], facts: Option<&ResourceFacts>) -> Vec<Update> {
+    let set = facts.into_iter().flat_map(|facts| facts.sets.iter().filter(|name| !facts.ignores(&Path::new(name))));
+    let unreported = set.filter(|name| differences.iter().all(|one| one.attribute() != *name));
+    let update = |name: &String| Update {
+        attribute: name.clone(),
+        before: now.reading.stored[name].clone(),
+        after: now.reading.live[name].clone(),
+        twins: Vec::new(),
+    };
+    unreported.map(update).filter(|one| one.after.is_boolean() && one.before != one.after).collect()
 }
 
 fn hides_its_new_value(difference: &Difference, secrets: &Secrets) -> bool {

@@ -13,6 +13,7 @@ mod guard;
 mod locking;
 mod origins;
 mod patch;
+pub mod proof;
 mod revert;
 mod task;
 mod undo;

@@ -75,7 +75,8 @@ fn with_items(
     let set = Items::of(now, name);
     let mut additions = set.parts(source);
     additions.retain(|part| wanted.contains(&set.key(part)));
-    set.exchange(base, &unwanted, additions)
+    let exchanged = set.exchange(base, &unwanted, additions);
+    if towards == Towards::Cloud { set.grouped_like(&exchanged, source) } else { exchanged }
 }
 
 /// The items of one attribute. A rule counts once for each source that it lists.
@@ -113,6 +114,19 @@ impl<'a> Items<'a> {
     pub fn parts(&self, items: &Value) -> Vec<Value> {
         let all = items.as_array().into_iter().flatten().flat_map(|item| parts(item, self.split()));
         all.filter(|part| !(self.node)(part).normalised().is_null()).collect()
+    }
+
+    /// A plan is empty only if the code lists a rule's sources together just where the provider reads them so.
+    fn grouped_like(&self, items: &Value, read: &Value) -> Value {
+        let keys = |items: &Value| self.parts(items).iter().map(|part| self.key(part)).collect::<BTreeSet<_>>();
+        let held = keys(items);
+        let groups = read.as_array().into_iter().flatten().filter(|item| {
+            let own = keys(&json!([item]));
+            own.len() > 1 && own.is_subset(&held)
+        });
+        let groups: Vec<_> = groups.cloned().collect();
+        let rest = self.exchange(items, &keys(&groups.clone().into()), Vec::new());
+        rest.as_array().into_iter().flatten().cloned().chain(groups).collect()
     }
 
     /// `base`, without the items that have those keys, and with the additions that it lacks.

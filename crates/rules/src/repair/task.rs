@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
+use crate::finding::Actor;
 use crate::steps::{NextStep, Tool};
 use crate::{Change, Finding, Outcome, Report};
 
@@ -31,6 +32,12 @@ pub struct Task {
     pub item: Option<String>,
     /// Why it was refused, or failed.
     pub reason: Option<String>,
+    /// For a change that `accept` leaves out of the code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_apply_undoes: Option<bool>,
+    /// Who made the change, if a deployment knows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actor: Option<Actor>,
     /// The ways that remain.
     pub next_steps: Vec<NextStep>,
 }
@@ -51,6 +58,8 @@ impl Task {
             makes: Vec::new(),
             item: None,
             reason: None,
+            next_apply_undoes: None,
+            actor: None,
             next_steps: Vec::new(),
         }
     }
@@ -63,6 +72,7 @@ impl Task {
     pub fn succeed(&mut self) {
         self.outcome = TaskOutcome::Done;
         self.reason = None;
+        self.next_apply_undoes = None;
         self.next_steps.clear();
     }
 }

@@ -14,6 +14,7 @@ pub struct SecretsTable {
     secret_words: Names,
     pub harmless_names: Names,
     pub harmless_attributes: Names,
+    pub harmless_variables: Names,
     pub labels: Names,
     pub prose: Names,
     pub enumeration_words: Names,

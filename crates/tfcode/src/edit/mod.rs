@@ -1,13 +1,15 @@
 //! Edits the code to hold other values. Only the bytes of what changes are touched, so comments and layout stay.
 
-mod blocks;
+mod additions;
+mod diff;
+mod draft;
 mod editor;
-mod expressions;
-mod layout;
-mod print;
+mod others;
+mod references;
 mod refusal;
-mod same;
-mod splice;
+mod request;
 
-pub use editor::{Edited, Editor, NewResource, Update};
-pub use refusal::Refusal;
+pub use diff::diff;
+pub use editor::{Edited, Editor, Edits};
+pub use refusal::{Chain, Refusal};
+pub use request::{Attempt, Edit, NewResource, Request, Update};

@@ -10,9 +10,10 @@ use super::model::{Graph, Kind, Node, SETTINGS, Use};
 use super::uses::{Uses, reaches_further};
 use crate::canonical::{words, words_of};
 use crate::code::{Call, Code, prefix};
+use crate::eval::{Evaluator, World};
 use crate::file::Line;
 use crate::module::Layers;
-use crate::values::{Variables, as_text};
+use crate::variables::Variables;
 
 const CALL_SETTINGS: [&str; 6] = ["source", "version", "count", "for_each", "providers", "depends_on"];
 
@@ -112,10 +113,10 @@ impl Builder<'_> {
         let name = address.trim_start_matches("var.");
         let mut draft = self.of_blocks(key, layers.0.iter().map(|one| &one.block));
         if key.is_empty() {
-            let given = self.around.variables.0.get(name);
+            let given = self.around.variables.words(name);
             // Terraform will ask for it.
             draft.is_impure |= given.is_none() && layers.attribute("default").is_none();
-            draft.words.extend(given.into_iter().flat_map(|given| given.words.clone()));
+            draft.words.extend(given.into_iter().flatten());
         } else if let Some((parent, call)) = self.code.caller(key) {
             let argument = self.of_attributes(parent, call.attribute(name).map(|(_, argument)| argument));
             draft.words.extend(argument.words);
@@ -207,8 +208,10 @@ impl Builder<'_> {
 
     /// The hash of its contents. `None` if that does not say what the function will give.
     fn file(&self, key: &str, path: &Expression, is_template: bool) -> Option<String> {
+        let evaluator =
+            Evaluator::new(World { code: Some(self.code), variables: Some(self.around.variables), ..World::default() });
         let path =
-            as_text(&self.code.value(key, path, self.around.variables)?).filter(|path| !path.starts_with('~'))?;
+            evaluator.root().any_instance_of(key)?.value(path).as_text().filter(|path| !path.starts_with('~'))?;
         let bytes = (self.around.read_file)(&path);
         let reads_on = is_template && reaches_further(&String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()));
         (!reads_on).then(|| (self.around.hash)(bytes.as_deref().as_slice()))

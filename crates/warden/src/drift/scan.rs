@@ -334,6 +334,14 @@ impl Scan {
         self.recorded.records.iter().filter(|one| one.object == key || one.finding.address == address).collect()
     }
 
+    /// Who last changed an object, if the deployment knows.
+    pub fn actor(&self, env: &Env, index: usize) -> Option<rules::finding::Actor> {
+        self.records_of(env, index)
+            .into_iter()
+            .filter(|record| record.is_open())
+            .find_map(|record| record.finding.actor.clone())
+    }
+
     /// What bears on reverting an object's differences.
     pub fn circumstances(&self, env: &Env, index: usize) -> Circumstances<'_> {
         let records = self.records_of(env, index);

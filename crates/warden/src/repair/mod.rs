@@ -3,6 +3,7 @@
 mod accept;
 mod acting;
 mod automatic;
+mod editing;
 mod revert;
 mod reverter;
 mod saved;
@@ -12,6 +13,7 @@ mod undo;
 pub use accept::{Accepted, accept};
 pub use acting::{Acting, Applying, StopRequest};
 pub use automatic::AutoReverter;
+pub use editing::{Planner, ProvedEdits, Repository};
 pub use revert::{Revert, Reverted, revert};
 pub use reverter::Reverter;
 pub use saved::saved_revert;

@@ -6,11 +6,12 @@ use rules::code::KnownCode;
 use rules::repair::Task;
 use rules::{Finding, KeyedHasher, Kind, Report, Span};
 use serde_json::{Value, json};
-use tfcode::edit::Editor;
-use tfcode::{Code, File, Variables};
+use tfcode::roots::Environment;
+use tfcode::{Code, File, Files, InMemory, Variables};
 use warden::drift::{Input, Reader, Scanner, scan_here};
 use warden::index::Index;
 use warden::plan::Review;
+use warden::repair::Repository;
 use warden::repair::{Acting, Applying, Revert, Reverted, Reverter, Selection, StopRequest};
 use warden::states::Loaded;
 use warden::versions::MoveSearch;
@@ -132,13 +133,14 @@ impl Cli {
 
     pub async fn accept(&self, key: &str, text: &str) -> Result<Accepted> {
         let code = parsed(text);
-        let variables = Variables::default();
         let describe = |loaded: &Loaded| described(&code, loaded);
         let selection =
             Selection { state: &at(key), addresses: &[], deployment: &self.deployment, code: Some(&describe) };
-        let mut editor = Editor::new(&code, &variables);
-        let accepted = warden::repair::accept(&self.scanner(), &selection, &mut editor).await?;
-        let after: String = editor.finish().into_iter().map(|edited| edited.after).collect();
+        let mut accepted = warden::repair::accept(&self.scanner(), &selection).await?;
+        let disk = InMemory::from_iter([("main.tf", text)]);
+        let environment = Environment { directory: ".".into(), ..Environment::default() };
+        let edited = accepted.edit(&Repository { files: &Files::new(&disk), environment: &environment, others: &[] });
+        let after: String = edited.into_iter().map(|edited| edited.after).collect();
         let lines = after.lines().filter(|line| !text.contains(line)).map(|line| line.trim().to_string()).collect();
         Ok(Accepted { report: accepted.report, tasks: accepted.tasks, lines })
     }

@@ -23,6 +23,28 @@ pub fn has_harmless_shape(text: &str) -> bool {
         || is_host_name(text.split_once('@').filter(|(user, _)| !user.contains(':')).map_or(text, |(_, host)| host))
         || text.parse::<jiff::Timestamp>().is_ok()
         || is_enumeration_or_number(text)
+        || is_dns_record(text)
+}
+
+/// Such as `LOG_LEVEL=debug`. Neither its name nor its value would do alone.
+pub fn is_harmless_variable(name: &str, value: &str) -> bool {
+    SECRETS.harmless_variables.has(&name.to_lowercase()) && !sounds_secret(name) && has_harmless_shape(value)
+}
+
+/// The value of an MX, SRV or SPF record.
+fn is_dns_record(text: &str) -> bool {
+    let is_place = |word: &str| is_host_name(&word.replace('_', "")) || is_address_or_range(word);
+    let is_mechanism = |word: &&str| {
+        let word = word.trim_start_matches(['+', '-', '~', '?']);
+        word.split_once([':', '=']).map_or(["all", "a", "mx", "ptr"].contains(&word), |(_, place)| is_place(place))
+    };
+    match &text.split(' ').collect::<Vec<_>>()[..] {
+        ["v=spf1", mechanisms @ ..] => mechanisms.iter().all(is_mechanism),
+        [numbers @ .., host] => {
+            matches!(numbers.len(), 1 | 3) && numbers.iter().all(|one| is_short_number(one)) && is_place(host)
+        }
+        [] => false,
+    }
 }
 
 /// Such as `PAY_PER_REQUEST`, `8.0.35` or `200-299`.

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use hcl_edit::Span;
-
 use super::print::indented;
+use crate::eval::place::Within;
 
 #[derive(Clone)]
 pub struct Splice {
@@ -12,12 +11,7 @@ pub struct Splice {
     pub text: String,
 }
 
-/// Everything that was parsed from a file has one.
-pub fn range(part: &impl Span) -> Range<usize> {
-    part.span().unwrap_or_default()
-}
-
-fn line_start(text: &str, at: usize) -> usize {
+pub fn line_start(text: &str, at: usize) -> usize {
     text[..at].rfind('\n').map_or(0, |end| end + 1)
 }
 
@@ -26,7 +20,7 @@ fn line_end(text: &str, at: usize) -> usize {
     text[at..].find(['\r', '\n']).map_or(text.len(), |length| at + length)
 }
 
-fn next_line(text: &str, at: usize) -> usize {
+pub fn next_line(text: &str, at: usize) -> usize {
     text[at..].find('\n').map_or(text.len(), |length| at + length + 1)
 }
 
@@ -65,17 +59,11 @@ pub fn remove(text: &str, Range { mut start, mut end }: Range<usize>) -> Splice 
     Splice { range: start..end, text: String::new() }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Within {
-    Block,
-    Object,
-    List,
-}
-
 /// Takes `gone` out of a list or an object, and puts `new` at its end. `all` are its items.
 pub fn exchange(
     text: &str,
-    (outer, within): (Range<usize>, Within),
+    outer: Range<usize>,
+    within: Within,
     all: &[Range<usize>],
     gone: &[Range<usize>],
     new: &[String],

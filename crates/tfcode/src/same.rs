@@ -4,8 +4,6 @@ use serde_json::Value;
 use tfstate::Type;
 use tfstate::value::is_zero;
 
-use crate::values::as_text;
-
 pub fn document(value: &Value) -> Option<Value> {
     serde_json::from_str(value.as_str().filter(|text| text.trim_start().starts_with(['{', '[']))?).ok()
 }
@@ -38,5 +36,14 @@ pub fn same(a: &Value, b: &Value, ty: &Type) -> bool {
             Some((a, b)) => same(&a, &b, &Type::Dynamic),
             None => as_text(a).is_some() && as_text(a) == as_text(b),
         },
+    }
+}
+
+/// As Terraform converts a value where a string is wanted.
+pub fn as_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
+        _ => None,
     }
 }

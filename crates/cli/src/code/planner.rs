@@ -1,0 +1,66 @@
+//! Plans edited code with the user's own Terraform, OpenTofu or Terragrunt. It takes no lock.
+
+use std::path::Path;
+use std::process::{Output, Stdio};
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use rules::repair::proof::{PlanError, PlanResult, Planned, errors_in};
+use tfcode::edit::Edited;
+use tokio::process::Command;
+use warden::repair::Planner;
+
+use super::repository::WorkingCopy;
+use super::writing::Written;
+
+pub struct TerraformPlanner<'a> {
+    pub copy: &'a WorkingCopy,
+    pub program: &'a str,
+    pub directory: &'a Path,
+    /// Every `-var` and `-var-file`.
+    pub arguments: &'a [String],
+    /// Added to the environment.
+    pub settings: Vec<(&'static str, String)>,
+}
+
+impl TerraformPlanner<'_> {
+    async fn run(&self, arguments: &[&str]) -> Result<Output> {
+        let mut command = Command::new(self.program);
+        command.args(arguments).current_dir(self.directory).stdin(Stdio::null()).kill_on_drop(true);
+        // They could hold a target. Their variables are among the arguments.
+        command.env_remove("TF_CLI_ARGS").env_remove("TF_CLI_ARGS_plan").env_remove("TF_CLI_ARGS_show");
+        command
+            .envs(self.settings.iter().cloned())
+            .env("TG_NON_INTERACTIVE", "true")
+            .env("TG_TF_FORWARD_STDOUT", "true");
+        command
+            .output()
+            .await
+            .with_context(|| format!("could not run {}, which proves the edits; is it on the PATH?", self.program))
+    }
+
+    async fn planned(&self, files: &[Edited]) -> Result<PlanResult> {
+        // A plan holds secrets, and only this user may open the folder.
+        let folder =
+            tempfile::Builder::new().permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir()?;
+        let saved = folder.path().join("plan").to_string_lossy().to_string();
+        let out = format!("-out={saved}");
+        let flags = ["plan", "-lock=false", "-input=false", "-json", &out];
+        let _written = Written::all(self.copy, files)?;
+        let planned =
+            self.run(&flags.into_iter().chain(self.arguments.iter().map(String::as_str)).collect::<Vec<_>>()).await?;
+        if !planned.status.success() {
+            return Ok(Err(errors_in(&String::from_utf8_lossy(&planned.stdout))));
+        }
+        let shown = self.run(&["show", "-json", &saved]).await?;
+        let unreadable = |_| vec![PlanError { address: None, summary: format!("{} show gave no plan.", self.program) }];
+        Ok(Planned::from_json(&shown.stdout).map_err(unreadable))
+    }
+}
+
+#[async_trait(?Send)]
+impl Planner for TerraformPlanner<'_> {
+    async fn plan(&self, files: &[Edited]) -> warden::Result<PlanResult> {
+        self.planned(files).await.map_err(|error| warden::Error::Invalid(format!("{error:#}")))
+    }
+}
