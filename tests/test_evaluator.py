@@ -28,7 +28,8 @@ FORMS = {
             "trimsuffix(§T, §T)", "replace(§T, §T, §T)", "substr(§T, §N, §N)", "join(§T, §L)", 'format("%s:%03d%%%v", §T, §N, §B)',
             "tostring(§N)", "jsonencode(§M)", "jsonencode([§L, §N, null])", "lookup(§M, §T, §T)", "try(§M.a, §L[1], §T)",
             "coalesce(§T, null, §N)", "element(§L, §N)", "§L[§N]", "§B ? §T : §N", "one(§L)", 'cidrsubnet("10.1.2.0/16", 4, §N)',
-            "basename(§T)", "dirname(§T)", "md5(§T)",
+            "basename(§T)", "dirname(§T)", "md5(§T)", 'regex("[a-z]+", §T)', 'replace(§T, "/([a-c])+/", "<$1>")',
+            "try(jsondecode(§L), lower(§M), §T)",
         ],
     ],
     "N": [
@@ -53,6 +54,7 @@ FORMS = {
             '[for k, v in toset(§L) : "${k}${v}"]', "tolist(setunion(§L, §L))", "tolist(setsubtract(§L, §L))",
             "tolist(setintersection(§L, §L))", 'formatlist("%s-%s", §L, §T)', '[for p in setproduct(§L, §L) : join("", p)]',
             '[for c in chunklist(§L, 2) : join("+", c)]', "[for n in range(§N) : tostring(n)]", "jsondecode(jsonencode(§L))", "§T[*]",
+            'regexall("[a-z]", §T)', 'regex("(a)(.)", §T)', "try(keys(§L), flatten(§M), §L)",
         ],
     ],
     "M": [

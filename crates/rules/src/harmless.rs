@@ -114,3 +114,20 @@ pub fn looks_random(text: &str) -> bool {
     text.split(|c: char| !c.is_ascii_alphanumeric() && c != '+')
         .any(|word| word.len() >= LONG_WORD && changes(word) * if has_digit(word) { 4 } else { 2 } >= word.len())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_and_plain_settings_are_harmless_and_their_look_alikes_are_not() {
+        for text in
+            ["10 mail.example.com.", "1 10 5269 _x.example.com", "v=spf1 include:_spf.example.com ip4:10.0.0.0/8 ~all"]
+        {
+            assert!(has_harmless_shape(text), "{text}");
+        }
+        assert!(!has_harmless_shape("v=spf1 key=hunter2") && !has_harmless_shape("10 hunter2"));
+        let pairs = [("LOG_LEVEL", "debug"), ("LOG_LEVEL", "hunter2"), ("DOOR_CODE", "1234"), ("TOKEN_SIZE", "1")];
+        assert_eq!(pairs.map(|(name, value)| is_harmless_variable(name, value)), [true, false, false, false]);
+    }
+}

@@ -158,7 +158,8 @@ fn unreadable(path: &str) -> CodeError {
 
 impl Reads {
     pub fn includes(&self, path: &str) -> bool {
-        self.files.contains(path) || self.directories.contains(folder_of(path))
+        let is_code = path.ends_with(".tf") || path.ends_with(".tofu");
+        self.files.contains(path) || (is_code && self.directories.contains(folder_of(path)))
     }
 
     /// Code and var-files are not what a function reads.

@@ -128,9 +128,15 @@ impl<'a> Lookup<'a> {
     pub async fn states(&self, root: &Root, saved: Option<&Backend>) -> Vec<FoundState> {
         let mut found = Vec::new();
         for Initialised { backend, file } in self.ways(root, saved) {
+            let is_listable =
+                backend.as_ref().is_none_or(|backend| ["local", "s3", "gcs", "azurerm"].contains(&&*backend.kind));
             let located = backend.filter(|backend| self.location(root, backend, "").is_some());
             let names = match &located {
                 Some(backend) if !root.is_unit => self.workspaces(root, backend).await,
+                _ if !is_listable && !root.is_unit => {
+                    found.push(FoundState { backend_file: file, ..FoundState::default() });
+                    continue;
+                }
                 _ => Some(vec!["default".into()]),
             };
             found.extend(names.is_none().then(|| FoundState { backend_file: file.clone(), ..FoundState::default() }));

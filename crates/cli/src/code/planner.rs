@@ -6,6 +6,7 @@ use std::process::{Output, Stdio};
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use rules::repair::proof::{PlanError, PlanResult, Planned, errors_in};
+use rustix::process::{Pid, Signal, kill_process_group};
 use tfcode::edit::Edited;
 use tokio::process::Command;
 use warden::repair::Planner;
@@ -23,20 +24,32 @@ pub struct TerraformPlanner<'a> {
     pub settings: Vec<(&'static str, String)>,
 }
 
+/// Unless the program has ended, dropping this ends it, and its providers with it.
+struct Running(Option<Pid>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.into_iter().for_each(|group| _ = kill_process_group(group, Signal::KILL));
+    }
+}
+
 impl TerraformPlanner<'_> {
     async fn run(&self, arguments: &[&str]) -> Result<Output> {
         let mut command = Command::new(self.program);
-        command.args(arguments).current_dir(self.directory).stdin(Stdio::null()).kill_on_drop(true);
+        command.args(arguments).current_dir(self.directory).stdin(Stdio::null()).process_group(0);
+        command.stdout(Stdio::piped()).stderr(Stdio::null());
         // They could hold a target. Their variables are among the arguments.
         command.env_remove("TF_CLI_ARGS").env_remove("TF_CLI_ARGS_plan").env_remove("TF_CLI_ARGS_show");
         command
             .envs(self.settings.iter().cloned())
             .env("TG_NON_INTERACTIVE", "true")
             .env("TG_TF_FORWARD_STDOUT", "true");
-        command
-            .output()
-            .await
-            .with_context(|| format!("could not run {}, which proves the edits; is it on the PATH?", self.program))
+        let missing = || format!("could not run {}, which proves the edits; is it on the PATH?", self.program);
+        let child = command.spawn().with_context(missing)?;
+        let mut running = Running(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+        let output = child.wait_with_output().await?;
+        running.0.take();
+        Ok(output)
     }
 
     async fn planned(&self, files: &[Edited]) -> Result<PlanResult> {

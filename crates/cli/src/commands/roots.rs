@@ -48,6 +48,9 @@ pub async fn roots(app: &App, directory: &Path) -> Result<Output> {
                 .iter()
                 .map(|problem| format!("Not all of {} could be read: {}\n", clean(&root.directory), clean(problem))),
         );
+        if environments.iter().any(|one| one.workspace.is_none() && one.var_files().next().is_none()) {
+            problems += &format!("The workspaces of {} could not be listed.\n", clean(&root.directory));
+        }
         let describe = |one: &Environment| json!({"state": one.state, "workspace": one.workspace, "backend_file": one.backend_file, "var_files": one.var_files().collect::<Vec<_>>()});
         let environments: Vec<_> = environments.iter().map(describe).collect();
         listed.push(json!({"directory": root.directory, "terragrunt": root.is_unit, "problem": root.problem, "environments": environments}));

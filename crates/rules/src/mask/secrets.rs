@@ -8,6 +8,7 @@ use serde_json::Value;
 use tfstate::value::strings;
 use tfstate::{Document, Object, Schema, State, Step, Type};
 
+use super::documents::{shown_url, url_in};
 use super::place::Place;
 use crate::compare::node::{Known, MASK, NodeBuilder};
 use crate::harmless::{has_harmless_shape, holds_a_credential, looks_random};
@@ -164,8 +165,12 @@ impl Secrets {
 
     /// For a text in someone's code, which no state need hold. `name` is what it is given to.
     pub fn hide_in_code(&self, name: &str, text: &str) -> String {
-        let is_suspected = self.suspected.values.contains(text) || holds_a_credential(text) || looks_random(text);
         let is_named_as_one = sounds_secret(name) || name.ends_with("_wo");
+        if let Some(url) = url_in(text).filter(|_| !is_named_as_one) {
+            let shown = self.hide_in_text(&shown_url(&url));
+            return if shown.contains(MASK) { shown } else { text.into() };
+        }
+        let is_suspected = self.suspected.values.contains(text) || holds_a_credential(text) || looks_random(text);
         if is_named_as_one || (is_suspected && !has_harmless_shape(text)) {
             MASK.into()
         } else {

@@ -43,7 +43,7 @@ pub enum Disproof {
     Fails(String),
     #[error("The edit was taken back, since a plan would then also change {0}.")]
     NewChange(String),
-    #[error("The edit was taken back, since a plan would still undo the change.")]
+    #[error("The edit was taken back, since a plan would still undo the change, or replace the resource.")]
     DriftRemains,
 }
 
@@ -197,7 +197,8 @@ impl Planned {
                 let name = &update.attribute;
                 let is_met = || update.is_met_by(&attribute(&change.after, name), request.schema.root.member(name));
                 let has_its_twins = update.twins.iter().all(|twin| !change.changes(&twin.attribute));
-                has_its_twins && (!change.changes(name) || (!change.is_unknown(name) && is_met()))
+                let is_kept = change.is_empty() || change.is_update();
+                is_kept && has_its_twins && (!change.changes(name) || (!change.is_unknown(name) && is_met()))
             }),
         }
     }

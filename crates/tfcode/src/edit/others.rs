@@ -3,13 +3,19 @@
 use std::cell::OnceCell;
 
 use crate::disk::{Files, Reads};
-use crate::eval::Snapshot;
+use crate::eval::{Snapshot, Val};
 use crate::roots::Environment;
+
+enum Evaluated {
+    Whole(Snapshot),
+    /// An error hides what a value depends on. It may be given variables in a way that can't be seen.
+    WithErrors,
+    Unreadable,
+}
 
 /// An environment before any edit.
 struct Before {
-    /// `None` if its code could not all be read or worked out.
-    snapshot: Option<Snapshot>,
+    evaluated: Evaluated,
     reads: Reads,
 }
 
@@ -18,12 +24,16 @@ pub struct Others<'a> {
     all: Vec<(&'a Environment, OnceCell<Before>)>,
 }
 
-fn snapshot(environment: &Environment, files: &Files) -> Option<Snapshot> {
-    let loaded = environment.load(files).ok()?;
+fn evaluated(environment: &Environment, files: &Files) -> Evaluated {
+    let Ok(loaded) = environment.load(files) else { return Evaluated::Unreadable };
     let evaluator = loaded.evaluator(files, None, false);
     let mut snapshot = loaded.snapshot(&evaluator);
     snapshot.insert("outputs".into(), evaluator.root().outputs(None));
-    (!evaluator.gave_up()).then_some(snapshot)
+    if evaluator.gave_up() || snapshot.values().any(Val::has_error) {
+        Evaluated::WithErrors
+    } else {
+        Evaluated::Whole(snapshot)
+    }
 }
 
 fn is_same(a: &Snapshot, b: &Snapshot) -> bool {
@@ -38,16 +48,19 @@ impl<'a> Others<'a> {
     /// `edited` has all edits so far, of which the newest are to these paths.
     pub fn changed_by(&self, edited: &Files, paths: &[&str]) -> Vec<String> {
         let is_changed = |(environment, before): &&(&Environment, OnceCell<Before>)| {
-            let before = before.get_or_init(|| {
+            let Before { evaluated: old, reads } = before.get_or_init(|| {
                 let files = self.files.with_new_reads();
-                Before { snapshot: snapshot(environment, &files), reads: files.reads() }
+                Before { evaluated: evaluated(environment, &files), reads: files.reads() }
             });
-            let Some(old) = &before.snapshot else {
-                return paths.iter().any(|path| before.reads.may_lead_to(path, self.files));
-            };
-            paths.iter().any(|path| before.reads.may_include_by_chance(path))
-                || (paths.iter().any(|path| before.reads.includes(path))
-                    && snapshot(environment, edited).is_none_or(|new| !is_same(old, &new)))
+            match old {
+                Evaluated::Unreadable => paths.iter().any(|path| reads.may_lead_to(path, self.files)),
+                _ if paths.iter().any(|path| reads.may_include_by_chance(path)) => true,
+                _ if !paths.iter().any(|path| reads.includes(path)) => false,
+                Evaluated::WithErrors => true,
+                Evaluated::Whole(old) => {
+                    !matches!(evaluated(environment, edited), Evaluated::Whole(new) if is_same(old, &new))
+                }
+            }
         };
         let mut names: Vec<_> =
             self.all.iter().filter(is_changed).map(|(environment, _)| environment.to_string()).collect();

@@ -54,7 +54,10 @@ impl<'s> Scope<'s> {
             let one = |index: i64| Repeat { key: Some(Key::Index(index)), scope: counted(Val::integer(index.into())) };
             return match count.as_integer().filter(|count| *count <= MAX_COUNT) {
                 Some(count) => (Repetition::Count, (0..).take_while(|at| i128::from(*at) < count).map(one).collect()),
-                None => unknown(&count, counted(Val::unknown("index", [&count]))),
+                None => match self.stored_keys(layers).len() {
+                    0 => unknown(&count, counted(Val::unknown("index", [&count]))),
+                    stored => (Repetition::Count, (0..).take(stored).map(one).collect()),
+                },
             };
         }
         let Some(collection) = self.argument(layers, "for_each") else {
@@ -66,11 +69,32 @@ impl<'s> Scope<'s> {
         };
         match collection.pairs() {
             Some(pairs) => (Repetition::ForEach, pairs.into_iter().map(one).collect()),
+            None if let keys @ [_, ..] = &self.stored_keys(layers)[..] => {
+                let name = |key: &Key| {
+                    if let Key::Name(name) = key { Some((Val::text(name), collection.get(name))) } else { None }
+                };
+                (Repetition::ForEach, keys.iter().filter_map(name).map(one).collect())
+            }
             None => {
                 let probe = self.evaluator.probe(&collection);
                 unknown(&collection, self.with_element("each", probe.key, probe.value))
             }
         }
+    }
+
+    /// Where a resource's instances can't be worked out, the state says which there are.
+    fn stored_keys(&self, layers: &Layers) -> Vec<Key> {
+        let start = self.address_of(&layers.first().name()) + "[";
+        let all = self
+            .evaluator
+            .world
+            .stored
+            .iter()
+            .flat_map(|stored| &stored.0)
+            .filter(|_| !layers.first().block.has_ident("module"));
+        all.filter(|(address, _)| address.starts_with(&start))
+            .filter_map(|(_, object)| object.address.key.clone())
+            .collect()
     }
 
     pub(super) fn entry(&self, attribute: &Attribute) -> Entry {

@@ -24,6 +24,7 @@ struct Node {
     hash: u64,
     size: usize,
     is_known: bool,
+    has_error: bool,
 }
 
 pub enum Data {
@@ -165,10 +166,12 @@ impl Val {
         std::mem::discriminant(&data).hash(&mut hasher);
         let mut size = 1usize;
         let mut is_known = true;
+        let mut has_error = matches!(data, Data::Error);
         let mut include = |inner: &Val, hasher: &mut DefaultHasher| {
             inner.hash().hash(hasher);
             size = size.saturating_add(inner.node.size);
             is_known &= inner.is_known();
+            has_error |= inner.has_error();
         };
         match &data {
             Data::Null => {}
@@ -193,7 +196,7 @@ impl Val {
         if size > MAX_SIZE {
             return Val::new(Data::Unknown(hash), Origin::Computed(None));
         }
-        Val { node: Rc::new(Node { data, hash, size, is_known }), origin: Rc::new(origin) }
+        Val { node: Rc::new(Node { data, hash, size, is_known, has_error }), origin: Rc::new(origin) }
     }
 
     pub fn computed(data: Data) -> Self {
@@ -287,6 +290,11 @@ impl Val {
 
     pub fn hash(&self) -> u64 {
         self.node.hash
+    }
+
+    /// Whether it is one, or is a block with one among its arguments.
+    pub fn has_error(&self) -> bool {
+        self.node.has_error
     }
 
     /// Whether all of it is.

@@ -44,7 +44,9 @@ impl Root {
         let mut names = words(workspace.unwrap_or_default());
         names.extend(state.backend_file.iter().flat_map(|path| self.words_of(path)));
         if workspace == Some("default") {
-            names.extend(state.url.iter().filter(|url| url.contains("://")).flat_map(|url| words(url)));
+            // A bucket may be named after one environment, and hold the states of all.
+            let key = state.url.as_deref().and_then(|url| Some(url.split_once("://")?.1.split_once('/')?.1));
+            names.extend(words(key.unwrap_or_default()));
         }
         let score = |path: &str| {
             let own = self.words_of(path);
@@ -131,12 +133,10 @@ fn siblings(own: &Environment, root: &Root, environments: &[Environment]) -> Vec
     let shared = own.var_files().filter(|path| !specific.contains(path));
     let base: Vec<_> =
         unknown.iter().cloned().map(Input::Unknown).chain(shared.map(|path| Input::VarFile(path.into()))).collect();
-    let is_own = |one: &&Environment| match &one.state {
-        Some(_) => one.state == own.state,
-        None => {
-            one.var_files().next().is_some()
-                && one.var_files().all(|path| is_common(path) || own.var_files().any(|used| used == path))
-        }
+    let is_own = |one: &&Environment| {
+        let may_have_its_state =
+            if one.state.is_some() { one.state == own.state } else { one.var_files().next().is_some() };
+        may_have_its_state && one.var_files().all(|path| is_common(path) || own.var_files().any(|used| used == path))
     };
     let mut siblings = Vec::new();
     for sibling in environments.iter().filter(|one| !own.is_unit && !is_own(one)) {

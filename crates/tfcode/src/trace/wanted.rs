@@ -119,7 +119,7 @@ impl<'v, 't> Wanted<'v, 't> {
                 true => items(after).iter().map(append).collect(),
                 false => Vec::from_iter((!is_zero(after)).then(|| Change::whole(Action::Set(after.clone()), ty))),
             });
-        } else if !holds_objects && is_reordered && !is_one_for_one {
+        } else if !holds_objects && (after.is_null() || (is_reordered && !is_one_for_one)) {
             return self.of_single(code);
         } else if code.as_slice().is_none() {
             return if gone.is_empty() { Ok(new.into_iter().map(append).collect()) } else { self.of_single(code) };

@@ -175,3 +175,22 @@ fn a_new_resource_goes_where_only_this_environment_gets_it() {
         ),
     ]);
 }
+
+#[test]
+fn an_environment_whose_values_are_not_all_known_may_use_any_line_that_it_reads() {
+    let root = "variable \"env\" { default = \"\" }\nlocals {\n  all = { dev = {}, prod = {} }\n  shared = { days = 7 }\n}\n\
+        resource \"t\" \"x\" { n = merge(local.shared, local.all[var.env]).days }\n";
+    let repository =
+        Repository::of(&[("main.tf", root), ("dev.tfvars", "env = \"dev\"\n")]).with(var_file("dev.tfvars"));
+    let outcome = repository.with_workspaces(&["dev", "prod"]).outcome(days("t.x"));
+    assert!(outcome.contains("would also change the environment with workspace prod."), "{outcome}");
+}
+
+#[test]
+fn a_var_file_that_a_states_name_fits_as_well_is_still_another_environments() {
+    let mut repository =
+        Repository::of(&[("main.tf", SHARED_ROOT), ("eu.tfvars", "env = 1\n"), ("us.tfvars", "env = 2\n")]);
+    repository = repository.with(var_file("eu.tfvars")).with_workspaces(&["eu-us"]);
+    let outcome = repository.outcome(vec![update("t.x", "name", json!("fixed"), json!("other"))]);
+    assert!(outcome.contains("us.tfvars. Give it"), "{outcome}");
+}

@@ -275,3 +275,24 @@ fn a_diff_shows_no_neighbouring_value_and_no_comment() {
         "{shown}"
     );
 }
+
+#[test]
+fn a_variable_that_takes_json_or_a_list_is_followed() {
+    let root =
+        "variable \"names\" { type = any }\nresource \"t\" \"x\" { names = try(jsondecode(var.names), var.names) }\n";
+    let edit = |given: &str| {
+        Repository::of(&[("main.tf", root), ("terraform.tfvars", given)]).outcome(vec![update(
+            "t.x",
+            "names",
+            json!(["a"]),
+            json!(["a", "b"]),
+        )])
+    };
+    check([
+        (edit("names = [\"a\"]\n"), "terraform.tfvars | -names = [\"a\"] | +names = [\"a\", \"b\"]"),
+        (
+            edit("names = \"[\\\"a\\\"]\"\n"),
+            "terraform.tfvars | -names = \"[\\\"a\\\"]\" | +names = \"[\\\"a\\\", \\\"b\\\"]\"",
+        ),
+    ]);
+}

@@ -5,6 +5,7 @@ mod defaults;
 mod encoding;
 mod files;
 mod numbers;
+mod patterns;
 mod text;
 
 use hcl_edit::expr::FuncCall;
@@ -18,6 +19,18 @@ const TAKE_NULL: &str = "coalesce coalescelist contains format formatlist index 
 /// Where the result of one of these is unknown, a value can still be carried back to its arguments.
 const PASS_ON: &str = "coalesce coalescelist compact concat distinct flatten lower merge sort tobool tolist tomap tonumber toset \
     tostring trimspace upper";
+/// The first argument of these can't be a collection. Modules rely on the error: `try(jsondecode(var.x), var.x)`.
+const TAKE_TEXT: &str = "jsondecode yamldecode lower upper title trimspace trim trimprefix trimsuffix chomp replace substr \
+    startswith endswith strcontains base64decode base64encode file";
+
+fn is_of_the_wrong_type(name: &str, first: &Val) -> bool {
+    let is_collection = first.as_slice().is_some() || first.as_map().is_some();
+    match name {
+        "keys" | "values" => !first.is_unknown() && first.as_map().is_none(),
+        "flatten" | "concat" | "compact" | "distinct" | "element" => !first.is_unknown() && first.as_slice().is_none(),
+        _ => is_collection && is_among(TAKE_TEXT, name),
+    }
+}
 
 fn is_among(names: &str, name: &str) -> bool {
     names.split(' ').any(|one| one == name)
@@ -49,7 +62,10 @@ impl Scope<'_> {
                 Origin::Computed(None)
             });
         }
-        let families = [defaults::call, collections::call, text::call, numbers::call, encoding::call];
+        if arguments.first().is_some_and(|first| is_of_the_wrong_type(name, first)) {
+            return Val::error();
+        }
+        let families = [defaults::call, collections::call, patterns::call, text::call, numbers::call, encoding::call];
         let known = self.evaluator.world.extension.and_then(|extension| extension.call(name, &arguments));
         let known = known.or_else(|| families.iter().find_map(|family| family(name, &arguments)));
         match known.or_else(|| self.file_function(name, &arguments)) {
