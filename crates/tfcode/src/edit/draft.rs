@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use tfstate::Type;
 
+use super::default_tags::DefaultTags;
 use super::others::Others;
 use super::refusal::{Chain, Refusal};
 use super::request::Update;
@@ -21,6 +22,7 @@ pub struct Setting<'a> {
     pub environment: &'a Environment,
     pub stored: Stored<'a>,
     pub others: Others<'a>,
+    pub default_tags: DefaultTags,
     /// By address and attribute: all that changed in the cloud, and so may change in the code.
     pub drift: HashMap<(String, String), (&'a Update, &'a Type)>,
 }
@@ -30,18 +32,21 @@ pub struct Draft<'a> {
     pub files: Files<'a>,
     pub loaded: Loaded<'a>,
     pub snapshot: Snapshot,
+    /// By provider block.
+    pub default_tags: Snapshot,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(setting: &'a Setting<'a>, files: Files<'a>) -> Result<Self, Refusal> {
         let loaded = setting.environment.load(&files).map_err(|error| Refusal::Unreadable(error.to_string()))?;
         let evaluator = loaded.evaluator(&files, Some(&setting.stored), false);
-        let snapshot = loaded.snapshot(&evaluator);
+        let mut snapshot = loaded.snapshot(&evaluator);
+        let default_tags = setting.default_tags.fold_into(&mut snapshot);
         if evaluator.gave_up() {
             return Err(Refusal::Unreadable("The code has a cycle, or references that go too deep to follow.".into()));
         }
         drop(evaluator);
-        Ok(Draft { setting, files, loaded, snapshot })
+        Ok(Draft { setting, files, loaded, snapshot, default_tags })
     }
 
     pub fn tracing(&self) -> Evaluator<'_> {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tfstate::value::{is_zero, strings};
 use tfstate::{Address, State, Type};
 
+use super::default_tags::DefaultTags;
 use super::draft::{Draft, Setting};
 use super::others::Others;
 use super::references::{References, is_an_id};
@@ -58,7 +59,13 @@ impl<'a> Editor<'a> {
             }
         }
         let others = Others::new(self.files, self.others);
-        let setting = Setting { environment: self.environment, stored: Stored::of(self.state), others, drift };
+        let setting = Setting {
+            environment: self.environment,
+            stored: Stored::of(self.state),
+            others,
+            default_tags: DefaultTags::of(self.state),
+            drift,
+        };
         let mut draft = match Draft::new(&setting, self.files.clone()) {
             Ok(draft) => draft,
             Err(refusal) => return Edits { outcomes: vec![Err(refusal); attempts.len()], files: Vec::new() },
@@ -131,9 +138,6 @@ impl Job<'_> {
         let [before, after] = [&update.before, after].map(|side| json!({&update.attribute: side}));
         let wanted = Wanted { before: &before, after: &after, ty: &self.request.schema.root };
 
-        if loses_a_default_tag(update, self.editor.state, address) {
-            return Err(Refusal::DefaultTag(at));
-        }
         let mut edited = None::<Draft>;
         for _ in 0..MAX_CHANGES {
             let draft = edited.as_ref().unwrap_or(first);
@@ -144,7 +148,8 @@ impl Job<'_> {
             let evaluator = draft.tracing();
             let module = evaluator.root().instance_at(&address.resource.module);
             let value = module.and_then(|module| module.arguments_of(&block_name(address), address.key.as_ref()));
-            let value = value.ok_or(Refusal::NoBlock)?;
+            let value =
+                draft.setting.default_tags.added_to(&name, &value.ok_or(Refusal::NoBlock)?, &draft.default_tags);
             let left =
                 left.map_err(|Unapplied(path)| Refusal::Unapplied(self.place_of(&value, path).unwrap_or(at.clone())))?;
             let count = |all: &[Change]| all.iter().filter(|other| is_alike(other, &left[0])).count();
@@ -167,15 +172,4 @@ impl Job<'_> {
         let change = Change { path, ..Change::whole(Action::Set(0.into()), &Type::Dynamic) };
         self.trace(value, &change).candidates.into_iter().min_by_key(|one| one.rank.is_roundabout).map(|one| one.at)
     }
-}
-
-/// A resource can give a default tag another value, but can't take it away.
-fn loses_a_default_tag(update: &Update, state: &State, address: &Address) -> bool {
-    let lost: Vec<_> =
-        update.before.as_object().into_iter().flatten().filter(|(key, _)| update.after[key].is_null()).collect();
-    if update.attribute != "tags" || lost.is_empty() {
-        return false;
-    }
-    let stored = state.managed().find(|object| object.address == *address).map(|object| object.attributes.value());
-    stored.is_some_and(|stored| lost.iter().any(|(key, _)| stored["tags"][key].is_null()))
 }

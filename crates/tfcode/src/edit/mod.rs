@@ -1,6 +1,7 @@
 //! Edits the code to hold other values. Only the bytes of what changes are touched, so comments and layout stay.
 
 mod additions;
+mod default_tags;
 mod diff;
 mod draft;
 mod editor;

@@ -38,8 +38,6 @@ pub enum Refusal {
     Given { chain: Chain, name: String },
     #[error("{chain}It is worked out by an expression that can't take the new value. Edit it at {at}.")]
     Expression { chain: Chain, at: Line },
-    #[error("The tag is not written in the block at {0}. Edit the provider's default_tags.")]
-    DefaultTag(Line),
     #[error("Its provider is configured within a module, so the root module can't import it.")]
     ProviderInModule,
     #[error("{0}")]

@@ -61,7 +61,7 @@ impl Repository {
 
     /// Each is a module's address, a name and an id.
     pub fn with_resources(mut self, all: &[(&str, &str, &str)]) -> Self {
-        let resource = |(module, name, id): &(&str, &str, &str)| json!({"module": module, "mode": "managed", "type": "t", "name": name, "provider": "provider[\"hashicorp/aws\"]", "instances": [{"attributes": {"id": id}}]});
+        let resource = |(module, name, id): &(&str, &str, &str)| json!({"module": module, "mode": "managed", "type": "t", "name": name, "provider": "provider[\"hashicorp/aws\"]", "instances": [{"attributes": {"id": id, "tags_all": {}}}]});
         let state = json!({"version": 4, "resources": all.iter().map(resource).collect::<Vec<_>>()}).to_string();
         let Ok(Document::State(state)) = tfstate::parse(state.as_bytes()) else { panic!() };
         self.state = state;

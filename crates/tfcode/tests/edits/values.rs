@@ -296,3 +296,25 @@ fn a_variable_that_takes_json_or_a_list_is_followed() {
         ),
     ]);
 }
+
+#[test]
+fn a_default_tag_changes_only_if_it_has_changed_on_every_resource() {
+    let root = "provider \"aws\" {\n  default_tags {\n    tags = { team = \"web\" }\n  }\n}\nresource \"t\" \"x\" {}\nresource \"t\" \"y\" {}\n";
+    let edit = |addresses: &[&str], after: Value| {
+        let requests = addresses.iter().map(|address| update(address, "tags", json!({"team": "web"}), after.clone()));
+        Repository::of(&[("main.tf", root)])
+            .with_resources(&[("", "x", "x"), ("", "y", "y")])
+            .outcome(requests.collect())
+    };
+    check([
+        (
+            edit(&["t.x", "t.y"], json!({"team": "api"})),
+            "main.tf | -tags = { team = \"web\" } | +tags = { team = \"api\" }",
+        ),
+        (
+            edit(&["t.x"], json!({"team": "api"})),
+            "main.tf | -resource \"t\" \"x\" {} | +resource \"t\" \"x\" { | +tags = { | +team = \"api\" | +} | +}",
+        ),
+        (edit(&["t.x"], json!({})), "An edit at main.tf:3 would also change tags of t.y. Give it a value of its own."),
+    ]);
+}
