@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::Value;
 use tfcode::edit::{Edit, Request};
+use tfstate::Address;
 use tfstate::value::is_zero;
 
 use crate::compare::comparison::attribute;
@@ -188,7 +189,10 @@ impl Planned {
     pub fn has_taken_in(&self, request: &Request) -> bool {
         match &request.edit {
             Edit::Add(new) => {
-                let mut ids = self.0.values().filter_map(|change| change.importing["id"].as_str());
+                let is_of_its_type =
+                    |address: &str| address.parse::<Address>().is_ok_and(|one| one.resource.type_name == new.type_name);
+                let of_its_type = self.0.iter().filter(|(address, _)| is_of_its_type(address));
+                let mut ids = of_its_type.filter_map(|(_, change)| change.importing["id"].as_str());
                 ids.any(|id| {
                     id.strip_prefix(&new.import_id).is_some_and(|rest| rest.is_empty() || rest.starts_with('@'))
                 })

@@ -9,7 +9,7 @@ use super::editor::{Job, block_name};
 use super::references::output_with;
 use super::refusal::Refusal;
 use super::request::NewResource;
-use crate::eval::Val;
+use crate::eval::{Val, import_of};
 use crate::file::{File, joined};
 use crate::same::as_text;
 use crate::trace::{Action, Candidate, Change, FileEdit, Traced, fit};
@@ -28,13 +28,14 @@ impl Job<'_> {
         let arguments = draft.snapshot.get(&parent.address.to_string()).ok_or(Refusal::NoBlock)?;
         let region = arguments.get("region").as_text().filter(|_| self.request.schema.root.field("region").is_some());
         let id = region.iter().fold(new.import_id.clone(), |id, region| format!("{id}@{region}"));
-        if [&id, &new.import_id].iter().any(|id| draft.snapshot.contains_key(&format!("import {id}"))) {
+        if [&id, &new.import_id].iter().any(|id| draft.snapshot.contains_key(&import_of(&new.type_name, id))) {
             return Ok(None);
         }
+        let imported = import_of(&new.type_name, &id);
         let among_neighbours =
             (!self.is_second_way && new.ignore_changes.is_empty()).then(|| self.as_an_instance(draft, new));
         if let Some((next, address)) = among_neighbours.flatten()
-            && let Ok(next) = self.append(&next, &id, |condition| import(&address, &id, condition))
+            && let Ok(next) = self.append(&next, &imported, |condition| import(&address, &id, condition))
         {
             return Ok(Some(next));
         } else if !parent.provider.address.starts_with("provider") {
@@ -47,7 +48,7 @@ impl Job<'_> {
             let labels = address.replace('.', "\" \"");
             format!("resource \"{labels}\" {}\n\n{}", print::braced(&body(condition)), import(&target, &id, condition))
         };
-        self.append(draft, &id, blocks).map(Some)
+        self.append(draft, &imported, blocks).map(Some)
     }
 
     /// One more entry for a block of its type that has `for_each`, and the address that it gets.
@@ -142,7 +143,7 @@ impl Job<'_> {
     fn append<'d>(
         &self,
         draft: &Draft<'d>,
-        id: &str,
+        import: &str,
         blocks: impl Fn(Option<&str>) -> String,
     ) -> Result<Draft<'d>, Refusal> {
         let environment = draft.setting.environment;
@@ -173,7 +174,7 @@ impl Job<'_> {
         candidates.extend(
             self.conditions(draft).iter().map(|condition| candidate(beside.as_ref().unwrap_or(&own), Some(condition))),
         );
-        let is_imported = |next: &Draft| next.snapshot.contains_key(&format!("import {id}"));
+        let is_imported = |next: &Draft| next.snapshot.contains_key(import);
         let next = draft.with_one_of(Traced { candidates, dead_ends: Vec::new() }, is_imported, |_, _| true);
         next.map_err(|refusal| refusal.unwrap_or(Refusal::NoBlock))
     }

@@ -1,6 +1,6 @@
 //! The code with some edits made, and the check that one more does what it is for and nothing else.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use tfstate::Type;
 
@@ -63,7 +63,8 @@ impl<'a> Draft<'a> {
         let mut refusal = None;
         for candidate in traced.candidates.iter().take(MAX_CANDIDATES) {
             let chain = || Chain(candidate.chain.clone());
-            let paths: Vec<_> = candidate.edits.iter().map(|edit| edit.file.path.as_str()).collect();
+            let paths =
+                Vec::from_iter(candidate.edits.iter().map(|edit| edit.file.path.as_str()).collect::<BTreeSet<_>>());
             if paths.iter().any(|path| self.files.is_generated(path)) {
                 refusal.get_or_insert(Refusal::Generated { chain: chain(), at: candidate.at.clone() });
                 continue;

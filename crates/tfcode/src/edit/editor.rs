@@ -13,10 +13,10 @@ use super::references::{References, is_an_id};
 use super::refusal::{Chain, Refusal};
 use super::request::{Attempt, Edit, Request, Update};
 use crate::disk::Files;
-use crate::eval::{Step, Stored, Val};
+use crate::eval::{Evaluator, Step, Stored, Val};
 use crate::file::Line;
 use crate::roots::Environment;
-use crate::trace::{Action, Change, Traced, Tracer, Unapplied, Wanted};
+use crate::trace::{Action, Candidate, Change, Traced, Tracer, Unapplied, Wanted};
 use crate::writing::layout::realigned;
 
 /// Small changes for one attribute.
@@ -71,11 +71,19 @@ impl<'a> Editor<'a> {
             Err(refusal) => return Edits { outcomes: vec![Err(refusal); attempts.len()], files: Vec::new() },
         };
         let references = References::of(self.state);
+        let job = |attempt: &Attempt| Job {
+            editor: self,
+            request: &self.requests[attempt.request],
+            references: &references,
+            is_second_way: attempt.is_second_way,
+        };
+        if let Some(next) = all_at_once(&draft, &attempts.iter().map(job).collect::<Vec<_>>()) {
+            draft = next;
+        }
         let mut outcomes = Vec::new();
         for attempt in attempts {
-            let request = &self.requests[attempt.request];
-            let job = Job { editor: self, request, references: &references, is_second_way: attempt.is_second_way };
-            let next = match &request.edit {
+            let job = job(attempt);
+            let next = match &job.request.edit {
                 Edit::Update(Update { twins, .. }) if attempt.is_second_way && !twins.is_empty() => {
                     let one_more =
                         |so_far: Option<_>, twin| Ok(job.update(so_far.as_ref().unwrap_or(&draft), twin)?.or(so_far));
@@ -104,6 +112,29 @@ pub(super) struct Job<'a> {
     pub is_second_way: bool,
 }
 
+/// Each check works out all the code again. So the jobs that need one change first try their best candidates together.
+fn all_at_once<'d>(draft: &Draft<'d>, jobs: &[Job]) -> Option<Draft<'d>> {
+    let evaluator = draft.tracing();
+    let mut all = Candidate::default();
+    let mut taking_part = Vec::new();
+    for job in jobs {
+        let Some([change]) = &job.changes_left(draft).and_then(|left| <[Change; 1]>::try_from(left).ok()) else {
+            continue;
+        };
+        let traced = job.traceable(draft, &evaluator).map(|value| job.trace(&value, change));
+        if let Some(best) =
+            traced.and_then(|traced| traced.candidates.into_iter().next()).filter(|best| !all.clashes_with(best))
+        {
+            all = all.and(&best);
+            taking_part.push(job);
+        }
+    }
+    let are_made =
+        |next: &Draft| taking_part.iter().all(|job| job.changes_left(next).is_some_and(|left| left.is_empty()));
+    let traced = Traced { candidates: vec![all], dead_ends: Vec::new() };
+    (taking_part.len() > 1).then(|| draft.with_one_of(traced, are_made, |_, _| false).ok())?
+}
+
 /// The name of a resource's block within its module.
 pub(super) fn block_name(address: &Address) -> String {
     format!("{}.{}", address.resource.type_name, address.resource.name)
@@ -129,10 +160,25 @@ impl Job<'_> {
         Some(call.fetched_for.clone().unwrap_or_else(|| layers.first().line()))
     }
 
+    /// The resource's arguments, with all that tracing needs.
+    fn traceable(&self, draft: &Draft, evaluator: &Evaluator) -> Option<Val> {
+        let address = &self.request.address;
+        let module = evaluator.root().instance_at(&address.resource.module)?;
+        let arguments = module.arguments_of(&block_name(address), address.key.as_ref())?;
+        Some(draft.setting.default_tags.added_to(&address.to_string(), &arguments, &draft.default_tags))
+    }
+
+    /// What the first way has still to change. `None` where it is not an update that can be made.
+    fn changes_left(&self, draft: &Draft) -> Option<Vec<Change<'_>>> {
+        let (Edit::Update(update), false) = (&self.request.edit, self.is_second_way) else { return None };
+        let [before, after] = [&update.before, &update.after].map(|side| json!({&update.attribute: side}));
+        let wanted = Wanted { before: &before, after: &after, ty: &self.request.schema.root };
+        wanted.changes(draft.snapshot.get(&self.request.address.to_string())?).ok()
+    }
+
     /// `None` if the code has it already.
     fn update<'d>(&self, first: &Draft<'d>, update: &Update) -> Result<Option<Draft<'d>>, Refusal> {
-        let address = &self.request.address;
-        let name = address.to_string();
+        let name = self.request.address.to_string();
         let at = self.line(first).ok_or(Refusal::NoBlock)?;
         let after = if self.is_second_way && is_zero(&update.after) { &Value::Null } else { &update.after };
         let [before, after] = [&update.before, after].map(|side| json!({&update.attribute: side}));
@@ -146,10 +192,7 @@ impl Job<'_> {
                 return Ok(edited);
             }
             let evaluator = draft.tracing();
-            let module = evaluator.root().instance_at(&address.resource.module);
-            let value = module.and_then(|module| module.arguments_of(&block_name(address), address.key.as_ref()));
-            let value =
-                draft.setting.default_tags.added_to(&name, &value.ok_or(Refusal::NoBlock)?, &draft.default_tags);
+            let value = self.traceable(draft, &evaluator).ok_or(Refusal::NoBlock)?;
             let left =
                 left.map_err(|Unapplied(path)| Refusal::Unapplied(self.place_of(&value, path).unwrap_or(at.clone())))?;
             let count = |all: &[Change]| all.iter().filter(|other| is_alike(other, &left[0])).count();

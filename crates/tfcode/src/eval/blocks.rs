@@ -20,6 +20,11 @@ const MAX_COUNT: i128 = 100_000;
 /// The arguments of every instance in one environment, by address.
 pub type Snapshot = BTreeMap<String, Val>;
 
+/// An import's name in a snapshot. Objects of different types may have one id.
+pub fn import_of(type_name: &str, id: &str) -> String {
+    format!("the import of {type_name} {id}")
+}
+
 pub(super) enum Repetition {
     Once,
     Count,
@@ -209,8 +214,11 @@ impl<'s> Scope<'s> {
     }
 
     fn add_import(&self, import: &Layers, snapshot: &mut Snapshot) {
+        let target = import.attribute("to").map(|(_, to)| to.value.to_string()).unwrap_or_default();
+        let without_keys: String = target.split('[').map(|part| part.rsplit(']').next().unwrap_or_default()).collect();
+        let type_name = without_keys.rsplit('.').nth(1).unwrap_or_default().trim_matches([' ', '"']);
         for id in self.instances(import).1.iter().filter_map(|one| one.scope.argument(import, "id")) {
-            snapshot.insert(format!("import {}", id.as_text().unwrap_or_else(|| id.hash().to_string())), id);
+            snapshot.insert(import_of(type_name, &id.as_text().unwrap_or_else(|| id.hash().to_string())), id);
         }
     }
 }

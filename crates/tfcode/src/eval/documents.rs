@@ -90,7 +90,6 @@ impl<'t> Reader<'t> {
     }
 
     fn collection(&mut self, start: usize, is_map: bool, depth: usize) -> Option<Node> {
-        let is_flow = self.text[start..].starts_with(['[', '{']);
         let mut children = Vec::<Child>::new();
         let closing = loop {
             let next = self.events.next()?;
@@ -106,6 +105,7 @@ impl<'t> Reader<'t> {
                 Child { key: Step::Index(children.len()), start, node: Rc::new(first) }
             });
         };
+        let is_flow = self.text[start..].starts_with(['[', '{']) && self.text[closing.start..].starts_with([']', '}']);
         let end = if is_flow { closing.start + 1 } else { children.last()?.node.range.end };
         let data = if is_map {
             Data::Map(entries(&children))

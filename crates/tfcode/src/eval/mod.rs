@@ -15,7 +15,7 @@ mod types;
 pub(crate) mod value;
 mod variables;
 
-pub(crate) use blocks::{META_ARGUMENTS, Snapshot};
+pub(crate) use blocks::{META_ARGUMENTS, Snapshot, import_of};
 pub(crate) use evaluator::{Evaluator, Extension, Scope, Stored, World, literal};
 pub(crate) use place::{Home, Site, Step};
 pub(crate) use value::{Data, Origin, Sample, Val};

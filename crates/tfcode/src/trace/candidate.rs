@@ -48,13 +48,28 @@ pub struct Candidate<'t> {
 }
 
 impl<'t> Candidate<'t> {
+    /// Whether the two make different edits at one place.
+    pub fn clashes_with(&self, other: &Candidate) -> bool {
+        let touch = |a: &Splice, b: &Splice| a.range.start <= b.range.end && b.range.start <= a.range.end;
+        let clash = |a: &FileEdit, b: &FileEdit| {
+            a.file.path == b.file.path
+                && a.splices != b.splices
+                && a.splices.iter().any(|a| b.splices.iter().any(|b| touch(a, b)))
+        };
+        self.edits.iter().any(|own| other.edits.iter().any(|theirs| clash(own, theirs)))
+    }
+
     /// With the edits of both.
     pub fn and(mut self, other: &Candidate<'t>) -> Self {
         if self.edits.is_empty() {
             self.at = other.at.clone();
             self.chain = other.chain.clone();
         }
-        self.edits.extend(other.edits.iter().cloned());
+        for edit in &other.edits {
+            if !self.edits.iter().any(|own| own.file.path == edit.file.path && own.splices == edit.splices) {
+                self.edits.push(edit.clone());
+            }
+        }
         self.probed.extend(other.probed.iter().cloned());
         self.rank = self.rank.max(other.rank);
         self

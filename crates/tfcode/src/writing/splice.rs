@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::print::indented;
 use crate::eval::place::Within;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Splice {
     pub range: Range<usize>,
     pub text: String,

@@ -194,3 +194,12 @@ fn a_var_file_that_a_states_name_fits_as_well_is_still_another_environments() {
     let outcome = repository.outcome(vec![update("t.x", "name", json!("fixed"), json!("other"))]);
     assert!(outcome.contains("us.tfvars. Give it"), "{outcome}");
 }
+
+#[test]
+fn an_import_counts_only_for_its_own_type() {
+    let added = |target: &str| {
+        let root = format!("resource \"t\" \"x\" {{}}\nimport {{\n  to = {target}\n  id = \"p/Admin\"\n}}\n");
+        Repository::of(&[("main.tf", &root)]).with_resources(&[("", "x", "p-0123abcd")]).outcome(child("t.x"))
+    };
+    assert!(added("module.m[\"a.b\"].c.y[\"k.l\"]").is_empty() && added("other.y").contains("to = c.x_admin"));
+}

@@ -69,7 +69,11 @@ impl Repository {
     }
 
     pub fn edit(&self, requests: Vec<Request>) -> Edits {
-        let files = Files::new(&self.disk);
+        self.edit_on(&self.disk, &requests)
+    }
+
+    fn edit_on(&self, disk: &InMemory, requests: &[Request]) -> Edits {
+        let files = Files::new(disk);
         let roots = find_roots(&files, &self.disk.0.keys().cloned().collect::<Vec<_>>(), Some(&self.own.directory));
         let all: Vec<_> = roots
             .into_iter()
@@ -90,15 +94,28 @@ impl Repository {
             environment: &self.own,
             others: &others(&self.own, &all),
             state: &self.state,
-            requests: &requests,
+            requests,
             may_be_secret: &may_be_secret,
         };
         editor.edit(&(0..requests.len()).map(|request| Attempt { request, is_second_way: false }).collect::<Vec<_>>())
     }
 
     /// Each refusal, and then each file's name with the lines that went and came, trimmed and joined by bars.
+    /// It must be the same for files that were saved on Windows.
     pub fn outcome(&self, requests: Vec<Request>) -> String {
-        let edits = self.edit(requests);
+        let saved_on_windows =
+            |(path, text): (&String, &String)| (path.clone(), format!("\u{feff}{}", text.replace('\n', "\r\n")));
+        let other = self.edit_on(&self.disk.0.iter().map(saved_on_windows).collect(), &requests);
+        for edited in other.files.iter().filter(|edited| edited.before.as_ref().is_some_and(|text| text.contains('\n')))
+        {
+            assert_eq!(edited.after.matches('\n').count(), edited.after.matches("\r\n").count(), "{:?}", edited.after);
+        }
+        let outcome = Repository::described(&self.edit(requests));
+        assert_eq!(Repository::described(&other), outcome);
+        outcome
+    }
+
+    fn described(edits: &Edits) -> String {
         let mut parts: Vec<_> = edits.outcomes.iter().filter_map(|one| Some(one.as_ref().err()?.to_string())).collect();
         for edited in &edits.files {
             parts.push(edited.path.clone());

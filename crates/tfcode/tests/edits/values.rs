@@ -170,6 +170,14 @@ resource "t" "y" {
             "main.tf | -a = { days = 1 } | +a = { days = 1, names = [\"A\"] }",
         ),
         (edit(&[team("t.x[\"c\"]")]), "main.tf | -c = {} | +c = { | +tags = { | +team = \"api\" | +} | +}"),
+        (
+            edit(&[
+                ("t.x[\"a\"]", "n", json!(1), json!(2)),
+                ("t.x[\"c\"]", "n", json!(7), json!(3)),
+                ("t.x[\"c\"]", "name", json!("usual"), json!("c")),
+            ]),
+            "main.tf | -a = { days = 1 } | +a = { days = 2 } | -c = {} | +c = { | +days = 3 | +name = \"c\" | +}",
+        ),
         (edit(&[team("t.y")]), "main.tf | -tags = local.tags | +tags = merge(local.tags, { team = \"api\" })"),
         (
             edit(&["t.x[\"a\"]", "t.x[\"b\"]", "t.x[\"c\"]", "t.y"].map(team)),
@@ -317,4 +325,32 @@ fn a_default_tag_changes_only_if_it_has_changed_on_every_resource() {
         ),
         (edit(&["t.x"], json!({})), "An edit at main.tf:3 would also change tags of t.y. Give it a value of its own."),
     ]);
+}
+
+#[test]
+fn a_list_in_yaml_takes_any_change_in_any_of_its_styles() {
+    let root = "resource \"t\" \"x\" { rule = yamldecode(file(\"r.yaml\")).rules }\n";
+    let old = [rule(1, "a"), rule(2, "b")];
+    for yaml in [
+        "rules:\n- {port: 1, cidrs: [a]}\n- {port: 2, cidrs: ['b']}",
+        "---\nrules:\n  # First.\n  - port: 1\n    cidrs:\n      - a # é\n\n  - cidrs:\n    - \"b\"\n    port: 2\nlast: |\n  text\n",
+        "{rules: [{port: 1, cidrs: [a]},\n  {port: 2, cidrs: [b]}]}\n",
+    ] {
+        for new in [
+            json!([]),
+            json!([old[0]]),
+            json!([old[1]]),
+            json!([old[0], old[1], rule(3, "::/0")]),
+            json!([old[0], {"port": 2, "cidrs": ["b", "c"]}]),
+            json!([{"port": 1, "cidrs": []}, old[1]]),
+        ] {
+            let outcome = Repository::of(&[("main.tf", root), ("r.yaml", yaml)]).outcome(vec![update(
+                "t.x",
+                "rule",
+                json!(old),
+                new.clone(),
+            )]);
+            assert!(outcome.starts_with("r.yaml | "), "{yaml} to {new}: {outcome}");
+        }
+    }
 }
