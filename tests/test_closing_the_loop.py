@@ -60,6 +60,12 @@ def test_recorded_code_sharpens_scans_until_a_later_write_outdates_it(deployment
     assert scanned["summary"]["ignored"] == 1 and found["code"]["file"] == f"{tmp_path}/main.tf"
     assert found["next_steps"][0].endswith("-var-file=prod.tfvars")
 
+    accepting = ["accept", url, "--code", tmp_path, "--format", "markdown", "--plugin-dir", tools.plugin_dir()]
+    text = tfwarden(deployment.env, *accepting).stdout
+    assert "changed by" in text and "admin" in text and "+  retention_in_days = 1" in text and "canary" not in text, (
+        text
+    )
+
     report(deployment.env, "ack", found["id"], "--reason", "Incident 7")
     stack.run("plan", "-var-file=prod.tfvars", "-out=plan")
     [undone] = with_provider(deployment.env, "review", "-", stdin=stack.run("show", "-json", "plan"))["findings"]
