@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::Deserialize;
+use tfstate::Object;
 
 use crate::file::{CodeError, File, Line, joined};
 use crate::module::{Layers, Module};
@@ -58,6 +59,13 @@ pub(crate) fn is_local(source: &str) -> bool {
 /// What goes before an address within a call: `module.a.module.b.`
 pub(crate) fn prefix(key: &str) -> String {
     key.split('.').filter(|name| !name.is_empty()).map(|name| format!("module.{name}.")).collect()
+}
+
+/// The address of an object's provider block, such as `provider.aws.eu`, with OpenTofu's instance key if it has one.
+pub(crate) fn provider_block(object: &Object) -> String {
+    let provider = &object.provider;
+    let module = provider.address.split_once("provider").map_or("", |(module, _)| module);
+    provider.alias.iter().fold(format!("{module}provider.{}", provider.name), |block, alias| block + "." + alias)
 }
 
 impl Code {

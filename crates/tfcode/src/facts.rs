@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tfstate::{Object, Path, Segment, State};
 
-use crate::code::{Code, prefix};
+use crate::code::{Code, prefix, provider_block};
 use crate::eval::{Evaluator, META_ARGUMENTS, Scope, World, literal};
 use crate::file::Line;
 use crate::lists::{ListFacts, arguments, list_facts};
@@ -61,10 +61,8 @@ impl Facts {
     }
 
     pub fn ignores_tag(&self, object: &Object, key: &str) -> bool {
-        let module = object.provider.address.split_once("provider").map_or("", |(module, _)| module);
-        let alias = object.provider.alias.iter().flat_map(|alias| alias.split('[').next());
-        let block: String = alias.fold(format!("{module}provider.{}", object.provider.name), |a, b| a + "." + b);
-        self.ignore_tags.get(&block).is_some_and(|ignored| {
+        let block = provider_block(object);
+        self.ignore_tags.get(block.split('[').next().unwrap_or_default()).is_some_and(|ignored| {
             ignored.keys.iter().any(|one| one == key) || ignored.key_prefixes.iter().any(|one| key.starts_with(one))
         })
     }

@@ -98,3 +98,8 @@ pub fn relative(directory: &str, path: &str) -> String {
     let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
     joined(".", &[&vec![".."; from.len() - shared][..], &to[shared..]].concat().join("/"))
 }
+
+/// Whether a file is in Terraform's own syntax, and not JSON, YAML or a template.
+pub(crate) fn is_hcl(path: &str) -> bool {
+    [".tf", ".tofu", ".tfvars", ".hcl"].iter().any(|end| path.ends_with(end))
+}

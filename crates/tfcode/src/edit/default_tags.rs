@@ -2,21 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use tfstate::{Object, State};
+use tfstate::State;
 
+use crate::code::provider_block;
 use crate::eval::{Data, Origin, Snapshot, Step, Val};
 
 /// For each resource that takes default tags, the address of its provider's block.
 pub struct DefaultTags(HashMap<String, String>);
-
-fn provider_block(object: &Object) -> String {
-    let module = object.provider.address.split_once("provider").map_or("", |(module, _)| module);
-    object
-        .provider
-        .alias
-        .iter()
-        .fold(format!("{module}provider.{}", object.provider.name), |block, alias| block + "." + alias)
-}
 
 impl DefaultTags {
     pub fn of(state: &State) -> Self {

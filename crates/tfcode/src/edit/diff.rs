@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use similar::{ChangeTag, TextDiff};
 
 use super::editor::Edited;
+use crate::file::is_hcl;
 
 const LEFT_OUT: &str = "…";
 
@@ -43,7 +44,7 @@ pub fn diff(edited: &Edited, hide: &dyn Fn(&str, &str) -> String) -> Vec<String>
     let bare = [&before, &after].map(|lines| lines.iter().map(|line| without_spaces(line)).collect::<Vec<_>>());
     let [old, new] = bare.each_ref().map(|lines| lines.iter().map(String::as_str).collect::<Vec<_>>());
     let lines = TextDiff::from_slices(&old, &new);
-    let is_code = [".tf", ".tofu", ".tfvars", ".hcl"].iter().any(|end| edited.path.ends_with(end));
+    let is_code = is_hcl(&edited.path);
     let mut shown = Vec::new();
     for hunk in lines.unified_diff().context_radius(0).iter_hunks() {
         let side = |tag: ChangeTag| -> Vec<&str> {

@@ -14,7 +14,7 @@ use super::refusal::{Chain, Refusal};
 use super::request::{Attempt, Edit, Request, Update};
 use crate::disk::Files;
 use crate::eval::{Evaluator, Step, Stored, Val};
-use crate::file::Line;
+use crate::file::{Line, is_hcl};
 use crate::roots::Environment;
 use crate::trace::{Action, Candidate, Change, Traced, Tracer, Unapplied, Wanted};
 use crate::writing::layout::realigned;
@@ -96,8 +96,7 @@ impl<'a> Editor<'a> {
         }
         let edited = |(path, text): (String, String)| {
             let before = self.files.file(&path).map(|file| file.text.clone());
-            let is_code = [".tf", ".tofu", ".tfvars", ".hcl"].iter().any(|end| path.ends_with(end));
-            let after = if is_code { realigned(before.as_deref().unwrap_or_default(), &text) } else { text };
+            let after = if is_hcl(&path) { realigned(before.as_deref().unwrap_or_default(), &text) } else { text };
             (before.as_ref() != Some(&after)).then_some(Edited { path, before, after })
         };
         Edits { outcomes, files: draft.files.edits().into_iter().filter_map(edited).collect() }

@@ -115,14 +115,14 @@ impl<'s> Scope<'s> {
             Some((name, self.in_block(declared), &declared.block.body))
         });
         let first = layers.first();
-        assemble(self.in_block(first).site(&first.block), Within::Block, &first.block.body, sources)
+        assemble(self.in_block(first).site(&first.block), &first.block.body, sources)
     }
 
     fn nested_block(&self, block: &Block) -> Val {
         let body = &block.body;
         let names: BTreeSet<_> =
             body.attributes().map(|one| one.key.as_str()).chain(body.blocks().map(block_name)).collect();
-        assemble(self.site(block), Within::Block, body, names.into_iter().map(|name| (name, self.clone(), body)))
+        assemble(self.site(block), body, names.into_iter().map(|name| (name, self.clone(), body)))
     }
 
     /// The attributes of a whole file that `is_wanted`.
@@ -224,12 +224,7 @@ impl<'s> Scope<'s> {
 }
 
 /// A block's value. Each source is a name, with the scope and body that set it. New arguments go into `body`.
-fn assemble<'a>(
-    site: Site,
-    within: Within,
-    body: &Body,
-    sources: impl Iterator<Item = (&'a str, Scope<'a>, &'a Body)>,
-) -> Val {
+fn assemble<'a>(site: Site, body: &Body, sources: impl Iterator<Item = (&'a str, Scope<'a>, &'a Body)>) -> Val {
     let last = body.iter().last().and_then(Span::span);
     let mut values = BTreeMap::new();
     let mut entries = Vec::new();
@@ -240,12 +235,13 @@ fn assemble<'a>(
                 scope.value(&attribute.value)
             }
             None => {
-                let bare = Container { site: site.clone(), within, entries: Vec::new(), last: last.clone() };
+                let bare =
+                    Container { site: site.clone(), within: Within::Block, entries: Vec::new(), last: last.clone() };
                 let room = Val::new(Data::Map(BTreeMap::new()), Origin::Written(bare)).get(name);
                 scope.blocks(&blocks_named(source, name), vec![room])
             }
         };
         values.insert(name.to_string(), value);
     }
-    Val::new(Data::Map(values), Origin::Written(Container { site, within, entries, last }))
+    Val::new(Data::Map(values), Origin::Written(Container { site, within: Within::Block, entries, last }))
 }

@@ -53,10 +53,6 @@ struct Search<'a> {
 }
 
 impl Accepted {
-    fn with_editor<T>(&self, repository: &Repository, work: impl FnOnce(&Editor) -> T) -> T {
-        work(&self.editor(repository, &|value| self.secrets.may_be_in("", value)))
-    }
-
     fn editor<'a>(&'a self, repository: &Repository<'a>, may_be_secret: &'a dyn Fn(&Value) -> bool) -> Editor<'a> {
         let Repository { files, environment, others } = *repository;
         Editor { files, environment, others, state: &self.scan.loaded().state, requests: &self.requests, may_be_secret }
@@ -77,7 +73,7 @@ impl Accepted {
         if attempts.is_empty() {
             return Vec::new();
         }
-        let edits = self.with_editor(repository, |editor| editor.edit(&attempts));
+        let edits = self.editor(repository, &|value| self.secrets.may_be_in("", value)).edit(&attempts);
         for (attempt, outcome) in attempts.iter().zip(edits.outcomes) {
             outcome.unwrap_or_else(|refusal| self.refuse(attempt.request, &refusal.to_string()));
         }
