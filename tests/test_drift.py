@@ -12,6 +12,7 @@ from harness import build, tools
 from harness.cloud import descendants, wait_for
 from harness.deployment import tfwarden
 from harness.faults import Fault
+from harness.code_edits import judge
 from harness.stack import PROVIDER, Stack
 from support import SSH, drift, kinds, report
 
@@ -22,6 +23,14 @@ RESOURCES = 28
 @pytest.fixture(scope="module")
 def web(cloud, tmp_path_factory):
     return Stack(cloud, tmp_path_factory.mktemp("web")).write(WEB).init().apply("-var=name=shop", "-parallelism=30")
+
+
+def test_seeded_edits_are_found_as_a_plan_finds_them(web):
+    variables = web.folder / "terraform.tfvars"
+    variables.write_text('name = "shop"')
+    tally = judge(web, range(8))
+    variables.unlink()
+    assert tally.found > 3 and (tally.called_clean, tally.false_alarms, tally.not_evaluated) == ([], [], [])
 
 
 def edited(web, path, edit):

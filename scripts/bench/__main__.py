@@ -8,7 +8,7 @@ from harness import build
 from harness.cloud import Cloud
 from harness.progress import step
 
-from . import accepts, changed, cli, deployed, estate, reverts
+from . import accepts, changed, cli, deployed, estate, repository, reverts
 from .rig import Rig
 
 BENCHES: dict[str, Callable[[Rig], None]] = {
@@ -18,6 +18,10 @@ BENCHES: dict[str, Callable[[Rig], None]] = {
     "plan": deployed.plan,
     "changed": changed.changed,
     "changed-large": functools.partial(changed.changed, teams=500),
+    "small-plan": repository.small_plan,
+    "nightly": repository.nightly,
+    "since": repository.since,
+    "edits": repository.edits,
     "mixes": changed.mixes,
     "latency": deployed.latency,
     "revert": deployed.revert,

@@ -12,7 +12,7 @@ from harness.stack import PROVIDER, Stack
 from .rig import Rig
 
 MIXES = 200
-SIZES = {100: ("about 3x", "10x"), 500: ("6x; 1 s", "10x")}
+SIZES = {100: ("8x", "10x"), 500: ("8x; 1 s", "10x")}
 
 
 def calls(teams: int, edited: int | None = None) -> str:

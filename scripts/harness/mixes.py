@@ -13,6 +13,7 @@ from .stack import Stack
 
 SOURCE = Path(__file__).parent / "edited"
 VARIABLES = "-var-file=given.tfvars"
+SHELL_TAG = "TF_AWS_DEFAULT_TAGS_shell"
 RENAMED = 'resource "terraform_data" "renamed" {'
 MOVED = 'moved {\nfrom = terraform_data.renamed\nto = terraform_data.named\n}\nresource "terraform_data" "named" {'
 FORGOTTEN = 'resource "terraform_data" "forgotten" { input = "forgotten" }'
@@ -35,7 +36,7 @@ TARGETED = {
     "a module's code": ("part/main.tf", "input = var.value", "input = upper(var.value)"),
     "a module's output": ("part/main.tf", "terraform_data.given.output", '"${terraform_data.given.output}!"'),
     "one call": ("main.tf", 'value  = "first"', 'value  = "earliest"'),
-    "a call's keys": ("main.tf", '["a", "b"]', '["a", "c"]'),
+    "a call's keys": ("main.tf", 'toset(["a", "b"])', 'toset(["a", "c"])'),
     "a new call": ("call.tf", "", 'module "late" {\nsource = "./part"\nvalue = module.apart.result\n}'),
     "a count": ("main.tf", "count             = 3", "count = 2"),
     "a deleted block": ("main.tf", 'resource "terraform_data" "doomed" { input = "doomed" }', ""),
@@ -45,6 +46,7 @@ TARGETED = {
     "removed": ("main.tf", FORGOTTEN, REMOVED),
     "import": ("import.tf", "", IMPORTED + IMPORT),
     "an impure function": ("main.tf", "{ n = 1 }", "{ n = timestamp() }"),
+    "a directive's collection": ("main.tf", '["a", "b"] }', '["a", "b", "c"] }'),
     "an output": ("main.tf", "module.apart.result]", "module.apart.result, 1]"),
 }
 NEED_A_FULL_PLAN = {
@@ -52,8 +54,15 @@ NEED_A_FULL_PLAN = {
     "a deleted output": ("main.tf", 'output "all"', 'output "every"'),
     "the provider": ("main.tf", 'estate = "edited"', 'estate = "other"'),
 }
-EDITS = TARGETED | NEED_A_FULL_PLAN
+FAIL_OR_WARN = {
+    "a validation": ("guarded.auto.tfvars", "", "guarded = 9"),
+    "a check": ("checked.auto.tfvars", "", "guarded = 4"),
+    "a precondition": ("main.tf", "size   = 1", "size = 9"),
+    "an unused local that fails": ("short.auto.tfvars", "", 'names = ["a"]'),
+}
+EDITS = TARGETED | NEED_A_FULL_PLAN | FAIL_OR_WARN
 OUTSIDE = ("drift", "a deletion", "a data source")
+RARE = (*NEED_A_FULL_PLAN, *FAIL_OR_WARN, "a postcondition", "default tags from the shell")
 
 
 def planned_changes(output: str) -> str:
@@ -72,12 +81,16 @@ class Mixes:
         self.stack = Stack(deployment.cloud, folder)
         self.env = deployment.env | {"PATH": f"{tools.program('terraform').parent}:{deployment.env['PATH']}"}
         self.ssm.put_parameter(Name="/edited/outside", Type="String", Value="x")
+        self.set_guard("open")
         self.put_back()
         self.stack.init(**deployment.backend(key)).apply(VARIABLES)
         self.record()
 
     def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         return tfwarden(self.env, *arguments, cwd=self.folder, profile=self.deployment.profile)
+
+    def set_guard(self, value: str) -> None:
+        self.ssm.put_parameter(Name="/edited/guard", Type="String", Value=value, Overwrite=True)
 
     def record(self) -> str:
         done = self.run("record", "--", VARIABLES)
@@ -111,18 +124,26 @@ class Mixes:
             self.logs.delete_log_group(logGroupName="/edited/0")
         if "a data source" in names:
             self.ssm.put_parameter(Name="/edited/outside", Type="String", Value="x", Overwrite=True)
+        if "a postcondition" in names:
+            self.set_guard("closed")
         self.run("scan", self.url, "--wait")
+        if "default tags from the shell" in names:
+            self.env[SHELL_TAG] = self.stack.env[SHELL_TAG] = "yes"
         flags = [VARIABLES, "-no-color", "-detailed-exitcode"]
         ours, full = self.run("plan", "--changed", "--", *flags), self.stack.attempt("plan", *flags)
         self.undo(names)
         got, expected = (planned_changes(one.stdout).splitlines() for one in (ours, full))
-        if got != expected or {ours.returncode, full.returncode} != {2 if expected else 0}:
+        warned = {"Check block assertion failed" in one.stdout for one in (ours, full)}
+        if ours.returncode != full.returncode or len(warned) > 1 or (full.returncode != 1 and got != expected):
             difference = "\n".join(difflib.unified_diff(expected, got, "a full plan", "ours", lineterm=""))
             raise RuntimeError(f"after {names}:\n{difference}\n{ours.stderr}{full.stderr}")
         return ours.stderr
 
     def undo(self, names: list[str]) -> None:
         self.put_back()
+        self.set_guard("open")
+        self.env.pop(SHELL_TAG, None)
+        self.stack.env.pop(SHELL_TAG, None)
         if "a deletion" in names:
             self.logs.create_log_group(logGroupName="/edited/0", tags={"estate": "edited"})
         if "a data source" in names:
@@ -134,5 +155,5 @@ class Mixes:
 
 def mix(seed: int) -> list[str]:
     dice = random.Random(seed)
-    rare = [name for name in NEED_A_FULL_PLAN if dice.random() < 0.03]
+    rare = [name for name in RARE if dice.random() < 0.03]
     return dice.sample([*TARGETED, *OUTSIDE], dice.randint(1, 4)) + rare

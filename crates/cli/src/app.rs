@@ -21,7 +21,7 @@ use crate::project::data_folder;
 pub struct App {
     pub config: Config,
     /// Where Terraform was initialised, if not here.
-    pub working: Option<PathBuf>,
+    pub working: Vec<PathBuf>,
     /// A signal makes it, for a command that must clean up first.
     pub stop: StopRequest,
     /// The global flags that a suggested command needs too.
@@ -72,7 +72,7 @@ impl App {
         let connection = Connection::new(cli.profile.clone(), cli.region.clone());
         App {
             config: Config::default(),
-            working: None,
+            working: Vec::new(),
             stop,
             flags,
             config_location: cli.config.clone().filter(|text| !text.is_empty()),
@@ -102,6 +102,14 @@ impl App {
         let setting =
             |pair: &[String]| Some((names.iter().find(|(flag, _)| *flag == pair[0])?.1, pair.get(1)?.clone()));
         self.flags.chunks(2).filter_map(setting).collect()
+    }
+
+    /// The global flags for a tfwarden that starts in another directory.
+    pub fn flags_for_anywhere(&self) -> Vec<String> {
+        let anywhere =
+            |text: &String| std::fs::canonicalize(text).map_or(text.clone(), |path| path.to_string_lossy().into());
+        let config = self.config_location.iter().flat_map(|text| ["--config".into(), anywhere(text)]);
+        config.chain(self.flags.chunks(2).filter(|pair| pair[0] != "--config").flatten().cloned()).collect()
     }
 
     pub async fn aws(&self) -> &aws::Aws {
@@ -158,15 +166,14 @@ impl App {
     pub fn installer(&self, plugins: &Plugins) -> Result<Installer> {
         let home = variable("HOME").unwrap_or_default().join(".terraform.d");
         let configured = self.config.drift.plugin_dir.as_ref().map(PathBuf::from);
-        let usual = [
-            configured,
-            Some(self.working.clone().unwrap_or_default().join(data_folder()).join("providers")),
-            variable("TF_PLUGIN_CACHE_DIR"),
-            Some(home.join("plugins")),
-            Some(home.join("plugin-cache")),
-        ];
+        let here = self.working.is_empty().then(PathBuf::new);
+        let initialised = self.working.iter().chain(&here).map(|folder| folder.join(data_folder()).join("providers"));
+        let usual = [variable("TF_PLUGIN_CACHE_DIR"), Some(home.join("plugins")), Some(home.join("plugin-cache"))];
         let (folders, http) = match &plugins.plugin_dir[..] {
-            [] => (usual.into_iter().flatten().collect(), Some(aws::http_client()?)),
+            [] => (
+                configured.into_iter().chain(initialised).chain(usual.into_iter().flatten()).collect(),
+                Some(aws::http_client()?),
+            ),
             given => (given.to_vec(), None),
         };
         Ok(Installer {

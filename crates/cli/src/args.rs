@@ -112,7 +112,7 @@ pub enum Command {
     },
     /// Compare states, or every state under a prefix, with the cloud
     Drift(Drift),
-    /// After an apply: tell the deployment about the code in this directory
+    /// After an apply: tell the deployment about the code in this directory, or in every root below it
     Record {
         /// Run tofu to check that the code is applied, whatever the dependency lock file suggests
         #[arg(long)]
@@ -131,6 +131,9 @@ pub enum Command {
     Roots {
         #[arg(default_value = ".")]
         directory: PathBuf,
+        /// Only those that the changes since this branch or commit bear on, each after those whose state it reads
+        #[arg(long, value_name = "REF")]
+        since: Option<String>,
     },
     /// Check across states: what is managed twice, stale, secret or orphaned
     Audit(Audit),
@@ -207,7 +210,7 @@ pub struct Plugins {
 pub struct Drift {
     /// By default, the state of the directory's backend
     pub states: Vec<Location>,
-    /// An initialised directory with the code
+    /// The directory with the code, or the top of a repository for all its environments. Unapplied code is found too
     #[arg(long, value_name = "DIR")]
     pub code: Option<PathBuf>,
     #[command(flatten)]

@@ -8,6 +8,8 @@ mod commands;
 mod log;
 mod output;
 mod period;
+mod process;
+mod progress;
 mod project;
 mod terraform;
 
@@ -21,7 +23,7 @@ use app::App;
 use args::{Cli, Command, Format};
 use commands::{
     accept, buckets, deployment, drift, drill, estate, init, inventory, plan, record, restore, revert, review, roots,
-    scan, states,
+    scan, states, unit,
 };
 use output::Output;
 
@@ -100,6 +102,9 @@ async fn run(cli: Cli, stop: StopRequest) -> anyhow::Result<u8> {
     }
     aws::check_ca_bundle()?;
     let mut app = App::new(&cli, stop);
+    if let Some(code) = unit::run_by_terragrunt(&app, &cli).await? {
+        return Ok(code);
+    }
     let output = match cli.command {
         Command::Plan(arguments) => return plan::run(app, &arguments).await,
         Command::Drill { timeout } => {
@@ -147,7 +152,7 @@ async fn dispatch(mut app: App, command: Command, format: Format) -> anyhow::Res
         Command::Review(review) => review::review(&app, &review, format).await,
         Command::Revert(revert) => revert::revert(app, &revert).await,
         Command::Accept(accept) => accept::accept(app, &accept, format).await,
-        Command::Roots { directory } => roots::roots(&app, &directory).await,
+        Command::Roots { directory, since } => roots::roots(&app, &directory, since.as_deref()).await,
         Command::Audit(audit) => estate::audit(app, &audit).await,
         Command::Owner { text, buckets } => estate::owner(&app, &text, &buckets).await,
         Command::Blame { state, address, limit } => estate::blame(&app, &state, &address, limit.into()).await,

@@ -48,6 +48,10 @@ impl Output {
         Output::new(&Report::default(), extra, text)
     }
 
+    pub fn into_json(self) -> Value {
+        self.json
+    }
+
     pub fn exiting(self, outcome: Outcome) -> Self {
         Output { outcome, ..self }
     }

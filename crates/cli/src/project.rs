@@ -41,7 +41,7 @@ impl Project {
             }
             None if data.exists() || directory.join("terraform.tfstate").exists() => Value::Null,
             None if directory.join("terragrunt.hcl").exists() => {
-                bail!("Terragrunt runs Terraform in another directory, so run this from one of its hooks")
+                bail!("the unit does not say where its state is, and terragrunt init has not been run")
             }
             None => bail!("terraform init has not been run here"),
         };
@@ -87,7 +87,11 @@ pub fn locked_providers_in(directory: &Path) -> Vec<(String, String)> {
 }
 
 pub fn locked_aws_provider() -> Option<(String, String)> {
-    locked_providers().into_iter().find(|(source, _)| source.ends_with("/hashicorp/aws"))
+    locked_aws_provider_in(Path::new("."))
+}
+
+pub fn locked_aws_provider_in(directory: &Path) -> Option<(String, String)> {
+    locked_providers_in(directory).into_iter().find(|(source, _)| source.ends_with("/hashicorp/aws"))
 }
 
 /// A file that can't be parsed locks nothing, and Terraform itself will say what is wrong with it.

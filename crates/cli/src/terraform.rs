@@ -1,37 +1,19 @@
 //! Runs the user's own Terraform or OpenTofu.
 
-use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use anyhow::{Context, Result};
 use tokio::process::Command;
-use tokio::signal::unix::{SignalKind, signal};
 
-use crate::code::Checkout;
+use crate::code::{Checkout, terragrunt};
+use crate::process::not_found;
 use crate::project::{locked_providers, read};
 
-pub fn program(tofu: bool) -> &'static str {
+pub fn program(tofu: bool) -> String {
     let is_locked_by_tofu = locked_providers().iter().any(|(source, _)| source.starts_with("registry.opentofu.org/"));
     let by_tofu = read(".terraform.lock.hcl").is_some_and(|text| text.contains("\"tofu init\""));
-    if tofu || is_locked_by_tofu || by_tofu { "tofu" } else { "terraform" }
-}
-
-fn not_found(command: &Command) -> String {
-    format!("could not run {}; is it on the PATH?", command.as_std().get_program().display())
-}
-
-/// Returns its exit code. Ctrl-C reaches it by itself. A request to terminate reaches only us, and is passed on so that it unlocks.
-pub async fn run(command: &mut Command) -> Result<u8> {
-    let mut child = command.spawn().with_context(|| not_found(command))?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let pid = child.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?));
-    let status = loop {
-        tokio::select! {
-            status = child.wait() => break status?,
-            _ = terminate.recv() => pid.into_iter().for_each(|pid| _ = rustix::process::kill_process(pid, rustix::process::Signal::TERM)),
-        }
-    };
-    Ok(u8::try_from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)).unwrap_or(1))
+    let usual = if tofu || is_locked_by_tofu || by_tofu { "tofu" } else { "terraform" };
+    std::env::var(terragrunt::REAL_PROGRAM).unwrap_or(usual.into())
 }
 
 /// The log and exit code of a plan that compares the code with the state alone. It takes no lock, and saves nothing.

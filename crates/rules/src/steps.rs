@@ -89,7 +89,7 @@ impl NextStep {
         let tool = match (words.next(), words.next()) {
             (Some("aws"), _) => Tool::AwsCli,
             (Some("tfwarden"), subcommand) => Tool::of_tfwarden(subcommand),
-            (Some("import"), _) => Tool::Code,
+            (Some("import" | "moved"), _) => Tool::Code,
             _ => Tool::Terraform,
         };
         NextStep::run(purpose, tool, command.into())

@@ -1,8 +1,9 @@
 //! A root module, and every module that it calls.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use semver::Version;
 use serde::Deserialize;
 use tfstate::Object;
 
@@ -38,7 +39,44 @@ struct Installed {
     key: String,
     #[serde(default)]
     source: String,
+    #[serde(default)]
+    version: String,
     dir: String,
+}
+
+impl Installed {
+    /// Whether `terraform init` would leave it as it is for this call.
+    fn serves(&self, source: &str, constraints: Option<&str>) -> bool {
+        // Terraform stores a source spelt out in full.
+        let words = |source: &str| -> Vec<String> {
+            let spelt_out = ["", "git", "https", "ssh", "registry.terraform.io", "registry.opentofu.org"];
+            let all = source.split(['/', ':', '@', '?']).map(|word| word.trim_end_matches(".git").to_lowercase());
+            all.filter(|word| !spelt_out.contains(&word.as_str())).collect()
+        };
+        let fits = |constraints| Version::parse(&self.version).is_ok_and(|version| allows(constraints, &version));
+        words(source) == words(&self.source) && constraints.is_none_or(fits)
+    }
+}
+
+fn allows(constraints: &str, version: &Version) -> bool {
+    constraints.split(',').map(str::trim).filter(|one| !one.is_empty()).all(|one| {
+        let (operator, number) = one.split_at(one.find(|c: char| c.is_ascii_alphanumeric()).unwrap_or(0));
+        let number = number.trim_start_matches('v');
+        let given = number.split('.').count();
+        let Ok(named) = Version::parse(&(number.to_string() + &".0".repeat(3usize.saturating_sub(given)))) else {
+            return false;
+        };
+        match operator.trim() {
+            "" | "=" => *version == named,
+            "!=" => *version != named,
+            ">" => *version > named,
+            ">=" => *version >= named,
+            "<" => *version < named,
+            "<=" => *version <= named,
+            "~>" => *version >= named && version.major == named.major && (given < 3 || version.minor == named.minor),
+            _ => false,
+        }
+    })
 }
 
 /// A saved plan has the bare list.
@@ -106,7 +144,12 @@ impl Code {
                     return refused(format!("modules go past the limit of {MAX_DEPTH} deep or {MAX_CALLS} calls"));
                 }
                 let source = call.attribute("source").and_then(|(_, source)| source.value.as_str());
-                let (place, fetched) = match (source.filter(|source| is_local(source)), installed.get(&inner)) {
+                let constraints = call.attribute("version").and_then(|(_, version)| version.value.as_str());
+                let is_current = |one: &&&Installed| {
+                    missing == Missing::IsAnError || source.is_none_or(|source| one.serves(source, constraints))
+                };
+                let installed = installed.get(&inner).filter(is_current);
+                let (place, fetched) = match (source.filter(|source| is_local(source)), installed) {
                     (Some(source), _) => (joined(&directory, source), false),
                     (_, Some(installed)) => (joined(".", &installed.dir), !is_local(&installed.source)),
                     _ if missing == Missing::IsLeftOut => continue,
@@ -120,15 +163,32 @@ impl Code {
         Ok(Code { calls })
     }
 
+    /// Every word of the code that starts so, such as the names of a provider's types.
+    pub fn words_starting(&self, start: &str) -> BTreeSet<String> {
+        let modules: BTreeMap<_, _> = self.calls.values().map(|call| (&call.directory, &call.module)).collect();
+        let blocks = modules.values().flat_map(|module| module.blocks.values()).flat_map(|layers| &layers.0);
+        let files: BTreeMap<_, _> = blocks.map(|one| (&one.file.path, &one.file.text)).collect();
+        let words = files.values().flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
+        words.filter(|word| word.starts_with(start)).map(String::from).collect()
+    }
+
+    pub fn provider_blocks(&self, provider: &str) -> impl Iterator<Item = &Layers> {
+        let blocks = self.calls.values().flat_map(|call| call.module.of_kind("provider"));
+        blocks.filter(move |(name, _)| name.split('.').nth(1) == Some(provider)).map(|(_, layers)| layers)
+    }
+
+    pub fn any_provider_sets(&self, provider: &str, setting: &str) -> bool {
+        self.provider_blocks(provider).any(|layers| layers.setting(setting).is_some())
+    }
+
     pub fn declares_variable(&self, name: &str) -> bool {
         self.find(&format!("var.{name}")).is_some()
     }
 
     /// Whether there are blocks for this provider, and each has that setting.
     pub fn every_provider_sets(&self, provider: &str, setting: &str) -> bool {
-        let blocks = self.calls.values().flat_map(|call| call.module.of_kind("provider"));
-        let mut blocks = blocks.filter(|(name, _)| name.split('.').nth(1) == Some(provider)).peekable();
-        blocks.peek().is_some() && blocks.all(|(_, layers)| layers.setting(setting).is_some())
+        let mut blocks = self.provider_blocks(provider).peekable();
+        blocks.peek().is_some() && blocks.all(|layers| layers.setting(setting).is_some())
     }
 
     /// The key of the call that holds a block, and the block. The address has no instance keys.
@@ -147,5 +207,28 @@ impl Code {
     pub(crate) fn caller<'a>(&self, key: &'a str) -> Option<(&'a str, &Layers)> {
         let (parent, name) = key.rsplit_once('.').unwrap_or(("", key));
         Some((parent, self.calls.get(parent)?.module.blocks.get(&format!("module.{name}"))?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fetched_module_serves_only_the_source_and_versions_that_it_was_fetched_for() {
+        let installed = |source: &str| Installed {
+            key: String::new(),
+            source: source.into(),
+            version: "5.2.1".into(),
+            dir: String::new(),
+        };
+        let registry = installed("registry.terraform.io/acme/vpc/aws");
+        let fits =
+            ["5.2.1", "~> 5.0", "~> 5.1.0", ">= 4, < 5", "5.3.0"].map(|one| registry.serves("acme/vpc/aws", Some(one)));
+        assert_eq!(fits, [true, true, false, false, false]);
+        let git = installed("git::https://github.com/acme/m.git//vpc?ref=v1");
+        assert!(
+            git.serves("github.com/acme/m//vpc?ref=v1", None) && !git.serves("github.com/acme/m//vpc?ref=v2", None)
+        );
     }
 }

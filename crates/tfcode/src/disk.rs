@@ -17,6 +17,8 @@ pub trait Disk {
     fn read(&self, path: &str) -> Option<Vec<u8>>;
     /// The names of the files in a directory.
     fn list(&self, directory: &str) -> Option<Vec<String>>;
+    /// The paths of all files within a directory, from there.
+    fn under(&self, directory: &str) -> Vec<String>;
     /// The name of Terraform's own folder within a root.
     fn data_folder(&self) -> String {
         ".terraform".into()
@@ -46,13 +48,26 @@ struct Cache {
 pub struct Reads {
     pub files: BTreeSet<String>,
     directories: BTreeSet<String>,
+    /// Directories of which any file, however deep, may count.
+    trees: BTreeSet<String>,
     /// Some file's name could not be worked out.
     has_unknown: bool,
+}
+
+/// What Terragrunt learns only as it runs. Whatever is left out is unknown.
+#[derive(Clone, Default)]
+pub struct RunTime {
+    /// The environment's.
+    pub variables: Option<BTreeMap<String, String>>,
+    pub account: Option<String>,
+    /// By the directory of their unit.
+    pub outputs: BTreeMap<String, serde_json::Value>,
 }
 
 #[derive(Clone)]
 pub struct Files<'d> {
     pub(crate) disk: &'d dyn Disk,
+    pub(crate) run_time: Rc<RunTime>,
     cache: Rc<RefCell<Cache>>,
     edited: BTreeMap<String, Rc<Source>>,
     reads: Rc<RefCell<Reads>>,
@@ -62,13 +77,31 @@ pub fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or(".", |(folder, _)| folder)
 }
 
+pub fn is_within(path: &str, directory: &str) -> bool {
+    directory == "." || path.strip_prefix(directory).is_some_and(|rest| rest.starts_with('/'))
+}
+
 pub fn name_of(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
 impl<'d> Files<'d> {
     pub fn new(disk: &'d dyn Disk) -> Self {
-        Files { disk, cache: Rc::default(), edited: BTreeMap::new(), reads: Rc::default() }
+        Files { disk, run_time: Rc::default(), cache: Rc::default(), edited: BTreeMap::new(), reads: Rc::default() }
+    }
+
+    pub fn knowing(&self, run_time: RunTime) -> Self {
+        Files { run_time: Rc::new(run_time), ..self.clone() }
+    }
+
+    pub(crate) fn bytes(&self, path: &str) -> Option<Vec<u8>> {
+        self.edited.get(path).map(|source| source.file.text.clone().into()).or_else(|| self.disk.read(path))
+    }
+
+    pub(crate) fn under(&self, directory: &str) -> Vec<String> {
+        let real = self.real(directory);
+        self.reads.borrow_mut().trees.insert(real.clone());
+        self.disk.under(&real)
     }
 
     pub(crate) fn real(&self, path: &str) -> String {
@@ -158,8 +191,12 @@ fn unreadable(path: &str) -> CodeError {
 
 impl Reads {
     pub fn includes(&self, path: &str) -> bool {
-        let is_code = path.ends_with(".tf") || path.ends_with(".tofu");
-        self.files.contains(path) || (is_code && self.directories.contains(folder_of(path)))
+        let name = name_of(path).trim_end_matches(".json");
+        let is_loaded =
+            [".tf", ".tofu", ".auto.tfvars"].iter().any(|end| name.ends_with(end)) || name == "terraform.tfvars";
+        self.files.contains(path)
+            || (is_loaded && self.directories.contains(folder_of(path)))
+            || self.trees.iter().any(|tree| is_within(path, tree))
     }
 
     /// Code and var-files are not what a function reads.

@@ -8,7 +8,8 @@ use serde_json::Value;
 use tfstate::{Object, Path, Segment, State};
 
 use crate::code::{Code, prefix, provider_block};
-use crate::eval::{Evaluator, META_ARGUMENTS, Scope, World, literal};
+use crate::eval::declared::{IgnoredStep, ignored_steps};
+use crate::eval::{Evaluator, META_ARGUMENTS, Scope, World};
 use crate::file::Line;
 use crate::lists::{ListFacts, arguments, list_facts};
 use crate::module::Layers;
@@ -96,12 +97,25 @@ impl ResourceFacts {
 impl Code {
     /// `state` is the one that this code was applied to.
     pub fn facts(&self, variables: &Variables, state: &State) -> Facts {
+        self.facts_by(
+            &Evaluator::new(World { code: Some(self), variables: Some(variables), ..World::default() }),
+            state,
+        )
+    }
+
+    /// The address of a local or output that Terraform would fail on with these variables.
+    pub fn failing_value(&self, variables: &Variables) -> Option<String> {
+        Evaluator::new(World { code: Some(self), variables: Some(variables), ..World::default() })
+            .root()
+            .failing_value()
+    }
+
+    pub(crate) fn facts_by(&self, evaluator: &Evaluator, state: &State) -> Facts {
         let mut facts = Facts::default();
         let mut instances = BTreeMap::<String, Vec<Value>>::new();
         for object in state.managed() {
             instances.entry(object.address.resource.config_address()).or_default().push(object.attributes.value());
         }
-        let evaluator = Evaluator::new(World { code: Some(self), variables: Some(variables), ..World::default() });
         for (key, call) in &self.calls {
             let Some(scope) = &evaluator.root().any_instance_of(key) else { continue };
             let is_in_use = key.is_empty() || instances.keys().any(|address| address.starts_with(&prefix(key)));
@@ -167,26 +181,16 @@ fn plainly_differ(written: &Value, stored: &Value) -> bool {
     }
 }
 
-/// Quotes around a path, and `"*"` for all, are older spellings.
 fn ignored_path(expression: &Expression) -> Option<String> {
-    use hcl_edit::expr::TraversalOperator::{GetAttr, Index, LegacyIndex};
-    let Some(traversal) = expression.as_traversal() else {
-        let name = expression.as_str().or(expression.as_variable().map(|name| name.as_str()))?;
-        return Some(if name == "*" { "all" } else { name }.into());
+    let steps = ignored_steps(expression)?;
+    let Some((IgnoredStep::Attribute(first), rest)) = steps.split_first() else { return Some("all".into()) };
+    let segment = |step: &IgnoredStep| match step {
+        IgnoredStep::Attribute(name) | IgnoredStep::Key(name) => Segment::Name(name.clone()),
+        IgnoredStep::Index(index) => Segment::Index(*index),
     };
-    let mut path = Path::new(traversal.expr.as_variable()?.as_str());
-    for step in &traversal.operators {
-        path = path.join(match step.value() {
-            GetAttr(name) => Segment::Name(name.as_str().into()),
-            LegacyIndex(index) => Segment::Index((**index).try_into().ok()?),
-            Index(index) => match literal(index)? {
-                Value::String(key) => Segment::Name(key),
-                other => Segment::Index(other.as_u64()?.try_into().ok()?),
-            },
-            _ => return None,
-        });
-    }
-    Some(path.to_string())
+    // Terraform accepts `tags.Key`, and ignores nothing for it.
+    let has_no_effect = first.starts_with("tags") && matches!(rest, [IgnoredStep::Attribute(_)]);
+    (!has_no_effect).then(|| rest.iter().fold(Path::new(first), |path, step| path.join(segment(step))).to_string())
 }
 
 fn ignore_tags(provider: &Layers, scope: &Scope) -> Option<IgnoreTags> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::disk::{Disk, folder_of, name_of};
+use crate::disk::{Disk, folder_of, is_within, name_of};
 use crate::file::{joined, relative};
 
 const TOP: &str = "/repository";
@@ -28,6 +28,10 @@ impl Disk for InMemory {
 
     fn read(&self, path: &str) -> Option<Vec<u8>> {
         self.0.get(path).map(|text| text.clone().into())
+    }
+
+    fn under(&self, directory: &str) -> Vec<String> {
+        self.0.keys().filter(|path| is_within(path, directory)).map(|path| relative(directory, path)).collect()
     }
 
     fn list(&self, directory: &str) -> Option<Vec<String>> {

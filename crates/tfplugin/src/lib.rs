@@ -7,6 +7,7 @@ pub mod proxy;
 mod registry;
 mod schemas;
 mod session;
+mod trimmed;
 mod wire;
 mod writer;
 

@@ -7,17 +7,18 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use rules::Cause;
-use rules::compare::{Reading, proposal};
+use rules::compare::{Proposal, Reading, proposal};
 use rules::config::Config;
 use rules::drift::ChildQuery;
 use rules::mask::Secrets;
+use rules::plan::instance::PlannedValues;
 use rules::resource_types::is_global;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value, json};
 use tfstate::Object;
 use tokio::sync::{OnceCell, RwLock};
 use warden::Result;
-use warden::ports::{Accounts, Plugin, Providers, ReadFailure, Schemas, SecretSource, Target};
+use warden::ports::{Accounts, Imported, Plugin, Prior, Providers, ReadFailure, Schemas, SecretSource, Target};
 
 use crate::install::{Installer, major_version};
 use crate::schemas::Catalogue;
@@ -268,9 +269,26 @@ impl Providers for Pool {
         else {
             return Ok(Vec::new());
         };
-        let any_region = major_version(catalogue.version()) >= Some(6) || is_global(object.type_name());
-        self.run(target, any_region, |session| async move { session.unplanned(object, &reading.live, proposal).await })
-            .await
+        let prior = Prior { type_name: object.type_name(), attributes: &reading.live, private: object.private() };
+        let planned = self.plan(target, &prior, proposal).await?.attributes;
+        let stays =
+            |name: &&String| planned.get(*name).is_some_and(|value| value.as_ref() == Some(&reading.live[name]));
+        Ok(proposal.attributes.iter().filter(stays).cloned().collect())
+    }
+
+    async fn plan(
+        &self,
+        target: &Target,
+        prior: &Prior<'_>,
+        proposal: &Proposal,
+    ) -> Result<PlannedValues, ReadFailure> {
+        let catalogue = self.catalogue(&target.plugin).await.map_err(failed)?;
+        let any_region = major_version(catalogue.version()) >= Some(6) || is_global(prior.type_name);
+        self.run(target, any_region, |session| async move { session.plan(prior, proposal).await }).await
+    }
+
+    async fn import(&self, target: &Target, type_name: &str, id: &str) -> Result<Option<Imported>, ReadFailure> {
+        self.run(target, is_global(type_name), |session| async move { session.import(type_name, id).await }).await
     }
 
     async fn list(&self, target: &Target, type_name: &str) -> Result<Vec<Value>, ReadFailure> {

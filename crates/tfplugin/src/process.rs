@@ -87,6 +87,7 @@ impl Process {
         let method = match (self.protocol, method) {
             (6, "GetSchema") => "GetProviderSchema",
             (6, "Configure") => "ConfigureProvider",
+            (6, "ValidateResourceTypeConfig") => "ValidateResourceConfig",
             _ => method,
         };
         format!("/tfplugin{}.Provider/{method}", self.protocol)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -22,6 +22,8 @@ pub const WHO_AM_I: [&str; 2] = ["aws_caller_identity", "aws_region"];
 pub struct Catalogue {
     version: String,
     pub wire: SchemaResponse,
+    /// Where it is cached. It is named after the binary.
+    pub file: PathBuf,
     decoded: Mutex<HashMap<String, Arc<Schema>>>,
 }
 
@@ -45,7 +47,7 @@ impl Catalogue {
                 fetched
             }
         };
-        Ok(Catalogue { version: installed.version.clone(), wire, decoded: Mutex::default() })
+        Ok(Catalogue { version: installed.version.clone(), wire, file, decoded: Mutex::default() })
     }
 }
 
@@ -58,7 +60,7 @@ pub async fn fetch(process: &Process) -> Result<SchemaResponse> {
     wire::error_in(&response.diagnostics).map_or(Ok(response), |error| Err(failed(&error)))
 }
 
-fn save(file: &Path, bytes: &[u8]) -> std::io::Result<()> {
+pub fn save(file: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let folder = file.parent().unwrap_or(file);
     std::fs::create_dir_all(folder)?;
     let mut partial = tempfile::NamedTempFile::new_in(folder)?;

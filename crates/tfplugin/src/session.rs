@@ -7,11 +7,12 @@ use std::time::Duration;
 use rules::Cause;
 use rules::compare::{Proposal, Reading};
 use rules::drift::ChildQuery;
+use rules::plan::instance::PlannedValues;
 use rules::resource_types::Method;
 use serde_json::{Map, Value, json};
 use tfstate::{Attributes, Object, Schema, codec};
 use tonic::{Code, Status};
-use warden::ports::{ReadFailure, Schemas};
+use warden::ports::{Imported, Prior, ReadFailure, Schemas};
 
 use crate::Installed;
 use crate::process::Process;
@@ -38,6 +39,13 @@ pub fn checked(diagnostics: &[wire::Diagnostic]) -> Result<(), ReadFailure> {
 
 pub fn packed(value: &Value, schema: &Schema) -> Result<Option<DynamicValue>, ReadFailure> {
     Ok(DynamicValue::packed(codec::encode(value, &schema.root).map_err(failed)?))
+}
+
+fn says_missing(error: &str) -> bool {
+    let error = error.to_lowercase();
+    ["not found", "notfound", "couldn't find", "empty result", "nosuch", "does not exist"]
+        .iter()
+        .any(|words| error.contains(words))
 }
 
 fn upgrade_request(object: &Object) -> wire::UpgradeRequest {
@@ -210,31 +218,44 @@ impl Session {
         }))
     }
 
-    /// Those of the proposal's attributes that the provider's plan leaves as they are in the cloud.
-    pub async fn unplanned(
-        &self,
-        object: &Object,
-        live: &Value,
-        proposal: &Proposal,
-    ) -> Result<Vec<String>, ReadFailure> {
-        let schema =
-            self.catalogue.resource(object.type_name()).ok_or_else(|| failed("the provider has no such type"))?;
+    pub async fn plan(&self, prior: &Prior<'_>, proposal: &Proposal) -> Result<PlannedValues, ReadFailure> {
+        let schema = self.catalogue.resource(prior.type_name).ok_or_else(|| failed("the provider has no such type"))?;
         let request = wire::PlanRequest {
-            type_name: object.type_name().into(),
-            prior: packed(live, &schema)?,
+            type_name: prior.type_name.into(),
+            prior: packed(prior.attributes, &schema)?,
             proposed: packed(&proposal.proposed, &schema)?,
             config: packed(&proposal.config, &schema)?,
-            private: object.private().into(),
+            private: prior.private.clone().into(),
             provider_meta: self.provider_meta(),
             identity: None,
         };
         let response: wire::PlanResponse = self.call("PlanResourceChange", request).await?;
         checked(&response.diagnostics)?;
-        let planned = response.planned.unwrap_or_default().msgpack;
-        let stays = |name: &&String| {
-            codec::decode_attribute(&planned, &schema.root, name).is_ok_and(|value| value == live[name])
+        let attributes = codec::decode_attributes(&response.planned.unwrap_or_default().msgpack, &schema.root);
+        Ok(PlannedValues { attributes: attributes.map_err(failed)?, replaces: !response.requires_replace.is_empty() })
+    }
+
+    pub async fn import(&self, type_name: &str, id: &str) -> Result<Option<Imported>, ReadFailure> {
+        let schema = self.catalogue.resource(type_name).ok_or_else(|| failed("the provider has no such type"))?;
+        let request = wire::ImportRequest { type_name: type_name.into(), id: id.into() };
+        let response: wire::ImportResponse = self.call("ImportResourceState", request).await?;
+        match checked(&response.diagnostics) {
+            // Some types are looked up at once, and then a missing object is an error.
+            Err(failure) if failure.cause == Cause::ProviderFailed && says_missing(&failure.text) => return Ok(None),
+            other => other?,
+        }
+        let Some(found) = response.objects.into_iter().find(|one| one.type_name == type_name) else { return Ok(None) };
+        let read = wire::ReadRequest {
+            type_name: found.type_name,
+            state: found.state,
+            private: found.private,
+            provider_meta: self.provider_meta(),
+            identity: found.identity,
         };
-        Ok(proposal.attributes.iter().filter(stays).cloned().collect())
+        let response: wire::StateResponse = self.call("ReadResource", read).await?;
+        checked(&response.diagnostics)?;
+        let attributes = DynamicValue::value(&response.state, &schema.root).map_err(failed)?;
+        Ok((!attributes.is_null()).then(|| Imported { attributes, private: response.private.into() }))
     }
 
     pub async fn list(&self, type_name: &str) -> Result<Vec<Value>, ReadFailure> {

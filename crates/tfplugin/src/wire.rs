@@ -308,3 +308,31 @@ pub struct ListEvent {
     #[prost(message, repeated, tag = "4")]
     pub diagnostics: Vec<Diagnostic>,
 }
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ImportRequest {
+    #[prost(string, tag = "1")]
+    pub type_name: String,
+    #[prost(string, tag = "2")]
+    pub id: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ImportResponse {
+    #[prost(message, repeated, tag = "1")]
+    pub objects: Vec<ImportedObject>,
+    #[prost(message, repeated, tag = "2")]
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ImportedObject {
+    #[prost(string, tag = "1")]
+    pub type_name: String,
+    #[prost(message, optional, tag = "2")]
+    pub state: Option<DynamicValue>,
+    #[prost(bytes = "bytes", tag = "3")]
+    pub private: Bytes,
+    #[prost(bytes = "bytes", optional, tag = "4")]
+    pub identity: Option<Bytes>,
+}

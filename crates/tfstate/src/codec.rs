@@ -1,5 +1,7 @@
 //! MessagePack as providers speak it, to and from the JSON form that states hold.
 
+use std::collections::BTreeMap;
+
 use rmpv::Value as Packed;
 use serde_json::{Map, Number, Value, json};
 
@@ -52,6 +54,19 @@ pub fn decode_attribute(bytes: &[u8], ty: &Type, name: &str) -> Result<Value, Co
     let Packed::Map(entries) = read(bytes)? else { return Err(CodecError::Mismatch) };
     let (_, value) = entries.into_iter().find(|(key, _)| key.as_str() == Some(name)).ok_or(CodecError::Mismatch)?;
     unpack(value, ty.member(name))
+}
+
+/// Each top-level attribute of an object, or `None` for one that is not wholly known.
+pub fn decode_attributes(bytes: &[u8], ty: &Type) -> Result<BTreeMap<String, Option<Value>>, CodecError> {
+    let Packed::Map(entries) = read(bytes)? else { return Err(CodecError::Mismatch) };
+    let attribute = |(key, value): (Packed, Packed)| {
+        let name = String::try_from(key).map_err(|_| CodecError::Mismatch)?;
+        match unpack(value, ty.member(&name)) {
+            Err(CodecError::Unknown) => Ok((name, None)),
+            known => Ok((name, Some(known?))),
+        }
+    };
+    entries.into_iter().map(attribute).collect()
 }
 
 /// Encodes settings, with every field that they leave out present and null, as providers demand.

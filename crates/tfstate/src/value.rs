@@ -23,3 +23,22 @@ pub fn strings(value: &Value) -> Vec<&str> {
         _ => Vec::new(),
     }
 }
+
+/// A value of any type is stored with that type.
+pub fn untyped(value: &Value) -> &Value {
+    let is_typed = value.as_object().is_some_and(|parts| parts.len() == 2 && parts.contains_key("type"));
+    value.get("value").filter(|_| is_typed).unwrap_or(value)
+}
+
+/// An object's attributes as code sees them.
+pub fn without_types(mut attributes: Value) -> Value {
+    for value in attributes.as_object_mut().into_iter().flat_map(|all| all.values_mut()) {
+        // A map of tags may have these two keys.
+        let is_a_type =
+            value["type"].is_array() || ["string", "number", "bool"].iter().any(|name| value["type"] == *name);
+        if is_a_type {
+            *value = untyped(value).clone();
+        }
+    }
+    attributes
+}

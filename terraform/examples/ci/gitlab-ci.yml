@@ -1,7 +1,10 @@
 # Says on each merge request what its apply would undo, absorb or destroy. After a merge it applies, and records the code.
 #
-# Set these variables: TFWARDEN_CONFIG, PLAN_ROLE_ARN, APPLY_ROLE_ARN, an IMAGE that has terraform, tfwarden, git and curl,
-# and a masked COMMENT_TOKEN with the api scope.
+# Set these variables: TFWARDEN_CONFIG, PLAN_ROLE_ARN, APPLY_ROLE_ARN, an IMAGE that has terraform, tfwarden, git, jq and curl,
+# and a masked COMMENT_TOKEN with the api scope. Copy plan-changed.sh to the top of the repository.
+variables:
+  GIT_DEPTH: 0
+
 default:
   image: $IMAGE
   id_tokens:
@@ -10,8 +13,6 @@ default:
   before_script:
     - export AWS_WEB_IDENTITY_TOKEN_FILE="$(mktemp)"
     - echo "$AWS_TOKEN" >"$AWS_WEB_IDENTITY_TOKEN_FILE"
-    - terraform init -input=false
-    - terraform plan -input=false -var-file=production.tfvars -out=tfplan
 
 review:
   rules:
@@ -19,14 +20,11 @@ review:
   variables:
     AWS_ROLE_ARN: $PLAN_ROLE_ARN
   script:
-    - tfwarden review tfplan --format markdown >review.md || status=$?
+    - ./plan-changed.sh "$CI_MERGE_REQUEST_DIFF_BASE_SHA" >review.md
     - >-
-      [ "${status:-0}" -eq 1 ] || curl --fail --silent --show-error --output /dev/null
+      [ ! -s review.md ] || curl --fail --silent --show-error --output /dev/null
       --header "PRIVATE-TOKEN: $COMMENT_TOKEN" --data-urlencode body@review.md
       "$CI_API_V4_URL/projects/$CI_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
-    - exit "${status:-0}"
-  allow_failure:
-    exit_codes: [2, 3]
 
 apply:
   rules:
@@ -36,5 +34,4 @@ apply:
     # Only this role has the recorder policy.
     AWS_ROLE_ARN: $APPLY_ROLE_ARN
   script:
-    - terraform apply -input=false tfplan
-    - tfwarden record -- -var-file=production.tfvars
+    - ./plan-changed.sh "$CI_COMMIT_BEFORE_SHA" apply

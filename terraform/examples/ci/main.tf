@@ -1,4 +1,4 @@
-# A role for the GitHub Actions job in workflow.yml, which runs `tfwarden drift` and a plan every night.
+# A role for the GitHub Actions job in workflow.yml, which runs `tfwarden drift` every night.
 
 module "tfwarden" {
   source = "../.."

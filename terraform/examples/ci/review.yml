@@ -1,4 +1,5 @@
 # Says on each pull request what its apply would undo, absorb or destroy. After a merge it applies, and records the code.
+# Copy plan-changed.sh to the top of the repository.
 name: terraform
 on:
   pull_request:
@@ -15,6 +16,8 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
       - uses: hashicorp/setup-terraform@v3
         with:
           terraform_wrapper: false
@@ -33,19 +36,14 @@ jobs:
           gh release download "$RELEASE" --pattern tfwarden-linux-x86_64.tar.gz --pattern SHA256SUMS
           sha256sum --check --ignore-missing SHA256SUMS
           sudo tar -xzf tfwarden-linux-x86_64.tar.gz -C /usr/local/bin
-      - run: terraform init -input=false
-      - run: terraform plan -input=false -var-file=production.tfvars -out=tfplan
-      - name: Review the plan
-        run: |
-          # Exit codes 2 and 3 are for the reviewers to weigh.
-          tfwarden review tfplan --format markdown >review.md || [ $? -ne 1 ]
-          cat review.md >>"$GITHUB_STEP_SUMMARY"
+      - name: Plan and review what has changed, and apply it after a merge
+        env:
+          SINCE: ${{ github.event.pull_request.base.sha || github.event.before }}
+          ACTION: ${{ github.event_name == 'push' && 'apply' || 'plan' }}
+        run: ./plan-changed.sh "$SINCE" "$ACTION" | tee review.md >>"$GITHUB_STEP_SUMMARY"
+        shell: bash
       - if: github.event_name == 'pull_request'
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.number }}
-        run: gh pr comment "$NUMBER" --body-file review.md --edit-last --create-if-none
-      - if: github.event_name == 'push'
-        run: |
-          terraform apply -input=false tfplan
-          tfwarden record -- -var-file=production.tfvars
+        run: test ! -s review.md || gh pr comment "$NUMBER" --body-file review.md --edit-last --create-if-none

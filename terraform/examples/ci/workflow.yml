@@ -1,4 +1,4 @@
-# `drift` finds what changed in the cloud. The plan finds code that was never applied. Each exits 2 on a finding.
+# Checks every environment for changes in the cloud, and for code that was never applied. It exits 2 on a finding.
 name: nightly
 on:
   schedule:
@@ -28,7 +28,8 @@ jobs:
           gh release download "$RELEASE" --pattern tfwarden-linux-x86_64.tar.gz --pattern SHA256SUMS
           sha256sum --check --ignore-missing SHA256SUMS
           sudo tar -xzf tfwarden-linux-x86_64.tar.gz -C /usr/local/bin
-      - run: terraform init -input=false
-      - run: tfwarden drift "s3://${{ vars.STATE_BUCKET }}/production"
-      - if: ${{ !cancelled() }}
-        run: terraform plan -input=false -lock=false -detailed-exitcode
+      - name: Fetch the modules that come from elsewhere
+        run: |
+          tfwarden roots --format json | jq -r '.roots[] | select(.terragrunt | not) | .directory' |
+            while read -r directory; do terraform -chdir="$directory" get; done
+      - run: tfwarden drift --code .

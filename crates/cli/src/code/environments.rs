@@ -1,13 +1,16 @@
 //! Asks backends for their workspaces, and the deployment for what `record` stored.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::rc::Rc;
 
 use anyhow::{Result, bail};
 use futures::{StreamExt, stream};
 use rules::code::KnownCode;
 use rules::{Location, Scheme};
-use tfcode::roots::{Backend, Environment, FoundState, Input, Root, find_roots, others};
-use tfcode::{Disk, Files, joined, relative};
+use tfcode::roots::{Backend, Environment, FoundState, Input, Root, TERRAGRUNT_CONFIG, find_roots, for_state, others};
+use tfcode::{Disk, Files, is_within, joined, relative};
 use tokio::sync::OnceCell;
 use warden::{Env, MaybeDeployed};
 
@@ -24,7 +27,12 @@ pub struct Lookup<'a> {
     env: &'a Env,
     deployment: &'a MaybeDeployed,
     all_recorded: OnceCell<Vec<(Location, KnownCode)>>,
+    listings: RefCell<BTreeMap<Location, Rc<Listing>>>,
+    lock_tables: RefCell<BTreeMap<Location, String>>,
 }
+
+/// `None` if it could not be listed.
+type Listing = OnceCell<Option<Rc<Vec<String>>>>;
 
 /// A state's place in its repository.
 pub struct Placed {
@@ -42,18 +50,37 @@ struct Initialised {
 
 impl<'a> Lookup<'a> {
     pub fn new(copy: &'a WorkingCopy, env: &'a Env, deployment: &'a MaybeDeployed) -> Self {
-        Lookup { copy, env, deployment, all_recorded: OnceCell::new() }
+        Lookup {
+            copy,
+            env,
+            deployment,
+            all_recorded: OnceCell::new(),
+            listings: RefCell::default(),
+            lock_tables: RefCell::default(),
+        }
     }
 
     fn location(&self, root: &Root, backend: &Backend, workspace: &str) -> Option<Location> {
         let project =
             Project::of_backend(&backend.kind, &backend.settings, workspace, &self.copy.path(&root.directory));
-        project.ok().map(|project| project.state)
+        let Project { state, lock_table, .. } = project.ok()?;
+        self.lock_tables.borrow_mut().extend(lock_table.map(|table| (state.with_key(""), table)));
+        Some(state)
     }
 
-    /// A local state is named from the top of the repository.
-    fn url(&self, state: &Location) -> String {
-        if state.scheme == Scheme::File { self.copy.name_of(Path::new(&state.key)) } else { state.to_string() }
+    /// Those that the backends seen so far name, by bucket.
+    pub fn lock_tables(&self) -> BTreeMap<Location, String> {
+        self.lock_tables.borrow().clone()
+    }
+
+    /// Most roots keep their workspaces under one prefix.
+    async fn keys_under(&self, scope: Location) -> Option<Rc<Vec<String>>> {
+        let listing = self.listings.borrow_mut().entry(scope.clone()).or_default().clone();
+        let list = || async {
+            let listed = self.env.backend(&scope).await.ok()?.states.list(&scope.key).await.ok()?;
+            Some(Rc::new(listed.into_iter().map(|(key, _)| key).collect()))
+        };
+        listing.get_or_init(list).await.clone()
     }
 
     /// `saved` is what `terraform init` left, which may complete a backend file.
@@ -87,10 +114,12 @@ impl<'a> Lookup<'a> {
                 Path::new(&default.key).exists(),
             )
         } else {
+            let all = self.keys_under(default.with_key(prefix)).await?;
+            let keys: Vec<_> =
+                all.iter().filter(|key| **key != default.key && key.ends_with(suffix)).cloned().collect();
             let states = self.env.backend(&default).await.ok()?.states;
-            let keys =
-                states.list(prefix).await.ok()?.into_iter().map(|(key, _)| key).filter(|key| *key != default.key);
-            (keys.collect(), states.head(&default.key).await.map_or(true, |found| found.is_some()))
+            let has_default = keys.is_empty() || states.head(&default.key).await.map_or(true, |found| found.is_some());
+            (keys, has_default)
         };
         let names = keys.iter().filter_map(|key| key.strip_prefix(prefix)?.strip_suffix(suffix));
         let mut names: Vec<String> =
@@ -100,7 +129,7 @@ impl<'a> Lookup<'a> {
         Some(names)
     }
 
-    async fn recorded(&self, state: &Location) -> Option<KnownCode> {
+    pub async fn recorded(&self, state: &Location) -> Option<KnownCode> {
         let deployed = self.deployment.watching(self.env, state).ok()??;
         warden::store::recorded_code(&*deployed.blobs, state).await.ok()?
     }
@@ -145,7 +174,7 @@ impl<'a> Lookup<'a> {
                 let recorded = if let Some(state) = &state { self.recorded(state).await } else { None };
                 let var_files = recorded.and_then(|code| self.var_files(root, &code));
                 found.push(FoundState {
-                    url: state.map(|state| self.url(&state)),
+                    url: state.map(|state| self.copy.url_of(&state)),
                     workspace: Some(name),
                     backend_file: file.clone(),
                     var_files,
@@ -156,7 +185,7 @@ impl<'a> Lookup<'a> {
             for (state, code) in
                 self.all_recorded().await.iter().filter(|(_, code)| code.checkout.directory == root.directory)
             {
-                let url = Some(self.url(state));
+                let url = Some(self.copy.url_of(state));
                 found.retain(|one| (one.url.is_some() || one.workspace.is_none()) && one.url != url);
                 found.push(FoundState {
                     url,
@@ -172,12 +201,42 @@ impl<'a> Lookup<'a> {
     /// Another root's workspaces are not listed: whatever may depend on them counts as changed.
     fn without_asking(&self, root: &Root) -> Vec<FoundState> {
         let state = |way: Initialised| FoundState {
-            url: way.backend.and_then(|backend| self.location(root, &backend, "")).map(|state| self.url(&state)),
+            url: way
+                .backend
+                .and_then(|backend| self.location(root, &backend, ""))
+                .map(|state| self.copy.url_of(&state)),
             workspace: root.is_unit.then(|| "default".into()),
             backend_file: way.file,
             var_files: None,
         };
         self.ways(root, None).into_iter().map(state).collect()
+    }
+
+    /// The ways in which a checkout may have been applied to a state. With no var-file given, its own are looked for.
+    pub async fn likely(&self, files: &Files<'_>, checkout: &Checkout, state: &Location) -> Vec<Environment> {
+        let mut own = checkout.environment(self.copy);
+        own.workspace = own.workspace.or(Some("default".into()));
+        let mut paths = self.copy.files().unwrap_or_default();
+        paths.retain(|path| {
+            is_within(path, &own.directory) || !path.ends_with(".tf") && !path.ends_with(TERRAGRUNT_CONFIG)
+        });
+        let roots = find_roots(files, &paths, Some(&own.directory));
+        let Some(root) = roots.iter().find(|root| root.directory == own.directory && !own.is_unit) else {
+            return vec![own];
+        };
+        let saved = checkout.project().ok().map(|project| project.backend);
+        let all = root.environments(&self.states(root, saved.as_ref()).await);
+        let as_own = |other: Environment| {
+            let implied = other.inputs.into_iter().filter(|_| own.var_files().next().is_none());
+            Environment {
+                workspace: other.workspace,
+                inputs: implied.chain(own.inputs.clone()).collect(),
+                ..own.clone()
+            }
+        };
+        let mut likely: Vec<_> = for_state(&all, &self.copy.url_of(state)).into_iter().map(as_own).collect();
+        likely.dedup();
+        if likely.is_empty() { vec![own] } else { likely }
     }
 
     pub async fn place(&self, files: &Files<'_>, checkout: &Checkout, state: &Location) -> Result<Placed> {
@@ -198,7 +257,7 @@ impl<'a> Lookup<'a> {
             let environments = root.environments(&states);
             all.push((root, environments));
         }
-        let url = Some(self.url(state));
+        let url = Some(self.copy.url_of(state));
         let of_this_root =
             all.iter().filter(|(root, _)| root.directory == directory).flat_map(|(_, environments)| environments);
         let found: Vec<_> = of_this_root.clone().filter(|one| one.state == url).collect();
@@ -211,21 +270,16 @@ impl<'a> Lookup<'a> {
             }
             None => found.first().map_or(Some("default".into()), |one| one.workspace.clone()),
         };
-        let in_repository = |input: &Input| match input {
-            Input::VarFile(path) => Input::VarFile(self.copy.name_of(&checkout.working.join(path))),
-            other => other.clone(),
-        };
-        let mut inputs: Vec<_> = checkout.inputs.given.iter().map(in_repository).collect();
+        let mut own = checkout.environment(self.copy);
         let implied = if let ([only], []) = (&found[..], &checkout.inputs.var_files[..]) {
             only.var_files().collect()
         } else {
             Vec::new()
         };
-        inputs.splice(..0, implied.iter().map(|path| Input::VarFile(path.to_string())));
+        own.inputs.splice(..0, implied.iter().map(|path| Input::VarFile(path.to_string())));
         let implied_var_files = implied.iter().map(|path| relative(&directory, path)).collect();
-        let cache = Some(self.copy.name_of(&checkout.working)).filter(|working| *working != directory);
         let backend_file = found.first().and_then(|one| one.backend_file.clone());
-        let own = Environment { directory, is_unit, cache, workspace, backend_file, inputs, state: url };
+        let own = Environment { workspace, backend_file, state: url, ..own };
         Ok(Placed { others: others(&own, &all), own, implied_var_files })
     }
 }

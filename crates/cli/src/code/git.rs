@@ -1,9 +1,12 @@
 //! Asks git where a directory is, and at which commit.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use anyhow::{Context, Result};
 use rules::code::web_url;
+use tfcode::roots::TERRAGRUNT_CACHE;
 
 pub struct WorkTree {
     root: PathBuf,
@@ -34,4 +37,22 @@ impl WorkTree {
     pub fn path_of(&self, directory: &Path) -> Option<String> {
         Some(tfcode::joined(".", directory.canonicalize().ok()?.strip_prefix(&self.root).ok()?.to_str()?))
     }
+}
+
+/// The files that differ from where the branch left `reference`, committed or not. Their paths start at the top.
+pub fn changed_since(directory: &Path, reference: &str) -> Result<BTreeSet<String>> {
+    let top = top(directory).context("--since needs a git repository")?;
+    let base = git(&top, &["merge-base", "--end-of-options", reference.trim(), "HEAD"]).with_context(|| {
+        format!("git finds no commit that {reference} and HEAD share; in a shallow clone, fetch more history")
+    })?;
+    let edited = git(&top, &["diff", "--name-only", "--no-renames", "-z", &base, "--"]);
+    let new = git(&top, &["ls-files", "--others", "--exclude-standard", "-z"]);
+    let (edited, new) = edited.zip(new).context("git could not list the changes")?;
+    let is_a_cache = |path: &&str| path.split('/').any(|folder| [".terraform", TERRAGRUNT_CACHE].contains(&folder));
+    Ok(edited
+        .split('\0')
+        .chain(new.split('\0'))
+        .filter(|path| !path.is_empty() && !is_a_cache(path))
+        .map(String::from)
+        .collect())
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use tfcode::roots::Input;
-use tfcode::{File, Variables};
+use tfcode::{Disk, File, Variables};
 
 #[derive(Default)]
 pub struct Inputs {
@@ -43,6 +43,12 @@ pub fn file_names(directory: &Path) -> Result<Vec<String>> {
     Ok(names)
 }
 
+/// The name and text of each `TF_VAR_`.
+pub fn exported() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os()
+        .filter_map(|(name, text)| Some((name.to_str()?.strip_prefix("TF_VAR_")?.into(), text.into_string().ok()?)))
+}
+
 /// The arguments as Terraform will have them.
 pub fn with_environment(command: &str, arguments: &[String]) -> Vec<String> {
     let names = [format!("TF_CLI_ARGS_{command}"), "TF_CLI_ARGS".into()];
@@ -55,15 +61,22 @@ pub fn with_environment(command: &str, arguments: &[String]) -> Vec<String> {
 }
 
 impl Inputs {
+    /// `directory` is where they were given.
+    pub fn in_repository(&self, copy: &impl Disk, directory: &Path) -> Vec<Input> {
+        let whole = |path: &String| std::path::absolute(directory.join(path)).unwrap_or_default();
+        let input = |input: &Input| match input {
+            Input::VarFile(path) => Input::VarFile(copy.real(&whole(path).to_string_lossy())),
+            other => other.clone(),
+        };
+        self.given.iter().map(input).collect()
+    }
+
     /// `command` is `apply` or `plan`. Its other flags say nothing about the code, and are passed over.
     pub fn of(directory: &Path, command: &str, arguments: &[String]) -> Result<Self> {
         let mut inputs = Inputs::default();
-        for (name, value) in std::env::vars_os() {
-            if let Some((name, value)) = name.to_str().and_then(|name| name.strip_prefix("TF_VAR_")).zip(value.to_str())
-            {
-                inputs.variables.add_text(name, value);
-                inputs.given.push(Input::Exported { name: name.into(), text: value.into() });
-            }
+        for (name, text) in exported() {
+            inputs.variables.add_text(&name, &text);
+            inputs.given.push(Input::Exported { name, text });
         }
         let names = file_names(directory)?;
         let usual = names.iter().filter(|name| name.trim_end_matches(".json") == "terraform.tfvars");

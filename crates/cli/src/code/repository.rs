@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use rules::{Location, Scheme};
 use tfcode::roots::Environment;
 use tfcode::{Disk, Files, joined, relative};
 
@@ -16,6 +17,7 @@ const NO_CODE_IN: [&str; 4] = ["node_modules", "__pycache__", "site-packages", "
 const WANTED: [&str; 10] =
     [".tf", ".tofu", ".json", ".tfvars", ".hcl", ".tfbackend", ".conf", ".config", ".cfg", ".backend"];
 
+#[derive(Clone)]
 pub struct WorkingCopy {
     top: PathBuf,
 }
@@ -58,6 +60,11 @@ impl WorkingCopy {
     /// For a path that starts where tfwarden was run.
     pub fn name_of(&self, path: &Path) -> String {
         self.real(&std::path::absolute(path).unwrap_or_default().to_string_lossy())
+    }
+
+    /// A local state is named from the top of the repository.
+    pub fn url_of(&self, state: &Location) -> String {
+        if state.scheme == Scheme::File { self.name_of(Path::new(&state.key)) } else { state.to_string() }
     }
 
     /// Those that may be code, settings or a state. Hidden folders are caches, and are passed over.
@@ -103,6 +110,13 @@ impl Disk for WorkingCopy {
 
     fn list(&self, directory: &str) -> Option<Vec<String>> {
         file_names(&self.path(directory)).ok()
+    }
+
+    fn under(&self, directory: &str) -> Vec<String> {
+        let start = self.path(directory);
+        let entries = walkdir::WalkDir::new(&start).follow_links(true).into_iter().flatten().take(MAX_ENTRIES);
+        let files = entries.filter(|entry| entry.file_type().is_file());
+        files.filter_map(|entry| Some(entry.path().strip_prefix(&start).ok()?.to_str()?.into())).collect()
     }
 
     fn data_folder(&self) -> String {

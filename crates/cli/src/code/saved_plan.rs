@@ -56,6 +56,7 @@ impl SavedPlan {
         let unreadable = |error: anyhow::Error| CodeError::Unreadable(format!("{error:#}"));
         let code = Code::load(&manifest, |key, directory| archive.module(key, directory).map_err(unreadable))?;
         let facts = code.facts(&Variables::default(), &State::default());
-        Ok(SavedPlan { plan: from_saved(&changes, before, refreshed)?, facts })
+        let chooses_its_account = ["assume_role", "profile"].iter().any(|name| code.any_provider_sets("aws", name));
+        Ok(SavedPlan { plan: Plan { chooses_its_account, ..from_saved(&changes, before, refreshed)? }, facts })
     }
 }

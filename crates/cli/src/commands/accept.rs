@@ -8,7 +8,7 @@ use rules::repair::proof::Planned;
 use rules::repair::{edits_are_made, outcome};
 use serde_json::json;
 use tfcode::edit::Edited;
-use tfcode::{Files, joined, relative};
+use tfcode::{Files, RunTime, joined, relative};
 use warden::repair::{self, Accepted, ProvedEdits, Repository, Selection};
 
 use super::tasks::{self, Words};
@@ -21,18 +21,19 @@ const WORDS: Words = Words { planned: "To accept", done: "In the code" };
 
 pub async fn accept(mut app: App, arguments: &Accept, format: Format) -> Result<Output> {
     let Accept { state, code, addresses, plugins, apply, .. } = arguments;
-    let mut checkout = Checkout::open(code, &arguments.arguments)?;
+    let mut checkout = Checkout::open(&app, code, &arguments.arguments).await?;
     let project = if *apply { Some(checkout.project()?) } else { checkout.project().ok() };
-    app.working = Some(checkout.working.clone());
+    app.working = vec![checkout.working.clone()];
     app.with_table(state, project.and_then(|project| project.lock_table));
     let deployment = &app.deployment().await;
     let scanner = app.scanner(plugins, deployment).await?;
     let copy = WorkingCopy::around(&checkout.directory, checkout.command == Some("terragrunt"))?;
-    let files = Files::new(&copy);
+    // Another environment may be run from another shell, so this one's variables say nothing of it.
+    let files = Files::new(&copy).knowing(RunTime { outputs: checkout.run_time().outputs, ..RunTime::default() });
     let placed = Lookup::new(&copy, &scanner.env, deployment).place(&files, &checkout, state).await?;
     if !placed.implied_var_files.is_empty() {
         let implied = placed.implied_var_files.iter().map(|path| format!("-var-file={path}"));
-        checkout = Checkout::open(code, &implied.chain(arguments.arguments.clone()).collect::<Vec<_>>())?;
+        checkout = Checkout::open(&app, code, &implied.chain(arguments.arguments.clone()).collect::<Vec<_>>()).await?;
     }
 
     let describe = |loaded: &_| checkout.describe(loaded);

@@ -15,3 +15,4 @@ pub mod roots;
 pub mod scan;
 pub mod states;
 mod tasks;
+pub mod unit;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
-use rules::code::{Checkout, KnownCode};
+use rules::code::KnownCode;
 use rules::{Cause, Finding, Location, Report};
 use tfstate::plan::Plans;
 use warden::index::Index;
@@ -11,7 +11,7 @@ use warden::plan::{self, Review};
 
 use crate::app::{App, stdin};
 use crate::args::{self, Format};
-use crate::code::{SavedPlan, is_saved_plan};
+use crate::code::{Checkout, SavedPlan, is_saved_plan, terragrunt};
 use crate::output::{Output, findings_and_summary};
 use crate::project::Project;
 
@@ -21,6 +21,12 @@ pub async fn review(
     format: Format,
 ) -> Result<Output> {
     let name = path.display();
+    // Terragrunt leaves a saved plan in its cache, with the providers.
+    let mut app = app.clone();
+    let cache = terragrunt::must_start_us().then(|| terragrunt::last_initialised(Path::new("."))).flatten();
+    let in_cache = cache.as_ref().map(|cache| cache.join(path)).filter(|file| file.is_file() && !path.exists());
+    let path = in_cache.as_ref().unwrap_or(path);
+    app.working = Vec::from_iter(cache);
     let bytes = match path == Path::new("-") {
         true => stdin().await?,
         false => std::fs::File::open(path)
@@ -38,21 +44,28 @@ pub async fn review(
         let project = Project::of_backend(&backend.kind, &backend.settings, &backend.workspace, Path::new(".")).ok()?;
         Some(project.state).filter(|_| backend.kind != "local")
     };
-    let state = match state.clone().or_else(|| of_backend(plans.first()?.backend.as_ref()?)) {
+    let mut state = state.clone().or_else(|| of_backend(plans.first()?.backend.as_ref()?));
+    if state.is_none() && plans.len() == 1 && terragrunt::must_start_us() {
+        state =
+            Checkout::open(&app, Path::new("."), &[]).await.and_then(|unit| unit.project()).ok().map(|unit| unit.state);
+    }
+    let state = match state {
         Some(state) => state,
         None => name.to_string().parse::<Location>().map_err(|problem| anyhow!("{problem}"))?,
     };
     let deployment = &app.deployment().await;
     let mut settings = app.config.settings(&state);
     if let Some(facts) = facts {
-        settings.learn(KnownCode { facts, checkout: Checkout::default(), ..KnownCode::default() }, "");
+        settings.learn(KnownCode { facts, ..KnownCode::default() }, "");
     }
     let scanner = app.scanner(plugins, deployment).await?;
     let index = &Index::around(&scanner.env, deployment, &state);
     let mut report = Report::default();
     for (position, plan) in plans.iter().enumerate() {
         let review = Review { plan, state: &state, settings: &settings, deployment, index };
-        let Report { summary, findings } = plan::review(&scanner.env, &*scanner.reader.providers, &review).await?;
+        let mut reviewed = plan::review(&scanner.env, &*scanner.reader.providers, &review).await?;
+        plan::add_existing(&scanner, &review, &mut reviewed).await;
+        let Report { summary, findings } = reviewed;
         report.summary += summary;
         for mut finding in findings {
             if plans.len() > 1 && finding.address.is_some() {

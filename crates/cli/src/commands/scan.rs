@@ -12,9 +12,9 @@ use warden::ports::Job;
 use warden::worker::{RunProgress, progress};
 use warden::{Deployed, Env, locks, states, status};
 
-use super::drift::Bar;
 use crate::app::{App, who};
 use crate::output::{Output, findings_and_summary};
+use crate::progress::Bar;
 
 const LOCKS_NAMED: usize = 3;
 

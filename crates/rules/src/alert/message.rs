@@ -112,6 +112,7 @@ pub fn headline(finding: &Finding) -> &'static str {
         (Kind::PlanUndoesDrift, _) => "Undoes an outside change",
         (Kind::PlanAbsorbsDrift, _) => "Absorbs an outside change",
         (Kind::CodeUnapplied, _) => "Code not applied",
+        (Kind::PlanCreatesExisting, _) => "Creates what already exists",
         (Kind::PlanDestroysData, _) => "Destroys data",
         (Kind::PlanBreaksReader, _) => "Changes an output that others read",
         (Kind::DriftChanged | Kind::DriftDeleted | Kind::DriftAbsorbed, Status::Resolved) => "Resolved: drift",

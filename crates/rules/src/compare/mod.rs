@@ -15,7 +15,8 @@ pub use other_items::OtherItems;
 pub use policy::denies_plain_http;
 pub use reading::Reading;
 pub use siblings::{
-    SiblingItems, Siblings, has_inline_lists, is_sibling, links_of, names_of, sibling_items_of, stored_sibling_items,
+    SiblingItems, Siblings, has_inline_lists, inline_list_of, is_sibling, links_of, names_of, sibling_items_of,
+    stored_sibling_items,
 };
 pub(crate) use siblings::{exclusive_lists, has_values};
 pub use spelling::{Proposal, proposal};

@@ -35,7 +35,7 @@ pub(crate) fn configuration(object: &Value, schema: &Schema) -> Value {
     config
 }
 
-fn as_configured(value: &Value, ty: &Type) -> Value {
+pub(crate) fn as_configured(value: &Value, ty: &Type) -> Value {
     match value {
         Value::Array(items) => items.iter().enumerate().map(|(at, item)| as_configured(item, ty.element(at))).collect(),
         Value::Object(entries) => {

@@ -57,6 +57,16 @@ pub fn next_steps(
     } else if serious.is_empty() {
         return vec![step("To accept it, add it to ignore_changes and run", &refresh)];
     }
+    if resource.object.type_name() == "aws_iam_policy_attachment"
+        && serious.iter().any(|one| one.before.plain().is_null())
+    {
+        return vec![
+            NextStep::by_hand(
+                "An apply detaches the policy from all that this block does not list, even if another state attached it.",
+            ),
+            NextStep::by_hand("Use aws_iam_role_policy_attachment, or its like for users and groups, in its place."),
+        ];
+    }
     let mut next = Vec::new();
     let mut if_set = BTreeSet::new();
     let is_unmarked = |one: &Difference| {

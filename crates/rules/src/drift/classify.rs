@@ -14,6 +14,7 @@ use crate::resource_types::{ancestors, autoscaled};
 use crate::{Globs, KeyedHasher, Location, Severity};
 
 /// One state, and the rules that apply to it.
+#[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub config: &'a Config,
     pub state: &'a Location,
@@ -120,7 +121,12 @@ impl Context<'_> {
     }
 
     pub fn code_accounts_for(&self, object: &Object, attribute: &str) -> bool {
-        self.resource_facts(object).is_some_and(|facts| facts.accounts_for(attribute))
+        let applied = self.settings.current_code().and_then(|code| code.applied.as_ref());
+        // The plan that `record` ran would still have changed it.
+        let is_pending = applied
+            .and_then(|hashes| hashes.get(&object.address.resource.config_address()))
+            .is_some_and(String::is_empty);
+        !is_pending && self.resource_facts(object).is_some_and(|facts| facts.accounts_for(attribute))
     }
 
     /// By `ignore_changes` or `ignore_tags`, even in code that is outdated. Neither covers a child.

@@ -115,8 +115,8 @@ fn evidence_that_counts(record: &FindingRecord) -> impl Iterator<Item = &Evidenc
 }
 
 /// What became of a finding that a later read of its resource no longer makes. `None` if the read can't tell.
-/// `serial` is that of the state which absorbed it, if one did.
-pub fn ending(record: &FindingRecord, now: &Comparison, serial: u64) -> Option<Ending> {
+/// `serial` is that of the state which absorbed it, if one did. An acknowledged change outlasts that, until the code has it.
+pub fn ending(record: &FindingRecord, now: &Comparison, serial: u64, is_acknowledged: bool) -> Option<Ending> {
     if now.reading.live.is_null() {
         return Some(Ending::Quiet);
     }
@@ -125,13 +125,13 @@ pub fn ending(record: &FindingRecord, now: &Comparison, serial: u64) -> Option<E
     }
     let critical = fates(record.critical_evidence(), now);
     let all = fates(evidence_that_counts(record), now);
-    Some(if critical.contains(&Fate::InBoth) {
+    Some(if critical.contains(&Fate::InBoth) || (is_acknowledged && all.contains(&Fate::InBoth)) {
         Ending::StaysOpen { serial }
     } else if all.contains(&Fate::Unread) {
         return None;
     } else if critical.contains(&Fate::OnlyInState) {
         Ending::ResolvedInCloud
-    } else if all.contains(&Fate::InBoth) && record.finding.absorbed_serial.is_none() {
+    } else if all.contains(&Fate::InBoth) && (record.finding.absorbed_serial.is_none() || critical.is_empty()) {
         Ending::Absorbed
     } else if all.contains(&Fate::Accounted) {
         Ending::Quiet

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::model::Estate;
 use super::moves::{Move, MoveVerdict};
 use super::orphans::Existence;
+use super::secrets_finding::SecretsOfState;
 use crate::config::AuditCheck;
 use crate::finding::{Check, FindingRecord, Found, Nature};
 use crate::index::{Departure, Fate, Presence, StateFacts};
@@ -107,9 +108,10 @@ impl<'a> Audit<'a> {
 
     pub fn add_secrets(&mut self) {
         for (state, facts) in &self.estate.index.states {
-            let Some(whole) = facts.secrets_finding(state, None, self.at) else { continue };
+            let secrets = SecretsOfState(self.estate.secrets_in(facts));
+            let Some(whole) = secrets.finding(state, None, self.at) else { continue };
             let known = self.previous.open.get(whole.finding.id.as_str()).and_then(|open| open.details.as_ref());
-            self.found.extend(facts.secrets_finding(state, known, self.at));
+            self.found.extend(secrets.finding(state, known, self.at));
         }
     }
 

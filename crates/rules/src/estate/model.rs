@@ -1,9 +1,11 @@
 //! The facts of every state together.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::OnceLock;
 
 use crate::Location;
-use crate::config::Config;
+use crate::code::KnownCode;
+use crate::config::{Config, StateSettings};
 use crate::finding::Related;
 use crate::index::{Departure, IndexedStates, Resource, StateFacts};
 use crate::object::Identity;
@@ -11,6 +13,8 @@ use crate::object::Identity;
 pub struct Estate<'a> {
     pub config: &'a Config,
     pub index: &'a IndexedStates,
+    /// What `record` stored, for the states that a finding's commands are about.
+    pub recorded: OnceLock<HashMap<Location, KnownCode>>,
     pub(super) all_readable: bool,
     pub(super) by_hash: HashMap<&'a str, Vec<Held<'a>>>,
 }
@@ -38,7 +42,23 @@ impl<'a> Estate<'a> {
                 by_hash.entry(identity.hash.as_str()).or_default().push(Held { state, resource, identity });
             }
         }
-        Estate { config, index, all_readable: index.gaps().is_empty(), by_hash }
+        Estate { config, index, recorded: OnceLock::new(), all_readable: index.gaps().is_empty(), by_hash }
+    }
+
+    pub(super) fn settings(&self, state: &Location) -> StateSettings {
+        let mut settings = self.config.settings(state);
+        if let Some(code) = self.recorded.get().and_then(|recorded| recorded.get(state)) {
+            settings.learn(code.clone(), "");
+        }
+        settings
+    }
+
+    /// The states that a finding may tell someone to run Terraform on.
+    pub fn states_with_commands(&self) -> BTreeSet<&'a Location> {
+        let sharing =
+            self.by_hash.values().filter(|holders| holders.len() > 1 && holders[0].identity.surely().is_some());
+        let sharing = sharing.flatten().map(|held| held.state);
+        sharing.chain(self.stale_references().into_iter().map(|stale| stale.reader)).collect()
     }
 
     pub fn in_use(&self) -> impl Iterator<Item = (&'a Location, &'a StateFacts)> + use<'a> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 use tfstate::value::strings;
-use tfstate::{Object, State};
+use tfstate::{Mode, Object, State};
 
 use crate::Location;
 use crate::index::{is_distinctive, names_in, usual};
@@ -33,7 +33,9 @@ fn matched(state: &Location, object: &Object, attributes: Vec<String>) -> Match 
 }
 
 fn has_own_names(object: &Object, attributes: &Value) -> bool {
-    object.is_current_managed() && has_remote_object(&object.provider) && !is_setting(object.type_name(), attributes)
+    object.address.resource.mode == Mode::Managed
+        && has_remote_object(&object.provider)
+        && !is_setting(object.type_name(), attributes)
 }
 
 /// The resources that have this name, each with the other names by which it may be referred to.
@@ -51,7 +53,7 @@ pub fn owners(location: &Location, state: &State, wanted: &str) -> Vec<(Match, V
         let others = ["id", "arn"].iter().filter_map(|name| text(&attributes, name)).map(usual).collect();
         (!having.is_empty() && has_own_names(object, &attributes)).then(|| (matched(location, object, having), others))
     };
-    state.managed().filter_map(owner).collect()
+    state.objects.iter().filter_map(owner).collect()
 }
 
 /// The resources and data sources that have one of these names, and not as their own.

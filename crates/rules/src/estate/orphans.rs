@@ -6,7 +6,7 @@ use tfstate::quote;
 
 use super::model::Estate;
 use crate::index::Departure;
-use crate::resource_types::ESTATE;
+use crate::resource_types::{ESTATE, Whereabouts, named_id};
 use crate::steps::{NextStep, Tool};
 use crate::text::some_of;
 use crate::{Cause, Finding, Kind, Location, LockFacts, Severity, counted};
@@ -69,12 +69,8 @@ impl<'a> Estate<'a> {
 /// What `terraform import` takes for an object. For most types that is its id.
 pub fn import_id(type_name: &str, attributes: &Value) -> String {
     let text = |name: &str| attributes[name].as_str();
-    match ESTATE.imported_by.get(type_name).map(|names| &names.exact[..]) {
-        Some([only]) => text(only).unwrap_or_default().into(),
-        // A parent may be given by its ARN, which ends in its name.
-        Some(parts) => parts.iter().filter_map(|name| text(name)?.rsplit('/').next()).collect::<Vec<_>>().join("/"),
-        None => text("id").or(text("arn")).unwrap_or_default().into(),
-    }
+    let named = named_id(type_name, attributes, Whereabouts::default());
+    named.unwrap_or_else(|| text("id").or(text("arn")).unwrap_or_default().into())
 }
 
 pub fn created_at(attributes: &Value) -> Option<Timestamp> {

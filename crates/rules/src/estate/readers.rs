@@ -121,6 +121,6 @@ impl<'a> Estate<'a> {
             related: vec![Related { state: source.to_string(), address: Some(format!("output.{name}")), from: None }],
             ..Finding::estate(Kind::StaleReference, severity, reader, &occurrence, message)
         }
-        .with_steps([self.config.settings(reader).terraform_step(advice, &["apply"])])
+        .with_steps([self.settings(reader).terraform_step(advice, &["apply"])])
     }
 }

@@ -49,7 +49,7 @@ impl Estate<'_> {
         let forget = |held: &Held| {
             let purpose =
                 format!("If it should not be in {}, take it out of that code, and forget it there", short(held.state));
-            self.config.settings(held.state).terraform_step(&purpose, &["state", "rm", &held.resource.address])
+            self.settings(held.state).terraform_step(&purpose, &["state", "rm", &held.resource.address])
         };
         let states: Vec<_> = same.iter().map(|held| held.state.to_string()).collect();
         let occurrence: Vec<_> = states.iter().map(String::as_str).chain([first.identity.hash.as_str()]).collect();

@@ -33,6 +33,8 @@ pub enum Cause {
     NotAState,
     /// On `lock_stale`: more locks have expired than one run may release.
     ReleaseCap,
+    /// It is not known what the code comes to.
+    NotEvaluated,
     /// A later release wrote it.
     #[serde(other)]
     Unknown,
@@ -97,6 +99,9 @@ impl Cause {
                 "Check the key. If the object is not meant to be a state, exclude it in the configuration."
             }
             Cause::ReleaseCap => "Check the lock limits and the clocks.",
+            Cause::NotEvaluated => {
+                "Run terraform init, give the apply's variables after --, or run tfwarden record after each apply."
+            }
             Cause::Unknown => "Upgrade tfwarden.",
         }
     }

@@ -39,6 +39,8 @@ pub enum Kind {
     PlanAbsorbsDrift,
     PlanDestroysData,
     PlanBreaksReader,
+    /// A plan creates what is there already, or overwrites a setting that it does not manage.
+    PlanCreatesExisting,
     OwnedTwice,
     StaleReference,
     SecretInState,

@@ -32,10 +32,15 @@ impl StateFacts {
         let places = accounts_and_regions(state, settings);
         let marked = marked_secrets(state);
         let mut names = BTreeSet::new();
+        let output = |(name, stored): (&String, &tfstate::Output)| {
+            let mut output = Output::of(&stored.value(), hasher);
+            output.is_sensitive = stored.sensitive;
+            (name.clone(), output)
+        };
         let mut facts = StateFacts {
             presence: Presence::State,
             terraform_version: state.terraform_version.clone(),
-            outputs: state.outputs.iter().map(|(name, one)| (name.clone(), Output::of(&one.value(), hasher))).collect(),
+            outputs: state.outputs.iter().map(output).collect(),
             references: references(context.state, state, hasher),
             objects: state.objects.len(),
             account: config.account_of_role(role_of(state, settings).as_deref()),

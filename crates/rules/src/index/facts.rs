@@ -16,7 +16,7 @@ use crate::resource_types::{ESTATE_TEXT, tables_hash};
 use crate::{Cause, Gap, Location, Missing, short_hash};
 
 /// Raise the number when the facts gain a field or their hashes change. Edits to the tables count by themselves.
-static BUILDER: LazyLock<String> = LazyLock::new(|| short_hash(["2", &tables_hash(), ESTATE_TEXT]));
+static BUILDER: LazyLock<String> = LazyLock::new(|| short_hash(["3", &tables_hash(), ESTATE_TEXT]));
 const WRITES_KEPT: usize = 10;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -1,10 +1,12 @@
 //! A state's outputs, and those that it has read from other states, as keyed hashes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
+use aho_corasick::AhoCorasick;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tfstate::value::untyped;
 use tfstate::{Mode, State};
 
 use crate::{KeyedHasher, Location, Scheme, keys};
@@ -21,6 +23,8 @@ pub struct Output {
     /// For a list, map or object: each value in it, with its path.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     parts: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_sensitive: bool,
 }
 
 /// A `terraform_remote_state`.
@@ -69,6 +73,7 @@ impl Output {
         Output {
             hash: hash_of(value, hasher),
             parts: leaves.iter().flatten().map(|one| part_hash(one, hasher)).collect(),
+            is_sensitive: false,
         }
     }
 }
@@ -79,11 +84,6 @@ impl ReadOutput {
         !self.users.is_empty()
             && (self.used_parts.is_empty() || now.is_none_or(|now| !self.used_parts.is_subset(&now.parts)))
     }
-}
-
-/// A value of any type is stored with that type.
-fn untyped(value: &Value) -> &Value {
-    if value.get("type").is_some() { value.get("value").unwrap_or(value) } else { value }
 }
 
 fn source(reader: &Location, attributes: &Value) -> Option<Location> {
@@ -130,18 +130,31 @@ fn users(state: &State) -> Vec<User<'_>> {
     resources.chain(outputs).collect()
 }
 
-impl User<'_> {
-    /// Only managed resources record what they depend on.
-    fn has(&self, value: &str, data_source: &String) -> bool {
-        let depends = self.dependencies.contains(data_source);
-        let is_distinctive = value.len() >= DISTINCTIVE;
-        let is_within = || value.len() > 3 && self.values.iter().any(|text| text.contains(value));
-        let is_output = self.address.starts_with("output.");
-        match depends {
-            true => self.values.contains(value) || is_within(),
-            false => self.dependencies.is_empty() && (is_distinctive || is_output) && self.values.contains(value),
+/// Only managed resources record what they depend on. One that depends on the data source may have a value within a
+/// longer string.
+fn users_by_value<'u>(
+    users: &'u [User<'u>],
+    wanted: &BTreeSet<String>,
+    data_source: &String,
+) -> HashMap<String, Vec<&'u User<'u>>> {
+    let long: Vec<_> = wanted.iter().filter(|value| value.len() > 3).collect();
+    let searcher = AhoCorasick::new(&long).ok();
+    let mut by_value = HashMap::<_, Vec<_>>::new();
+    for user in users {
+        let depends = user.dependencies.contains(data_source);
+        let counts = |value: &&String| {
+            depends
+                || (user.dependencies.is_empty() && (value.len() >= DISTINCTIVE || user.address.starts_with("output.")))
+        };
+        let mut had: BTreeSet<_> = user.values.iter().filter(|value| wanted.contains(*value)).filter(counts).collect();
+        for (searcher, text) in
+            searcher.iter().filter(|_| depends).flat_map(|one| user.values.iter().map(move |text| (one, text)))
+        {
+            had.extend(searcher.find_overlapping_iter(text).map(|found| long[found.pattern().as_usize()]));
         }
+        had.into_iter().for_each(|value| by_value.entry(value.clone()).or_default().push(user));
     }
+    by_value
 }
 
 pub(crate) fn references(location: &Location, state: &State, hasher: &KeyedHasher) -> Vec<Reference> {
@@ -152,6 +165,9 @@ pub(crate) fn references(location: &Location, state: &State, hasher: &KeyedHashe
         let attributes = object.attributes.value();
         let Some(source) = source(location, &attributes) else { continue };
         let data_source = object.address.resource.config_address();
+        let all_leaves = leaves(untyped(&attributes["outputs"]), "");
+        let wanted: BTreeSet<_> = all_leaves.iter().filter_map(|(_, leaf)| as_text(leaf)).collect();
+        let using = users_by_value(if wanted.is_empty() { &[] } else { &users }, &wanted, &data_source);
         let read = |(name, value): (&String, &Value)| {
             let parts = leaves(value, "");
             let mut used_parts = BTreeSet::new();
@@ -159,10 +175,10 @@ pub(crate) fn references(location: &Location, state: &State, hasher: &KeyedHashe
             let mut uses_all = true;
             for part in parts.iter().take(MAX_PARTS) {
                 let Some(text) = as_text(part.1) else { continue };
-                let using: Vec<_> = users.iter().filter(|user| user.has(&text, &data_source)).collect();
+                let using = using.get(&text).map_or(&[][..], Vec::as_slice);
                 uses_all &= !using.is_empty();
                 used_parts.extend((!using.is_empty()).then(|| part_hash(part, hasher)));
-                addresses.extend(using.into_iter().map(|user| &user.address));
+                addresses.extend(using.iter().take(USERS_KEPT).map(|user| &user.address));
             }
             let output = ReadOutput {
                 hash: hash_of(value, hasher),

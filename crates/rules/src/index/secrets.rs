@@ -1,5 +1,7 @@
 //! Finds the passwords, private keys and tokens that lie in a state in plain text.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 use tfstate::value::is_zero;
 use tfstate::{Mode, Object, Path, Segment, State};
@@ -28,6 +30,29 @@ fn is_pointer(value: &str) -> bool {
     ["/", "${", "{{", "$(", "ssm:", "vault:", "projects/"].iter().any(|start| value.starts_with(start))
         || value.bytes().all(|byte| byte == b'*')
         || has_harmless_shape(value)
+        || is_only_an_address(value)
+}
+
+/// Such as `redis://cache:6379/0`, with no password and no path that could be one.
+fn is_only_an_address(value: &str) -> bool {
+    let with_scheme = if value.contains("://") { value.into() } else { format!("tcp://{value}") };
+    url::Url::parse(&with_scheme).is_ok_and(|url| {
+        let has_no_secret = url.password().is_none() && url.query().is_none() && url.username().len() < 16;
+        has_no_secret && url.path().len() < 16 && (value.contains("://") || url.port().is_some())
+    })
+}
+
+/// A start-up script, as it is or in base64, that gives a secret's name a value.
+fn sets_a_secret(script: &str) -> bool {
+    let decoded = STANDARD.decode(script).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    let script = decoded.as_deref().unwrap_or(script);
+    let assignments = script.split(['\n', ';']).filter_map(|line| line.split_once(['=', ':']));
+    let is_secret = |(name, value): (&str, &str)| {
+        let value = value.trim().trim_matches(['"', '\'']);
+        let name = name.split_whitespace().last().unwrap_or_default().trim_matches(['"', '\'', '-']);
+        is_secret_name(name) && !value.is_empty() && !value.starts_with(['$', '`']) && !is_pointer(value)
+    };
+    has_secret_shape(script) || assignments.into_iter().any(is_secret)
 }
 
 fn has_secret_shape(value: &str) -> bool {
@@ -51,6 +76,7 @@ fn has_secret_shape(value: &str) -> bool {
 fn search<'a>(name: &str, value: &'a Value, steps: &mut Vec<(Option<&'a str>, usize)>, found: &mut Vec<Vec<Segment>>) {
     let is_secret = match value {
         Value::String(text) if text.is_empty() => false,
+        Value::String(text) if name.starts_with("user_data") || name == "custom_data" => sets_a_secret(text),
         Value::String(text) => (is_secret_name(name) && !is_pointer(text)) || has_secret_shape(text) || holds_one(text),
         Value::Array(items) => {
             for (index, item) in items.iter().enumerate() {
@@ -63,7 +89,9 @@ fn search<'a>(name: &str, value: &'a Value, steps: &mut Vec<(Option<&'a str>, us
         Value::Object(fields) => {
             // Variables are often lists of names and values.
             let variable = text(value, "name").or(text(value, "key"));
-            for (key, field) in fields.iter().filter(|(key, _)| *key != "tags_all") {
+            // A value of any type is stored beside that type, which names its parts.
+            let is_its_type = |key: &str| key == "type" && fields["type"].is_array() && fields.contains_key("value");
+            for (key, field) in fields.iter().filter(|(key, _)| *key != "tags_all" && !is_its_type(key)) {
                 steps.push((Some(key), 0));
                 search(variable.filter(|_| key == "value").unwrap_or(key), field, steps, found);
                 steps.pop();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use tfcode::graph::Graph;
+use tfcode::graph::{Graph, Kind};
 use tfstate::Address;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,7 +24,13 @@ pub fn applied_hashes(graph: &Graph, log: &str, exit_code: Option<i32>) -> Resul
     }
     let mut pending = Vec::new();
     for message in &messages {
-        if message["type"] == "planned_change" {
+        if message["diagnostic"]["summary"].as_str().is_some_and(|text| text.starts_with("Check block")) {
+            pending.extend(
+                graph.0.iter().filter(|(_, node)| node.kind == Kind::Check).map(|(address, _)| address.clone()),
+            );
+        }
+        // OpenTofu lists each ephemeral resource that it opens.
+        if message["type"] == "planned_change" && message["change"]["action"] != "open" {
             let change = &message["change"];
             if !change["previous_resource"].is_null() || !change["importing"].is_null() || change["action"] == "import"
             {

@@ -2,12 +2,16 @@
 
 mod applied;
 pub mod cache;
+mod configuration;
+pub mod creates;
+pub mod instance;
 mod purity;
+mod recorded;
 pub mod review;
 mod scope;
 pub mod targets;
-mod unapplied;
+pub mod unapplied;
 
 pub use applied::{Unproven, applied_hashes};
+pub use recorded::SinceRecord;
 pub use scope::{Scope, WhyFull, scope};
-pub use unapplied::{AppliedCode, unapplied};

@@ -1,18 +1,23 @@
 //! What an apply would do to outside changes, and to data.
 
+use std::collections::HashSet;
+
+use serde_json::Value;
 use tfstate::plan::{Action, Planned};
 use tfstate::{Schema, Type};
 
 use crate::compare::comparison::Comparison;
 use crate::compare::difference::{Difference, Undo};
+use crate::compare::other_items::OtherItems;
 use crate::compare::reading::Reading;
 use crate::compare::siblings::{Siblings, inline_list_of};
+use crate::config::StateSettings;
 use crate::drift::classify::{Classified, Context};
 use crate::drift::evidence::{is_put_back, stays};
 use crate::finding::{FindingRecord, Silence};
 use crate::mask::changes;
 use crate::mask::secrets::Secrets;
-use crate::resource_types::data_in;
+use crate::resource_types::contents_of;
 use crate::steps::NextStep;
 use crate::{Change, Finding, Kind, Severity, shortened};
 
@@ -43,7 +48,7 @@ impl Context<'_> {
         let after = planned.change.as_ref().map_or(&planned.refreshed, |change| &change.after);
         let applied = &Comparison { reading: &Reading::new(reading.stored.clone(), after.clone()), ..*now };
         let found = if reading.live.is_null() { vec![Difference::deletion(object)] } else { now.differences() };
-        let (differences, mut ignored) = self.classify(object, reading, found);
+        let (differences, mut ignored) = self.classify(object, reading, found.clone());
 
         let is_undone = |one: &Classified| match action {
             _ if reading.live.is_null() => action == Some(Action::Create),
@@ -55,7 +60,13 @@ impl Context<'_> {
             }
             _ => !stays(one, applied),
         };
-        let (undone, mut absorbed): (Vec<_>, Vec<_>) = differences.into_iter().partition(is_undone);
+        // Only the plan knows what `ignore_changes` really keeps.
+        let without_code = Context { settings: &StateSettings { code: None, ..self.settings.clone() }, ..*self };
+        let mut undone = without_code.classify(object, reading, found).0;
+        undone.retain(is_undone);
+        let mut absorbed = differences;
+        absorbed.retain(|one| !is_undone(one));
+        findings.extend(self.strips(resource, now, after, secrets));
         absorbed.retain(|one| resource.schema.is_some() && !one.difference.absorbed && !was_a_siblings(now, one));
         // The plan leaves an attribute that the code rules, so the code has the new value or ignores it.
         let is_in_code = |one: &Classified| {
@@ -66,7 +77,10 @@ impl Context<'_> {
         let before = absorbed.len();
         absorbed.retain(|one| !is_in_code(one) || one.severity == Severity::Critical || one.is_ignored_by_code);
         ignored += before - absorbed.len();
-        absorbed.iter_mut().filter(|one| is_in_code(one)).for_each(|one| one.severity = Severity::Info);
+        let may_be_another_teams = |one: &Classified| open.is_empty() && is_a_web_rule_of_its_own(one);
+        for one in absorbed.iter_mut().filter(|one| is_in_code(one) || may_be_another_teams(one)) {
+            one.severity = Severity::Info;
+        }
 
         let shown = |differences: &[Classified]| -> Vec<Change> {
             differences.iter().flat_map(|one| changes(&one.difference, secrets)).collect()
@@ -89,7 +103,29 @@ impl Context<'_> {
         (findings, ignored)
     }
 
-    fn on_plan(
+    /// What the plan takes out of an inline list, and another state has put there.
+    fn strips(&self, resource: &Reviewed, now: &Comparison, after: &Value, secrets: &Secrets) -> Option<Finding> {
+        let planned = resource.planned;
+        resource.schema.filter(|_| planned.change.as_ref().is_some_and(|change| change.action == Action::Keep))?;
+        let reading = &Reading::new(planned.refreshed.clone(), after.clone());
+        let apply = Comparison { reading, ..*now };
+        let alone = &Siblings { other_states: &OtherItems::default(), ..*now.siblings };
+        let identity = |one: &Difference| (one.path.to_string(), one.before.normalised().to_string());
+        let own: HashSet<_> = apply.differences().iter().map(identity).collect();
+        let mut stripped = Comparison { siblings: alone, ..apply }.differences();
+        // What is known only after the apply reads as null too.
+        stripped.retain(|one| {
+            let name = one.path.attribute();
+            let is_known = !after[name].is_null() || (name == "tags" && !after["tags_all"].is_null());
+            is_known && !one.before.normalised().is_null() && !own.contains(&identity(one))
+        });
+        let shown: Vec<_> = stripped.iter().flat_map(|one| changes(one, secrets)).collect();
+        let message = "This apply takes away what another state manages, and the next apply there puts it back.";
+        let finding = self.on_plan(Kind::PlanUndoesDrift, Severity::Warning, planned, shown, message.into());
+        (!stripped.is_empty()).then(|| finding.with_steps(["Manage these items in one place, or ignore them here."]))
+    }
+
+    pub(super) fn on_plan(
         &self,
         kind: Kind,
         severity: Severity,
@@ -104,7 +140,10 @@ impl Context<'_> {
     }
 
     fn destroys(&self, planned: &Planned, action: Option<Action>) -> Option<Finding> {
-        let data = data_in(planned.object.type_name()).filter(|_| !planned.refreshed.is_null())?;
+        let contents =
+            contents_of(planned.object.type_name(), &planned.refreshed).filter(|_| !planned.refreshed.is_null())?;
+        let data = contents.noun;
+        let severity = if contents.has_a_grace_period { Severity::Warning } else { Severity::Critical };
         let (message, step) = match action? {
             Action::Delete => (
                 format!("This apply destroys the {data}, and the data that depends on it."),
@@ -116,7 +155,7 @@ impl Context<'_> {
             ),
             _ => return None,
         };
-        Some(self.on_plan(Kind::PlanDestroysData, Severity::Critical, planned, Vec::new(), message).with_steps([step]))
+        Some(self.on_plan(Kind::PlanDestroysData, severity, planned, Vec::new(), message).with_steps([step]))
     }
 
     fn undoes(
@@ -161,6 +200,12 @@ fn with_known(mut finding: Finding, known: Option<&(&FindingRecord, Option<&Sile
         (finding.acknowledged_by, finding.acknowledged_reason) = (Some(by), Some(reason));
     }
     finding
+}
+
+/// A state in a bucket that we don't know of may manage it, and an open web port is what such rules are for.
+fn is_a_web_rule_of_its_own(Classified { difference, .. }: &Classified) -> bool {
+    let rule = difference.after.plain();
+    difference.extra_in.is_some() && [80, 443].iter().any(|port| rule["from_port"] == *port && rule["to_port"] == *port)
 }
 
 /// An item that has gone, and that the plan does not bring back, was made by a sibling that an earlier apply destroyed.

@@ -28,6 +28,8 @@ pub enum WhyFull {
     Provider(String),
     #[error("{0} may have changed, and no target reaches it")]
     Output(String),
+    #[error("{0} has a condition that may fail now, and no target reaches it")]
+    Guard(String),
     #[error("the moved or import block at {0} reaches into a module, or names no resource block")]
     Refactoring(String),
     #[error("it would take more than {MOST_TARGETS} targets")]
@@ -59,8 +61,6 @@ pub fn scope(
         state.managed().map(|object| &object.provider).filter(|one| has_remote_object(one) && one.name != "aws");
     let others: BTreeSet<_> = others.map(|provider| &provider.name).collect();
     for (address, node) in affected.iter().filter_map(|address| graph.0.get_key_value(*address)) {
-        let has_new_input =
-            || is_edited(address) || node.uses.iter().any(|used| affected.contains(used.address.as_str()));
         match node.kind {
             Kind::Settings => return Scope::Full(WhyFull::Settings),
             Kind::Provider if !others.contains(&node.type_name) => {
@@ -73,10 +73,21 @@ pub fn scope(
                 sources => targets.extend(sources.iter().map(|source| source.target.clone())),
             },
             Kind::Resource | Kind::Call | Kind::Arguments => _ = targets.insert(node.target.clone()),
-            // Its read may now have to wait for the apply, which a plan shows.
-            Kind::Data if has_new_input() => _ = targets.insert(node.target.clone()),
+            // Its read may fail, or have to wait for the apply, whether or not anything uses it.
+            Kind::Data => _ = targets.insert(node.target.clone()),
+            Kind::Check => return Scope::Full(WhyFull::Guard(address.clone())),
             _ => {}
         }
+    }
+    let is_planned =
+        |address: &&str| graph.0.get(*address).is_some_and(|node| matches!(node.kind, Kind::Resource | Kind::Data));
+    let evaluated = graph.needed_by(affected.iter().copied().filter(is_planned));
+    let is_left_out = |address: &&&str| {
+        let is_a_guard = |node: &Node| node.is_a_guard && matches!(node.kind, Kind::Value | Kind::RootVariable);
+        graph.0.get(**address).is_some_and(is_a_guard) && !evaluated.contains(**address)
+    };
+    if let Some(guard) = affected.iter().find(is_left_out) {
+        return Scope::Full(WhyFull::Guard(guard.to_string()));
     }
     let targets: BTreeSet<_> = targets.iter().filter(|target| !is_within(target, &targets)).cloned().collect();
     let is_covered = |node: &Node| targets.contains(&node.target) || is_within(&node.target, &targets);

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use tfcode::Code;
 use tfstate::State;
+
+use super::unapplied::Placed;
 
 /// The drifted addresses, and every resource that depends on one of them.
 pub fn with_dependants(state: &State, drifted: &BTreeSet<String>) -> BTreeSet<String> {
@@ -18,4 +21,11 @@ pub fn with_dependants(state: &State, drifted: &BTreeSet<String>) -> BTreeSet<St
             return targets;
         }
     }
+}
+
+/// Both ends of each move that the state has not made yet. Terraform refuses a plan whose targets leave one out.
+pub fn pending_moves(state: &State, code: &Code) -> Vec<String> {
+    let placed = Placed::new(state, code).by_address().into_iter();
+    let ends = placed.map(|(new, object)| [object.address.to_string(), new]);
+    ends.filter(|[old, new]| old != new).flatten().collect()
 }

@@ -19,7 +19,6 @@ pub struct EstateTable {
     pub unique_parents: Names,
     pub creation_times: Names,
     pub named_by: BTreeMap<String, Names>,
-    pub imported_by: BTreeMap<String, Names>,
     pub secrets: SecretNames,
 }
 

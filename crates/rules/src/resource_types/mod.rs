@@ -3,16 +3,20 @@
 mod changes;
 mod controllers;
 mod estate;
+mod imports;
 mod lists;
 mod names;
 mod plans;
 mod reverts;
 mod secrets;
+mod stateful;
 mod tables;
 
 pub(crate) use changes::{CHANGES, ChangeRule, UNDO, When};
 pub(crate) use controllers::{CONTROLLERS, autoscaled};
 pub(crate) use estate::{ESTATE, ESTATE_TEXT, KnownSecret};
+pub(crate) use imports::IMPORTS;
+pub use imports::{Whereabouts, named_id};
 pub(crate) use lists::{INLINE_LISTS, InlineList, LookUp, Sibling};
 pub use lists::{Method, finds_children, judged_on_write, tables_hash};
 pub use names::ancestors;
@@ -20,6 +24,7 @@ pub(crate) use plans::PLANS;
 pub use reverts::may_create;
 pub(crate) use reverts::{ChildResource, RemovedBy, child_resource, is_gone, may_update, revertible};
 pub(crate) use secrets::{SECRETS, holds_secrets, sounds_secret};
+pub use stateful::{Contents, contents_of};
 pub use tables::{
     Data, Gone, data_in, gone_means, has_remote_object, is_global, logged_in, reads_per_second,
     reads_per_second_in_the_cli, service,

@@ -10,7 +10,7 @@ use super::refusal::{Chain, Refusal};
 use super::request::Update;
 use crate::disk::Files;
 use crate::eval::{Data, Evaluator, Snapshot, Stored, Val};
-use crate::roots::{Environment, Loaded};
+use crate::roots::{Environment, LoadedCode};
 use crate::trace::{Candidate, Traced, moves_towards};
 use crate::writing::splice::{Splice, applied};
 
@@ -30,7 +30,7 @@ pub struct Setting<'a> {
 pub struct Draft<'a> {
     pub setting: &'a Setting<'a>,
     pub files: Files<'a>,
-    pub loaded: Loaded<'a>,
+    pub loaded: LoadedCode<'a>,
     pub snapshot: Snapshot,
     /// By provider block.
     pub default_tags: Snapshot,

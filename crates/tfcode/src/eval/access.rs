@@ -7,6 +7,9 @@ use serde_json::Number;
 use super::place::Step;
 use super::value::{Data, Origin, Val, number};
 
+/// In an object that is yet to be made, this key stands for each attribute that the code does not set.
+pub(super) const OTHER_ATTRIBUTES: &str = "\0";
+
 impl Val {
     pub fn is_unknown(&self) -> bool {
         matches!(self.data(), Data::Unknown(_))
@@ -71,7 +74,7 @@ impl Val {
         let found = match self.child(&key) {
             Some(found) => found.clone(),
             None if self.is_unknown() => Val::unknown(&key, [self]),
-            None => Val::error(),
+            None => self.as_map().and_then(|map| map.get(OTHER_ATTRIBUTES)).map_or_else(Val::error, Val::clone),
         };
         found.from(Origin::Member { of: self.clone(), key })
     }

@@ -17,6 +17,13 @@ pub const META_ARGUMENTS: [&str; 7] =
 /// More instances than this are taken as an unknown number.
 const MAX_COUNT: i128 = 100_000;
 
+const GUESSED_KEY: &str = "unknown instance ";
+
+/// Whether the key stands for however many instances there are.
+pub(super) fn is_a_guess(key: &Key) -> bool {
+    matches!(key, Key::Name(name) if name.starts_with(GUESSED_KEY))
+}
+
 /// The arguments of every instance in one environment, by address.
 pub type Snapshot = BTreeMap<String, Val>;
 
@@ -50,10 +57,24 @@ impl<'s> Scope<'s> {
         layers.attribute(name).map(|(declared, attribute)| self.in_block(declared).value(&attribute.value))
     }
 
+    /// OpenTofu's `enabled`.
+    fn enabled(&self, layers: &Layers) -> Option<Val> {
+        layers.lifecycle("enabled").map(|enabled| self.in_block(layers.first()).value(&enabled.value))
+    }
+
+    /// Whether the code alone says which instances a block has.
+    pub(super) fn knows_instances(&self, layers: &Layers) -> bool {
+        match (self.argument(layers, "count"), self.argument(layers, "for_each")) {
+            (Some(count), _) => count.as_integer().is_some_and(|count| count <= MAX_COUNT),
+            (_, Some(collection)) => collection.as_map().is_some() || collection.is_known() && !collection.is_null(),
+            _ => self.enabled(layers).is_none_or(|enabled| enabled.as_bool().is_some()),
+        }
+    }
+
     pub(super) fn instances(&self, layers: &Layers) -> (Repetition, Vec<Repeat<'s>>) {
         let counted = |index: Val| self.with("count", Val::computed(Data::Map([("index".into(), index)].into())));
         let unknown = |of: &Val, scope: Scope<'s>| {
-            (Repetition::Unknown, vec![Repeat { key: Some(Key::Name(format!("unknown {:x}", of.hash()))), scope }])
+            (Repetition::Unknown, vec![Repeat { key: Some(Key::Name(format!("{GUESSED_KEY}{:x}", of.hash()))), scope }])
         };
         if let Some(count) = self.argument(layers, "count") {
             let one = |index: i64| Repeat { key: Some(Key::Index(index)), scope: counted(Val::integer(index.into())) };
@@ -66,7 +87,14 @@ impl<'s> Scope<'s> {
             };
         }
         let Some(collection) = self.argument(layers, "for_each") else {
-            return (Repetition::Once, vec![Repeat { key: None, scope: self.clone() }]);
+            let only = Repeat { key: None, scope: self.clone() };
+            let is_off = self.enabled(layers).and_then(|enabled| enabled.as_bool()) == Some(false);
+            return (Repetition::Once, Vec::from_iter((!is_off).then_some(only)));
+        };
+        // Only a set may stand here, and a state writes one as a list.
+        let collection = match collection.data() {
+            Data::List(items) => Val::set(items.clone(), Origin::follows(&collection)),
+            _ => collection,
         };
         let one = |(key, value): (Val, Val)| Repeat {
             key: key.as_text().map(Key::Name),

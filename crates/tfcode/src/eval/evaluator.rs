@@ -1,7 +1,7 @@
 //! What is kept while one environment's code is evaluated.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use hcl_edit::expr::Expression;
 use serde_json::Value;
 use tfstate::{Object, State};
 
+use super::partial::Partial;
 use super::place::{Home, Site};
 use super::value::{Data, Origin, Val};
 use crate::code::{Call, Code};
@@ -49,6 +50,8 @@ pub struct World<'a> {
     pub unit_inputs: Option<Val>,
     pub workspace: Option<&'a str>,
     pub stored: Option<&'a Stored<'a>>,
+    /// With this, values are those of a plan. It has what is known so far of the objects that the plan changes.
+    pub planned: Option<&'a BTreeMap<String, Partial>>,
     pub files: Option<&'a Files<'a>>,
     /// Where relative paths start, in turn.
     pub directories: Vec<String>,

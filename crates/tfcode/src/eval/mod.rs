@@ -2,12 +2,15 @@
 
 mod access;
 mod blocks;
+pub(crate) mod declared;
 pub(crate) mod documents;
 mod evaluator;
 mod expressions;
 mod functions;
 mod operators;
+pub(crate) mod partial;
 pub(crate) mod place;
+mod planned;
 pub(crate) mod policy;
 mod references;
 mod templates;

@@ -7,12 +7,14 @@ use std::rc::Rc;
 use hcl_edit::Decorated;
 use hcl_edit::expr::TraversalOperator;
 use tfstate::Key;
+use tfstate::value::without_types;
 
-use super::blocks::{Repeat, Repetition};
+use super::blocks::{Repeat, Repetition, is_a_guess};
 use super::evaluator::{Caller, Instance, Scope};
 use super::place::{Home, Site};
-use super::policy;
 use super::value::{Data, Origin, Val};
+use super::{planned, policy};
+use crate::file::joined;
 use crate::module::Layers;
 
 type Steps<'e> = &'e [Decorated<TraversalOperator>];
@@ -36,7 +38,11 @@ impl<'s> Scope<'s> {
             ("var", _) => self.remembered(&name_in_code, |scope| scope.variable(name)),
             ("local", _) => self.local(name),
             ("path", "module") => Val::text(self.call().map_or(".", |call| &call.directory)),
-            ("path", "root" | "cwd") => Val::text("."),
+            ("path", "root") => Val::text("."),
+            ("path", "cwd") => match world.files.zip(world.directories.first()) {
+                Some((files, directory)) => Val::text(joined(&files.disk.top(), directory)),
+                None => Val::text("."),
+            },
             ("terraform", "workspace") => world.workspace.map_or_else(|| Val::unknown("workspace", []), Val::text),
             ("module", _) => self.module(name, rest),
             ("data" | "ephemeral", _) => {
@@ -71,12 +77,19 @@ impl<'s> Scope<'s> {
         self.remembered(name, |scope| {
             let Some(layers) = scope.block(name) else { return Val::unknown(scope.address_of(name), []) };
             scope.shaped(layers, |one| {
-                if name.starts_with(policy::DATA_SOURCE) {
-                    return policy::document(&one.scope.arguments(layers));
-                }
+                let world = &scope.evaluator.world;
                 let address = scope.address_of(name) + &one.suffix();
-                let stored = scope.evaluator.world.stored.and_then(|stored| stored.0.get(&address));
-                stored.map_or_else(|| Val::unknown(&address, []), |object| Val::of_json(&object.attributes.value()))
+                let stored = world.stored.and_then(|stored| stored.0.get(&address).copied());
+                match (world.planned.map(|planned| planned.get(&address)), stored) {
+                    (Some(Some(changed)), _) => changed.value(),
+                    (Some(None), None) if matches!(&one.key, Some(key) if is_a_guess(key)) => {
+                        Val::unknown(&address, [])
+                    }
+                    (Some(None), _) => planned::object(name, stored, || one.scope.arguments(layers)),
+                    _ if name.starts_with(policy::DATA_SOURCE) => policy::document(&one.scope.arguments(layers)),
+                    (None, Some(object)) => Val::of_json(&without_types(object.attributes.value())),
+                    (None, None) => Val::unknown(&address, []),
+                }
             })
         })
     }
@@ -86,7 +99,7 @@ impl<'s> Scope<'s> {
         let (repetition, instances) = self.instances(layers);
         let values: Vec<_> = instances.iter().map(each).collect();
         let data = match repetition {
-            Repetition::Once => return values.into_iter().next().unwrap_or_else(Val::error),
+            Repetition::Once => return values.into_iter().next().unwrap_or_else(|| Val::computed(Data::Null)),
             Repetition::Unknown => return Val::unknown("instances", &values),
             Repetition::Count => Data::List(values),
             Repetition::ForEach => {

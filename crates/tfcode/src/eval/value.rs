@@ -25,6 +25,8 @@ struct Node {
     size: usize,
     is_known: bool,
     has_error: bool,
+    /// Some of it is unknown because only an apply can tell.
+    waits_for_apply: bool,
 }
 
 pub enum Data {
@@ -167,11 +169,13 @@ impl Val {
         let mut size = 1usize;
         let mut is_known = true;
         let mut has_error = matches!(data, Data::Error);
+        let mut waits_for_apply = false;
         let mut include = |inner: &Val, hasher: &mut DefaultHasher| {
             inner.hash().hash(hasher);
             size = size.saturating_add(inner.node.size);
             is_known &= inner.is_known();
             has_error |= inner.has_error();
+            waits_for_apply |= inner.waits_for_apply();
         };
         match &data {
             Data::Null => {}
@@ -196,7 +200,7 @@ impl Val {
         if size > MAX_SIZE {
             return Val::new(Data::Unknown(hash), Origin::Computed(None));
         }
-        Val { node: Rc::new(Node { data, hash, size, is_known, has_error }), origin: Rc::new(origin) }
+        Val { node: Rc::new(Node { data, hash, size, is_known, has_error, waits_for_apply }), origin: Rc::new(origin) }
     }
 
     pub fn computed(data: Data) -> Self {
@@ -221,8 +225,24 @@ impl Val {
 
     /// The result of `what` on these inputs.
     pub fn unknown<'a>(what: impl Hash, inputs: impl IntoIterator<Item = &'a Val>) -> Self {
-        let inputs: Vec<_> = inputs.into_iter().map(Val::hash).collect();
-        Val::computed(Data::Unknown(hash_of((what, inputs))))
+        let inputs: Vec<_> = inputs.into_iter().collect();
+        let hashes: Vec<_> = inputs.iter().map(|input| input.hash()).collect();
+        Val::not_known(hash_of((what, hashes)), inputs.iter().any(|input| input.waits_for_apply()))
+    }
+
+    /// What a plan shows as "known after apply".
+    pub fn after_apply() -> Self {
+        Val::not_known(hash_of("after apply"), true)
+    }
+
+    fn not_known(hash: u64, waits_for_apply: bool) -> Self {
+        let node =
+            Node { data: Data::Unknown(hash), hash, size: 1, is_known: false, has_error: false, waits_for_apply };
+        Val { node: Rc::new(node), origin: Rc::new(Origin::Computed(None)) }
+    }
+
+    pub fn waits_for_apply(&self) -> bool {
+        self.node.waits_for_apply
     }
 
     /// A set of these items, in Terraform's order. It is unknown unless they all are known.

@@ -1,10 +1,10 @@
 //! Turns each module call's blocks into nodes.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Attribute, Block};
-use hcl_edit::visit::Visit;
 
 use super::model::{Graph, Kind, Node, SETTINGS, Use};
 use super::uses::{Uses, reaches_further};
@@ -35,6 +35,7 @@ struct Draft {
     words: Vec<String>,
     uses: BTreeSet<Use>,
     is_impure: bool,
+    is_a_guard: bool,
 }
 
 struct Builder<'a> {
@@ -46,6 +47,10 @@ struct Builder<'a> {
 
 fn whole(address: String) -> Use {
     Use { address, attribute: None }
+}
+
+fn has_a_condition(block: &Block) -> bool {
+    block.body.has_attribute("condition") || block.body.blocks().any(has_a_condition)
 }
 
 impl Code {
@@ -76,7 +81,9 @@ impl Builder<'_> {
                     continue;
                 }
             };
-            let draft = self.of_blocks(key, layers.0.iter().map(|one| &one.block));
+            let mut draft = self.of_blocks(key, layers.0.iter().map(|one| &one.block));
+            // It is opened anew in every plan, and that may fail.
+            draft.is_impure |= block.has_ident("ephemeral");
             let type_name = block.labels.first().map(|label| label.as_str().into()).unwrap_or_default();
             self.add(key, name, kind, at, draft).type_name = type_name;
             self.settings.words.extend((kind == Kind::Provider).then(|| prefix(key) + name));
@@ -98,8 +105,14 @@ impl Builder<'_> {
                     self.add(key, &format!("local.{}", local.key.as_str()), Kind::Value, one.line_of(local), draft);
                 }
             }
-            // These plan no change, but an edit may have broken them. What `removed` names is in the state, with no block.
-            "check" | "removed" => {
+            "check" => {
+                let words = layers.0.iter().flat_map(|one| words(&one.block)).collect();
+                let mut draft = Draft { words, ..self.of_blocks(key, layers.0.iter().map(|one| &one.block)) };
+                draft.is_impure |= layers.setting("data").is_some();
+                self.add(key, name, Kind::Check, at, draft);
+            }
+            // It plans no change, but an edit may have broken it. What it names is in the state, with no block.
+            "removed" => {
                 let words = layers.0.iter().flat_map(|one| words(&one.block)).collect();
                 self.add(key, name, Kind::Value, at, Draft { words, ..Draft::default() });
             }
@@ -133,7 +146,7 @@ impl Builder<'_> {
         let within = prefix(key);
         let members = self.graph.0.range(within.clone()..).take_while(|(address, _)| address.starts_with(&within));
         let members: Vec<_> = members.map(|(address, _)| address.clone()).collect();
-        let draft = Draft { uses: members.iter().cloned().map(whole).collect(), words: members, is_impure: false };
+        let draft = Draft { uses: members.iter().cloned().map(whole).collect(), words: members, ..Draft::default() };
         self.add(key, "*", Kind::WholeModule, at.clone(), draft);
 
         let attributes = layers.names().into_iter().filter_map(|name| Some(layers.attribute(name)?.1));
@@ -146,13 +159,22 @@ impl Builder<'_> {
         let mut draft = self.of_attributes(parent, settings);
         let own_settings = call.module.blocks.get("terraform").into_iter().flat_map(|layers| &layers.0);
         let nested = layers.0.iter().flat_map(|one| one.block.body.blocks());
-        draft.words.extend(own_settings.map(|one| &one.block).chain(nested).flat_map(words));
+        let of_nested = self.of_blocks(parent, nested);
+        draft.words.extend(own_settings.flat_map(|one| words(&one.block)).chain(of_nested.words));
+        draft.uses.extend(of_nested.uses);
+        draft.is_impure |= of_nested.is_impure;
         self.add(parent, &name, Kind::Call, at, draft);
     }
 
     fn add_refactoring(&mut self, key: &str, block: &Block, at: Line) {
         let mut draft = self.of_blocks(key, [block]);
-        let ends = |name| self.of_attributes(key, block.body.get_attribute(name)).uses;
+        let ends = |name| {
+            let mut uses = self.of_attributes(key, block.body.get_attribute(name)).uses;
+            // The words within a module's address pass for references too.
+            let outermost = uses.iter().find(|end| end.address[prefix(key).len()..].starts_with("module.")).cloned();
+            uses.retain(|end| outermost.as_ref().is_none_or(|outermost| outermost == end));
+            uses
+        };
         let from = ends("from");
         let to = ends("to");
         draft.uses.retain(|used| !from.contains(used) && !to.contains(used));
@@ -169,24 +191,24 @@ impl Builder<'_> {
     fn of_blocks<'b>(&self, key: &str, blocks: impl IntoIterator<Item = &'b Block>) -> Draft {
         let mut all = Vec::new();
         let mut uses = Uses::default();
+        let mut is_a_guard = false;
         for block in blocks {
-            uses.visit_block(block);
-            if block.has_ident("variable") || block.has_ident("output") {
-                let mut block = block.clone();
-                block.body.remove_attribute("description");
-                all.extend(words(&block));
-            } else {
-                all.extend(words(block));
+            let mut block = Cow::Borrowed(block);
+            if block.body.has_attribute("description") && (block.has_ident("variable") || block.has_ident("output")) {
+                block.to_mut().body.remove_attribute("description");
             }
+            uses.add_block(&block);
+            all.extend(words(&block));
+            is_a_guard |= has_a_condition(&block);
         }
-        self.with_inputs(key, all, uses)
+        Draft { is_a_guard, ..self.with_inputs(key, all, uses) }
     }
 
     fn of_attributes<'b>(&self, key: &str, attributes: impl IntoIterator<Item = &'b Attribute>) -> Draft {
         let mut all = Vec::new();
         let mut uses = Uses::default();
         for attribute in attributes {
-            uses.visit_attr(attribute);
+            uses.add_attribute(attribute);
             all.extend([attribute.key.as_str().into()].into_iter().chain(words_of(&attribute.value)));
         }
         self.with_inputs(key, all, uses)
@@ -203,6 +225,7 @@ impl Builder<'_> {
             words,
             uses: uses.references.into_iter().map(within).collect(),
             is_impure: uses.is_impure || files.is_none(),
+            is_a_guard: false,
         }
     }
 
@@ -235,7 +258,7 @@ impl Builder<'_> {
         name: &str,
         kind: Kind,
         at: Line,
-        Draft { words, mut uses, is_impure }: Draft,
+        Draft { words, mut uses, is_impure, is_a_guard }: Draft,
     ) -> &mut Node {
         uses.extend(prefix(key).strip_suffix('.').map(|call| whole(call.into())));
         let node = Node {
@@ -243,6 +266,7 @@ impl Builder<'_> {
             at,
             hash: self.hash(&words),
             is_impure,
+            is_a_guard,
             uses,
             target: self.target(key, name),
             type_name: String::new(),

@@ -22,6 +22,8 @@ pub enum Kind {
     /// What a reference to a module as a whole waits for.
     WholeModule,
     Provider,
+    /// No plan with targets runs one.
+    Check,
     /// The root's `terraform` block, the providers' versions, and blocks of kinds that are not known here.
     Settings,
     /// A `moved` or `import` block whose resources use it.
@@ -44,6 +46,8 @@ pub struct Node {
     pub hash: String,
     /// Its value may be new with no edit, as with `timestamp()`, or a file whose name can't be worked out.
     pub is_impure: bool,
+    /// It has a validation or a condition, so it can fail a plan.
+    pub is_a_guard: bool,
     pub uses: BTreeSet<Use>,
     /// What `-target` needs to cover every instance of it.
     pub target: String,
@@ -69,6 +73,14 @@ impl Graph {
                 .for_each(|used| users.entry(used.address.as_str()).or_default().push((address.as_str(), used)));
         }
         users
+    }
+
+    /// All that these use, and that a plan which targets them evaluates.
+    pub fn needed_by<'a>(&'a self, start: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
+        walk(start, |address| {
+            let node = self.0.get(address).filter(|node| node.kind != Kind::WholeModule);
+            node.into_iter().flat_map(|node| &node.uses).map(|used| used.address.as_str()).collect()
+        })
     }
 
     /// These, and all that use them. The walk goes on only through nodes that `passes`.

@@ -1,17 +1,23 @@
 //! One root as it is applied to one state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
 
 use serde_json::Value;
+use tfstate::{Object, State};
 
-use super::terragrunt::{self, Source, Unit};
+use super::backend::Backend;
+use super::terragrunt::{self, Generated, Source, Unit};
 use crate::code::{Code, Missing};
 use crate::disk::{Files, name_of};
+use crate::eval::declared::{Declarations, Undecided, WhyUndecided};
+use crate::eval::partial::Partial;
 use crate::eval::{Evaluator, Snapshot, Stored, World};
-use crate::file::{CodeError, joined};
+use crate::facts::Facts;
+use crate::file::{CodeError, File, Line, joined, relative};
 use crate::module::Module;
+use crate::syntax::declared;
 use crate::variables::Variables;
 
 /// A source of variables. A later one replaces an earlier one.
@@ -65,11 +71,13 @@ impl fmt::Display for Environment {
 }
 
 /// An environment's code and variables.
-pub struct Loaded<'e> {
+pub struct LoadedCode<'e> {
     environment: &'e Environment,
     pub code: Code,
     variables: Variables,
     unit: Option<Unit>,
+    /// The file that has Terragrunt write code whose text could not be worked out.
+    unknown_file: Option<String>,
     /// Where relative paths start, in turn.
     directories: Vec<String>,
 }
@@ -102,7 +110,7 @@ impl Environment {
         Ok(outputs.as_map().into_iter().flatten().map(|(name, value)| (name.clone(), value.json())).collect())
     }
 
-    pub(crate) fn load(&self, files: &Files) -> Result<Loaded<'_>, CodeError> {
+    pub fn load(&self, files: &Files) -> Result<LoadedCode<'_>, CodeError> {
         let unit = self.is_unit.then(|| terragrunt::unit(files, &self.directory)).transpose()?;
         // Terragrunt copies a unit's own files over those of its source.
         let mut directories = vec![self.directory.clone()];
@@ -117,15 +125,17 @@ impl Environment {
         let working = self.cache.as_ref().unwrap_or(&self.directory);
         let by_terraform = is_by_terraform(files, working);
         let mut own = in_turn(&directories, |directory| files.code_in(directory, by_terraform))?;
-        for (cache, name) in self
-            .cache
-            .iter()
-            .flat_map(|cache| unit.iter().flat_map(|unit| &unit.generated).map(move |name| (cache, name)))
-        {
-            let path = joined(cache, name);
-            if name.ends_with(".tf") && files.file(&path).is_some() {
-                own.retain(|other| name_of(other) != name);
-                own.push(path);
+        let mut generated = BTreeMap::new();
+        let mut unknown_file = None;
+        for Generated { name, text, gives_way } in unit.iter().flat_map(|unit| &unit.generated) {
+            if *gives_way && own.iter().any(|other| name_of(other) == name) {
+                continue;
+            }
+            own.retain(|other| name_of(other) != name);
+            let path = joined(&self.directory, &format!("{}/{name}", terragrunt::CACHE));
+            match text {
+                Some(text) => _ = generated.insert(name, declared(Arc::new(File::new(path, text.as_bytes())))?),
+                None => unknown_file = Some(joined(&self.directory, terragrunt::CONFIG)),
             }
         }
         let base = directories.last().unwrap_or(&self.directory);
@@ -136,12 +146,14 @@ impl Environment {
             let is_fetched = files.is_generated(directory);
             let place = joined(if is_fetched { working } else { base }, directory);
             let paths = if key.is_empty() { own.clone() } else { files.code_in(&place, by_terraform)? };
-            Ok(Arc::new(Module::of(files.blocks(&paths)?)))
+            let mut blocks = files.blocks(&paths)?;
+            blocks.extend(generated.values().flatten().filter(|_| key.is_empty()).cloned());
+            Ok(Arc::new(Module::of(blocks)))
         };
         let code = Code::of_modules(&manifest, Missing::IsLeftOut, module)?;
         let variables = self.variables(files, &directories, unit.as_ref())?;
         directories.extend(self.cache.clone().filter(|cache| !directories.contains(cache)));
-        Ok(Loaded { environment: self, code, variables, unit, directories })
+        Ok(LoadedCode { environment: self, code, variables, unit, unknown_file, directories })
     }
 
     fn variables(&self, files: &Files, directories: &[String], unit: Option<&Unit>) -> Result<Variables, CodeError> {
@@ -186,32 +198,93 @@ fn in_turn(
     Ok(all)
 }
 
-impl Loaded<'_> {
-    pub fn evaluator<'a>(
+impl LoadedCode<'_> {
+    pub(crate) fn evaluator<'a>(
         &'a self,
         files: &'a Files<'a>,
         stored: Option<&'a Stored<'a>>,
         takes_samples: bool,
     ) -> Evaluator<'a> {
-        Evaluator::new(World {
+        Evaluator::new(World { stored, takes_samples, ..self.world(files) })
+    }
+
+    /// `objects` are the state's, by the addresses that `moved` blocks give them. `planned` has what is known so far of
+    /// those that a plan changes.
+    pub fn declarations(
+        &self,
+        files: &Files,
+        objects: HashMap<String, &Object>,
+        planned: &BTreeMap<String, Partial>,
+    ) -> Declarations {
+        let stored = Stored(objects);
+        let world = World { stored: Some(&stored), planned: Some(planned), ..self.world(files) };
+        let mut all = Evaluator::new(world).root().declarations();
+        let unknown_at = |why, file: String| Undecided { address: String::new(), at: Line { file, line: 1 }, why };
+        if let Some(file) = &self.unknown_file {
+            all.undecided.push(unknown_at(WhyUndecided::Generated, file.clone()));
+            let providers = all.resources.iter_mut().map(|resource| &mut resource.provider.settings);
+            providers.filter(|settings| **settings == Partial::NULL).for_each(|settings| *settings = Partial::Unknown);
+        }
+        if self.is_not_fetched() {
+            let file = joined(&self.environment.directory, terragrunt::CONFIG);
+            all.undecided.push(unknown_at(WhyUndecided::NotInstalled, file));
+        }
+        all
+    }
+
+    /// With paths that start at the root module's directory.
+    pub fn facts(&self, files: &Files, state: &State) -> Facts {
+        let mut facts = self.code.facts_by(&self.evaluator(files, None, false), state);
+        let directory = self.module_directory().or(self.environment.cache.as_deref()).unwrap_or_default();
+        facts.resources.values_mut().for_each(|resource| resource.at.file = relative(directory, &resource.at.file));
+        facts
+    }
+
+    /// Where the root module is kept. `None` for one that Terragrunt fetches.
+    pub fn module_directory(&self) -> Option<&str> {
+        match self.unit.as_ref().map(|unit| &unit.source) {
+            Some(Source::Local(source)) => Some(source),
+            Some(Source::Fetched | Source::Unknown) => None,
+            Some(Source::None) | None => Some(&self.environment.directory),
+        }
+    }
+
+    fn is_not_fetched(&self) -> bool {
+        self.module_directory().is_none() && self.environment.cache.is_none()
+    }
+
+    /// The directories of the units that this one comes after.
+    pub fn dependencies(&self) -> impl Iterator<Item = &String> {
+        self.unit.iter().flat_map(|unit| &unit.dependencies)
+    }
+
+    /// Of a unit, whose state no `terraform init` need have settled.
+    pub fn backend(&self) -> Option<Backend> {
+        self.unit.as_ref()?.backend.clone().or_else(|| Backend::in_module(&self.code.calls.get("")?.module))
+    }
+
+    pub(super) fn directories(&self) -> &[String] {
+        &self.directories
+    }
+
+    fn world<'a>(&'a self, files: &'a Files<'a>) -> World<'a> {
+        World {
             code: Some(&self.code),
             variables: Some(&self.variables),
             unit_inputs: self.unit.as_ref().map(|unit| unit.inputs.clone()),
             workspace: self.environment.workspace.as_deref(),
-            stored,
             files: Some(files),
             directories: self.directories.clone(),
-            extension: None,
-            takes_samples,
-        })
+            ..World::default()
+        }
     }
 
-    pub fn snapshot(&self, evaluator: &Evaluator) -> Snapshot {
+    pub(crate) fn snapshot(&self, evaluator: &Evaluator) -> Snapshot {
         let mut snapshot = Snapshot::new();
         evaluator.root().add_to(&mut snapshot);
         if let Some(unit) = &self.unit {
             snapshot.insert("terragrunt.hcl".into(), unit.settings.clone());
-            if matches!(unit.source, Source::Fetched) && self.environment.cache.is_none() {
+            if self.is_not_fetched() {
                 snapshot.insert("inputs".into(), unit.inputs.clone());
             }
         }

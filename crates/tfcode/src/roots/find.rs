@@ -8,8 +8,7 @@ use super::backend::Backend;
 use super::environment::{is_by_terraform, is_loaded_by_itself};
 use super::terragrunt::{self, Source};
 use crate::code::is_local;
-use crate::disk::{Files, folder_of, name_of};
-use crate::eval::{Evaluator, World};
+use crate::disk::{Files, folder_of, is_within, name_of};
 use crate::file::{files_to_load, joined};
 use crate::module::Module;
 use crate::{json, syntax};
@@ -35,17 +34,6 @@ pub struct Root {
     pub problem: Option<String>,
 }
 
-fn backend_in(module: &Module) -> Option<Backend> {
-    let all = module.blocks.get("terraform")?.0.iter().rev();
-    let mut blocks = all
-        .flat_map(|one| one.block.body.blocks())
-        .filter(|block| block.has_ident("backend") || block.has_ident("cloud"));
-    let block = blocks.next()?;
-    let kind = block.labels.first().map_or("cloud", |label| label.as_str());
-    let evaluator = Evaluator::new(World::default());
-    Backend::of(kind, &evaluator.root().attributes_of_file(&block.body, |_| true))
-}
-
 /// A file of `name = value` lines, with null for what is not a literal.
 fn settings_in(files: &Files, path: &str) -> Option<Value> {
     let file = files.file(path)?;
@@ -58,10 +46,6 @@ fn settings_in(files: &Files, path: &str) -> Option<Value> {
             .map(|one| (one.key.as_str().into(), crate::eval::literal(&one.value).unwrap_or_default()))
             .collect(),
     ))
-}
-
-fn is_within(path: &str, directory: &str) -> bool {
-    directory == "." || path.strip_prefix(directory).is_some_and(|rest| rest.starts_with('/'))
 }
 
 /// `paths` are all the repository's files. The directory `own` is a root, whatever it looks like.
@@ -92,7 +76,7 @@ pub fn find_roots(files: &Files, paths: &[String], own: Option<&str>) -> Vec<Roo
     for (mut root, module) in plain {
         root.problem = module.as_ref().err().map(ToString::to_string);
         let module = module.unwrap_or_default();
-        let backend = backend_in(&module);
+        let backend = Backend::in_module(&module);
         let has_state = ["terraform.tfstate", "terraform.tfstate.d"].iter().map(|name| joined(&root.directory, name));
         let has_state = has_state.into_iter().any(|path| files.disk.list(&path).is_some() || paths.contains(&path));
         let is_initialised =
@@ -158,7 +142,7 @@ fn unit(files: &Files, root: Root, has_code: bool, used: &mut BTreeSet<String>) 
         _ => root.directory.clone(),
     };
     let blocks = files.code_in(&code, false).and_then(|paths| files.blocks(&paths));
-    let backend = unit.backend.or_else(|| backend_in(&Module::of(blocks.ok()?)));
+    let backend = unit.backend.or_else(|| Backend::in_module(&Module::of(blocks.ok()?)));
     used.insert(code);
     Some(Root { is_unit: true, backend, ..root })
 }

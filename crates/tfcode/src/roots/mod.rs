@@ -3,11 +3,13 @@
 mod backend;
 mod environment;
 mod find;
+mod links;
 mod pairing;
 mod terragrunt;
 
 pub use backend::Backend;
-pub(crate) use environment::Loaded;
-pub use environment::{Environment, Input};
+pub use environment::{Environment, Input, LoadedCode};
 pub use find::{Root, find_roots};
-pub use pairing::{FoundState, others};
+pub use links::{Links, RemoteState, in_order};
+pub use pairing::{FoundState, for_state, others};
+pub use terragrunt::{CACHE as TERRAGRUNT_CACHE, CONFIG as TERRAGRUNT_CONFIG};

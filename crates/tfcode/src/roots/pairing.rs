@@ -107,6 +107,18 @@ impl Root {
     }
 }
 
+/// The ways in which one root's `environments` may be applied to a state. One with no var-file of its own may use any spare one.
+pub fn for_state(environments: &[Environment], url: &str) -> Vec<Environment> {
+    let mut found: Vec<_> = environments.iter().filter(|one| one.state.as_deref() == Some(url)).cloned().collect();
+    if let [only] = &found.clone()[..]
+        && only.inputs.is_empty()
+    {
+        let spare = environments.iter().filter(|one| one.state.is_none() && !one.inputs.is_empty());
+        found.extend(spare.map(|one| Environment { inputs: one.inputs.clone(), ..only.clone() }));
+    }
+    found
+}
+
 /// All that an edit for `own` must not change. `all` has each root's environments.
 pub fn others(own: &Environment, all: &[(Root, Vec<Environment>)]) -> Vec<Environment> {
     let mut others = Vec::new();

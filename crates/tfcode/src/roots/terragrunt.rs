@@ -1,6 +1,7 @@
 //! A Terragrunt unit, with the files that it includes.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use hcl_edit::structure::{Block, Body};
@@ -14,6 +15,7 @@ use crate::module::Module;
 use crate::syntax;
 
 pub const CONFIG: &str = "terragrunt.hcl";
+pub const CACHE: &str = ".terragrunt-cache";
 /// Files that read each other.
 const MAX_DEPTH: usize = 10;
 
@@ -32,10 +34,23 @@ pub struct Unit {
     pub settings: Val,
     pub backend: Option<Backend>,
     pub var_files: Vec<String>,
-    /// The names of the files that Terragrunt writes.
-    pub generated: Vec<String>,
+    pub generated: Vec<Generated>,
     pub includes: Vec<String>,
+    /// The directories of the units that it comes after.
+    pub dependencies: BTreeSet<String>,
 }
+
+/// A file of code that Terragrunt writes.
+pub struct Generated {
+    pub name: String,
+    /// `None` if it could not be worked out.
+    pub text: Option<String>,
+    /// A file of the module's own stays.
+    pub gives_way: bool,
+}
+
+/// The directories of other units, by the labels of the blocks that name them.
+type Dependencies = RefCell<BTreeMap<String, String>>;
 
 /// Terragrunt's functions, for one file that is read on behalf of a unit.
 struct Reader<'a> {
@@ -45,6 +60,7 @@ struct Reader<'a> {
     /// The directories of the included files by their labels. Within one of them, it is just that one.
     parents: Vec<(String, String)>,
     included: BTreeMap<String, Val>,
+    dependencies: &'a Dependencies,
     depth: usize,
 }
 
@@ -56,6 +72,14 @@ impl Extension for Reader<'_> {
     fn name(&self, name: &str) -> Option<Val> {
         match name {
             "include" => Some(self.included.get("").cloned().unwrap_or_else(|| map(self.included.clone()))),
+            "dependency" if !self.files.run_time.outputs.is_empty() => {
+                let outputs = |(label, directory): (&String, &String)| {
+                    let known = self.files.run_time.outputs.get(directory).map(Val::of_json);
+                    let outputs = known.unwrap_or_else(|| Val::unknown(directory, []));
+                    (label.clone(), map([("outputs".into(), outputs)]))
+                };
+                Some(map(self.dependencies.borrow().iter().map(outputs)))
+            }
             "dependency" | "values" | "feature" => Some(Val::unknown(name, [])),
             _ => None,
         }
@@ -75,6 +99,9 @@ impl Extension for Reader<'_> {
             "get_repo_root" => Val::text(top),
             "get_path_from_repo_root" => Val::text(relative(&top, &self.unit)),
             "get_path_to_repo_root" => Val::text(relative(&self.unit, &top)),
+            "get_aws_account_id" => Val::text(self.files.run_time.account.clone()?),
+            "get_env" => or_default(self.files.run_time.variables.as_ref()?.get(&first?).map(Val::text)),
+            "get_terraform_commands_that_need_vars" => Val::of_json(&serde_json::json!(["apply", "plan"])),
             "abspath" => Val::text(joined(&self.unit, &first?)),
             "find_in_parent_folders" if first.is_some() || arguments.is_empty() => {
                 let above = self
@@ -98,6 +125,7 @@ impl Extension for Reader<'_> {
                     unit: folder_of(&path).into(),
                     parents: Vec::new(),
                     included: BTreeMap::new(),
+                    dependencies: self.dependencies,
                     depth: self.depth + 1,
                 };
                 or_default(inner.config(&path).ok())
@@ -124,11 +152,25 @@ impl Reader<'_> {
         Ok(work(&evaluator.root().in_file(&file).at_home(Home::default()), &body))
     }
 
+    fn note_dependencies(&self, scope: &Scope, body: &Body) {
+        let value = |block: &Block, name: &str| Some(scope.value(&block.body.get_attribute(name)?.value));
+        let named = body.get_blocks("dependency").filter_map(|block| {
+            Some((block.labels.first()?.as_str().to_string(), value(block, "config_path")?.as_text()?))
+        });
+        let lists = body.get_blocks("dependencies").filter_map(|block| value(block, "paths")?.items());
+        let unnamed = lists.flatten().filter_map(|path| path.as_text()).map(|path| (path.clone(), path));
+        for (label, path) in named.chain(unnamed) {
+            let directory = self.files.real(&joined(&self.unit, path.trim_end_matches(CONFIG)));
+            self.dependencies.borrow_mut().insert(label, directory);
+        }
+    }
+
     /// As `read_terragrunt_config` gives it, with each kind of block as a list.
     fn config(&self, path: &str) -> Result<Val, CodeError> {
         self.evaluate(path, |scope, body| {
             let names = body.get_blocks("locals").flat_map(|block| block.body.attributes()).map(|one| one.key.as_str());
             let locals = map(names.map(|name| (name.into(), scope.local(name))));
+            self.note_dependencies(scope, body);
             let attributes = scope.attributes_of_file(body, |name| name == "inputs");
             let inputs = attributes.get("inputs");
             // Where it is missing, its origin says where it can be added.
@@ -187,7 +229,8 @@ fn merged(lower: &Val, upper: &Val, is_deep: bool) -> Val {
 pub fn unit(files: &Files, directory: &str) -> Result<Unit, CodeError> {
     let unit = joined(&files.disk.top(), directory);
     let path = joined(&unit, CONFIG);
-    let reader = |parents, included| Reader { files, unit: unit.clone(), parents, included, depth: 0 };
+    let dependencies = &Dependencies::default();
+    let reader = |parents, included| Reader { files, unit: unit.clone(), parents, included, dependencies, depth: 0 };
     let includes = reader(Vec::new(), BTreeMap::new()).evaluate(&path, |scope, body| {
         body.get_blocks("include").map(|block| include(scope, block, &unit)).collect::<Option<Vec<_>>>()
     })?;
@@ -195,11 +238,19 @@ pub fn unit(files: &Files, directory: &str) -> Result<Unit, CodeError> {
         CodeError::Unreadable(format!("an include of {} could not be worked out", joined(directory, CONFIG)))
     })?;
     let parent = |one: &Include| (one.label.clone(), folder_of(&one.path).to_string());
-    let mut included = BTreeMap::new();
-    for one in &includes {
-        included.insert(one.label.clone(), reader(vec![parent(one)], BTreeMap::new()).config(&one.path)?);
+    let read_all = || -> Result<_, CodeError> {
+        let mut included = BTreeMap::new();
+        for one in &includes {
+            included.insert(one.label.clone(), reader(vec![parent(one)], BTreeMap::new()).config(&one.path)?);
+        }
+        let own = reader(includes.iter().map(parent).collect(), included.clone()).config(&path)?;
+        Ok((included, own))
+    };
+    // An included file may use a dependency that the unit names, so those are found first.
+    if !files.run_time.outputs.is_empty() && !includes.is_empty() {
+        read_all()?;
     }
-    let own = reader(includes.iter().map(parent).collect(), included.clone()).config(&path)?;
+    let (included, own) = read_all()?;
     let merging = || includes.iter().filter(|one| one.strategy != "no_merge");
     let inputs = merging().rev().fold(own.get("inputs"), |upper, one| {
         merged(&included[&one.label].get("inputs"), &upper, one.strategy == "deep")
@@ -209,7 +260,6 @@ pub fn unit(files: &Files, directory: &str) -> Result<Unit, CodeError> {
         configs.filter_map(|config| config.get(&format!("{kind} blocks")).items()).flatten().collect()
     };
     let [terraform, remote_state, generate] = ["terraform", "remote_state", "generate"].map(blocks);
-    let written = generate.iter().cloned().chain(remote_state.iter().map(|one| one.get("generate")));
     let all = [&terraform, &remote_state, &generate].into_iter().flatten().enumerate();
     Ok(Unit {
         source: terraform
@@ -221,9 +271,17 @@ pub fn unit(files: &Files, directory: &str) -> Result<Unit, CodeError> {
         settings: map(all.map(|(at, block)| (format!("block {}", at + 1), block.clone()))),
         backend: remote_state.last().and_then(|one| Backend::of(&one.get("backend").as_text()?, &one.get("config"))),
         var_files: terraform.iter().flat_map(|one| var_files(one, &unit, files)).collect(),
-        generated: written.filter_map(|one| one.get("path").as_text()).collect(),
+        generated: generate.iter().filter_map(generated).collect(),
+        dependencies: dependencies.borrow().values().cloned().collect(),
         includes: includes.iter().map(|one| files.real(&one.path)).collect(),
     })
+}
+
+fn generated(block: &Val) -> Option<Generated> {
+    let name = block.get("path").as_text().filter(|name| name.ends_with(".tf") || name.ends_with(".tf.json"))?;
+    let gives_way = block.get("if_exists").as_text().as_deref() == Some("skip");
+    let is_off = block.get("disable").as_bool() == Some(true);
+    (!is_off).then(|| Generated { name, text: block.get("contents").as_text(), gives_way })
 }
 
 fn source_of(source: &Val, unit: &str, files: &Files) -> Source {

@@ -69,6 +69,9 @@ fn one_plan(plan: &Value) -> Result<Plan, NotAPlan> {
         };
         let planned = entry(&mut resources, one, &change["before"])?;
         mark(&mut planned.object, &change["before_sensitive"]);
+        if action == Action::Create {
+            mark(&mut planned.object, &change["after_sensitive"]);
+        }
         planned.change = Some(Change { action, after: change["after"].clone() });
     }
     for one in managed(&plan["resource_drift"]) {
@@ -89,6 +92,11 @@ fn one_plan(plan: &Value) -> Result<Plan, NotAPlan> {
         output_changes: plan["output_changes"].as_object().into_iter().flatten().filter_map(output_change).collect(),
         not_judged,
         backend: None,
+        chooses_its_account: plan["configuration"]["provider_config"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .any(|(_, block)| ["assume_role", "profile"].iter().any(|name| block["expressions"].get(name).is_some())),
         errored: plan["errored"] == true,
     })
 }

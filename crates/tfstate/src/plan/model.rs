@@ -25,6 +25,8 @@ pub struct Plan {
     pub not_judged: Vec<String>,
     /// Only a saved plan has it.
     pub backend: Option<Backend>,
+    /// A block of the AWS provider names a role or a profile, so the credentials at hand may be for another account.
+    pub chooses_its_account: bool,
     /// Planning failed, so it covers only some resources.
     pub errored: bool,
 }

@@ -106,7 +106,14 @@ pub fn from_saved(changes: &[u8], before: State, refreshed: State) -> Result<Pla
         planned.refreshed = attributes;
         planned.object.add_marks(marks);
     }
-    for SavedResource { deposed, provider, change, address } in saved.resources {
+    // OpenTofu lists each ephemeral resource that it opens.
+    let is_ephemeral = |one: &SavedResource| {
+        one.address.starts_with("ephemeral.")
+            || one.address.contains(".ephemeral.") && one.address.parse::<Address>().is_err()
+    };
+    for SavedResource { deposed, provider, change, address } in
+        saved.resources.into_iter().filter(|one| !is_ephemeral(one))
+    {
         let (address, change): (Address, _) = address.parse().ok().zip(change).ok_or_else(unreadable)?;
         let action = match change.action {
             0 | 2 | 3 => Action::Keep,
@@ -131,6 +138,7 @@ pub fn from_saved(changes: &[u8], before: State, refreshed: State) -> Result<Pla
         output_changes: saved.outputs.into_iter().filter_map(output_change).collect(),
         not_judged: Vec::new(),
         backend: saved.backend.and_then(backend),
+        chooses_its_account: false,
         errored: saved.errored,
     })
 }

@@ -12,6 +12,7 @@ use super::scan::{Failure, Outcome, Purpose, Scan};
 use super::scanner::Scanner;
 use super::unmanaged::{Listing, Search};
 use crate::index::{Index, Reach};
+use crate::ports::Plugin;
 use crate::states::{Opened, candidates, none_under, open, open_bytes, open_candidate, scopes_around};
 use crate::{Env, Error, MaybeDeployed, Result, first_error, join_limited};
 
@@ -20,6 +21,16 @@ pub struct Input {
     pub named: Location,
     /// The state itself, if it came through a pipe.
     pub piped: Option<Bytes>,
+    /// Code names it, and no person did, so it is no error if it can't be opened.
+    pub is_from_code: bool,
+    /// Of the AWS provider, as the code's lock file has it.
+    pub provider_version: Option<String>,
+}
+
+impl From<Location> for Input {
+    fn from(named: Location) -> Self {
+        Input { named, piped: None, is_from_code: false, provider_version: None }
+    }
 }
 
 #[derive(Default, serde::Serialize)]
@@ -29,6 +40,11 @@ pub struct LocalScan {
     pub states: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub listing: Option<Listing>,
+    /// Those that code names, and that no apply has written.
+    #[serde(skip)]
+    pub absent: Vec<Location>,
+    #[serde(skip)]
+    pub(crate) scans: Vec<Scan>,
 }
 
 pub async fn scan_here(
@@ -40,6 +56,8 @@ pub async fn scan_here(
 ) -> Result<LocalScan> {
     let env = &scanner.env;
     let opened = first_error(join_limited(16, inputs.iter().map(|input| open_all(env, input))).await)?;
+    let absent = inputs.iter().zip(&opened).filter(|(_, opened)| opened.is_empty());
+    let absent = absent.map(|(input, _)| input.named.clone()).collect();
     let opened: BTreeMap<_, _> = opened.into_iter().flatten().collect();
     let states = opened.len();
     let mut report = Report::default();
@@ -56,6 +74,17 @@ pub async fn scan_here(
                 report.summary.unchecked += 1;
             }
             Opened::Unscannable(gap) => gaps.push(gap),
+        }
+    }
+
+    for scan in scans.iter_mut().filter(|scan| scan.settings.provider_version.is_none()) {
+        let version = inputs
+            .iter()
+            .find(|input| input.named == scan.loaded.location)
+            .and_then(|input| input.provider_version.clone());
+        let locked = Plugin { source: "hashicorp/aws".into(), version };
+        if locked.version.is_some() && scanner.reader.providers.schemas(&locked).await.is_ok() {
+            scan.settings.provider_version = locked.version;
         }
     }
 
@@ -88,24 +117,28 @@ pub async fn scan_here(
     }
     report.add_gaps(&gaps);
     report.findings.iter_mut().for_each(|finding| finding.owner = env.config.owner_of(&finding.state));
-    Ok(LocalScan { report, states, listing })
+    Ok(LocalScan { report, states, listing, absent, scans })
 }
 
 /// Where the states are that may explain a difference. Local files have only each other.
 fn scopes_of(env: &Env, inputs: &[Input]) -> Vec<Location> {
     let mut scopes = BTreeSet::new();
-    for Input { named, piped } in inputs {
+    for Input { named, piped, .. } in inputs {
         scopes.extend(scopes_around(env, named));
         scopes.extend((named.scheme == Scheme::File && piped.is_none()).then(|| named.clone()));
     }
     scopes.into_iter().collect()
 }
 
-async fn open_all(env: &Env, Input { named, piped }: &Input) -> Result<Vec<(Location, Opened)>> {
+async fn open_all(env: &Env, Input { named, piped, is_from_code, .. }: &Input) -> Result<Vec<(Location, Opened)>> {
     if let Some(bytes) = piped {
         return Ok(vec![(named.clone(), open_bytes(named, None, bytes)?)]);
     }
     match open(env, named).await {
+        Ok(Opened::Nothing) | Err(Error::NotFound(_)) if *is_from_code => return Ok(Vec::new()),
+        Err(error) if *is_from_code => {
+            return Ok(vec![(named.clone(), Opened::Unscannable(error.gap(named, Missing::State)))]);
+        }
         Err(Error::NotFound(_)) => {}
         Err(_) if named.key.is_empty() => {}
         opened => return Ok(vec![(named.clone(), opened?)]),
@@ -128,7 +161,9 @@ async fn examine_until_still(scanner: &Scanner, scan: &mut Scan, sources: Source
         && let Ok(Opened::State(newer)) = open(env, &scan.loaded.location).await
         && newer.etag() != scan.loaded.etag()
     {
+        let provider_version = scan.settings.provider_version.take();
         *scan = Scan::new(env, *newer, |_| true);
+        scan.settings.provider_version = provider_version;
         examined = examine(scanner, scan, sources, Purpose::Report, None).await;
     }
     let (cause, text) = match examined {

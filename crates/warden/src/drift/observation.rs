@@ -167,7 +167,8 @@ impl Observation for ScanObservation<'_> {
         self.scan.chosen.binary_search(&index).ok()?;
         match &self.scan.outcomes[index] {
             Outcome::Read(read) => {
-                let ending = self.scan.compare(self.env, index, |now| ending(open, now, serial))??;
+                let is_acknowledged = self.scan.silences.acknowledgement(open, self.env.now()).is_some();
+                let ending = self.scan.compare(self.env, index, |now| ending(open, now, serial, is_acknowledged))??;
                 let is_absorbed = matches!(ending, Ending::Absorbed | Ending::StaysOpen { .. }) && open.is_open();
                 Some((if is_absorbed && self.is_in_code(open, index) { Ending::InCode } else { ending }, read.began))
             }

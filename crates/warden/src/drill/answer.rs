@@ -86,7 +86,7 @@ pub async fn answer_as_scanner(worker: &Worker, request: &Request) -> Value {
         }
         let Deployed { env, findings, .. } = &worker.deployed;
         let state = request.staged(env)?.drifted;
-        let input = Input { named: state.clone(), piped: None };
+        let input = Input::from(state.clone());
         let scan = scan_here(&worker.scanner, &MaybeDeployed::None, &[input], None, false).await?;
         alert(env, findings, &state, Kind::DriftChanged, scan.report.findings).await.map(|()| Answer::default())
     };

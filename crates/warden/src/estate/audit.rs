@@ -17,12 +17,25 @@ use crate::drift::{Scanner, existence_of};
 use crate::index::{Index, Reach, insist_on_a_state, unless_nothing_was_listed};
 use crate::locks::{self, Judge, KnownLocks};
 use crate::moves::{Loss, judge_moves};
+use crate::ports::Blobs;
 use crate::states::Past;
+use crate::store::recorded_code;
 use crate::{Env, MaybeDeployed, Result, join_limited};
 
 const VERSIONS_SEARCHED: usize = 100;
 
-pub(crate) async fn make_checks(scanner: &Scanner, audit: &mut Audit<'_>, deadline: Option<Instant>) {
+pub(crate) async fn make_checks(
+    scanner: &Scanner,
+    blobs: Option<&dyn Blobs>,
+    audit: &mut Audit<'_>,
+    deadline: Option<Instant>,
+) {
+    if let Some(blobs) = blobs {
+        // Without it, a command only lacks its directory.
+        let code_of = async |state: &Location| Some((state.clone(), recorded_code(blobs, state).await.ok()??));
+        let recorded = join_limited(16, audit.estate.states_with_commands().into_iter().map(&code_of)).await;
+        _ = audit.estate.recorded.set(recorded.into_iter().flatten().collect());
+    }
     let checks = &scanner.env.config.checks;
     if checks.makes(AuditCheck::OwnedTwice) {
         audit.add_shared_objects();
@@ -169,7 +182,7 @@ pub async fn audit_here(
     let previous = Previous::default();
     let mut audit = Audit::new(&estate, &previous, at);
     states.gaps().iter().chain(&unread_locks).for_each(|gap| audit.add_gap(gap));
-    make_checks(scanner, &mut audit, None).await;
+    make_checks(scanner, deployment.reached().map(|deployed| &*deployed.blobs), &mut audit, None).await;
     for Finding { state, lock, .. } in &stale_locks {
         let (Ok(state), Some(lock)) = (state.parse(), lock) else { continue };
         let around = Index::around(env, deployment, &state).states().await?;

@@ -1,10 +1,11 @@
 //! `review`: judges a plan. It reads nothing from the cloud but, where it can, other states.
+//! What the plan creates is looked for by `add_existing`.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use rules::arn::account_of_arn;
-use rules::compare::{OtherItems, SiblingItems, Siblings, sibling_items_of};
+use rules::compare::{OtherItems, SiblingItems, Siblings, inline_list_of, sibling_items_of};
 use rules::config::StateSettings;
 use rules::drift::Context;
 use rules::estate::Estate;
@@ -12,10 +13,12 @@ use rules::finding::{FindingRecord, Silences};
 use rules::index::IndexedStates;
 use rules::mask::Secrets;
 use rules::object::{Identity, key_for_findings};
+use rules::plan::creates::{creates_to_look_for, renames};
 use rules::plan::review::Reviewed;
 use rules::resource_types::has_remote_object;
 use rules::{Cause, Finding, Kind, Location, Missing, Report, counted};
-use tfstate::plan::{Plan, Planned};
+use tfstate::plan::{Action, Plan, Planned};
+use tfstate::value::is_zero;
 
 use crate::drift::plugin_for;
 use crate::findings::silences;
@@ -59,9 +62,9 @@ pub async fn review(env: &Env, providers: &dyn Providers, review: &Review<'_>) -
     let open = open.inspect_err(|error| gaps.push(error.gap(state, Missing::Deployment))).unwrap_or_default();
 
     let mut report = judge(env, review, &schemas, &open, &OtherItems::default());
-    // Most plans absorb nothing and change no output, and those need no other state.
+    // Most plans absorb nothing, and change no output and no inline list, and those need no other state.
     let absorbs = |report: &Report| report.findings.iter().any(|finding| finding.kind == Kind::PlanAbsorbsDrift);
-    if absorbs(&report) || !plan.output_changes.is_empty() {
+    if absorbs(&report) || !plan.output_changes.is_empty() || plan.resources.iter().any(may_strip_an_item) {
         let states = index.states().await?;
         let estate = Estate::new(&env.config, &states);
         let own_state = state_of(env, review, &states, &estate);
@@ -188,7 +191,28 @@ fn judge(env: &Env, review: &Review, schemas: &PlanSchemas, open: &Open, other_s
             false => report.summary.checked += 1,
         }
     }
+    let context = Context { config: &env.config, state, settings, hasher, account: usual_account };
+    for rename in renames(plan) {
+        let from = Some(rename.from.object.address.to_string());
+        match report.findings.iter_mut().find(|one| one.kind == Kind::PlanDestroysData && one.address == from) {
+            Some(destroys) => destroys.next_steps.insert(0, rename.step()),
+            None => report.findings.extend(context.renames(&rename)),
+        }
+    }
+    for create in creates_to_look_for(plan) {
+        report
+            .findings
+            .extend(create.shown_by(plan).and_then(|live| context.creates_existing(&create, live, None, &secrets)));
+    }
     report
+}
+
+fn may_strip_an_item(planned: &Planned) -> bool {
+    let Some(change) = planned.change.as_ref().filter(|change| change.action == Action::Keep) else { return false };
+    let mut attributes = planned.refreshed.as_object().into_iter().flatten();
+    attributes.any(|(name, value)| {
+        *value != change.after[name] && !is_zero(value) && inline_list_of(planned.object.type_name(), name).is_some()
+    })
 }
 
 fn account_of(planned: &Planned) -> Option<&str> {

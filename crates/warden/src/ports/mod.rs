@@ -13,5 +13,7 @@ pub use backend::{
 pub use deployment::{Blob, Blobs, Expect, Item, Queue, Table, Topic, Write};
 pub use drill::{DrillCalls, Subscriber};
 pub use job::{ApiCall, AuditJob, Begun, Job, MAX_POSTPONED, RevertJob, ShardJob};
-pub use providers::{Accounts, Plugin, ProviderWriter, Providers, ReadFailure, Schemas, SecretSource, Target};
+pub use providers::{
+    Accounts, Imported, Plugin, Prior, ProviderWriter, Providers, ReadFailure, Schemas, SecretSource, Target,
+};
 pub use sender::{Message, Sender, Undelivered};

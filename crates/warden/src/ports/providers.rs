@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rules::Cause;
-use rules::compare::Reading;
+use rules::compare::{Proposal, Reading};
 use rules::drift::ChildQuery;
+use rules::plan::instance::PlannedValues;
 use rules::repair::Action;
 use secrecy::SecretString;
 use serde_json::Value;
@@ -72,6 +73,20 @@ impl ReadFailure {
     }
 }
 
+/// An object as a plan finds it.
+pub struct Prior<'a> {
+    pub type_name: &'a str,
+    pub attributes: &'a Value,
+    /// The provider's own bytes.
+    pub private: Vec<u8>,
+}
+
+#[derive(Clone)]
+pub struct Imported {
+    pub attributes: Value,
+    pub private: Vec<u8>,
+}
+
 #[async_trait]
 pub trait Providers: Send + Sync {
     async fn schemas(&self, plugin: &Plugin) -> Result<Arc<dyn Schemas>>;
@@ -83,6 +98,11 @@ pub trait Providers: Send + Sync {
     /// The attributes that differ, and for which the provider would plan no change all the same.
     async fn respelt(&self, target: &Target, object: &Object, reading: &Reading) -> Result<Vec<String>, ReadFailure>;
     async fn list(&self, target: &Target, type_name: &str) -> Result<Vec<Value>, ReadFailure>;
+    /// Changes nothing.
+    async fn plan(&self, target: &Target, prior: &Prior<'_>, proposal: &Proposal)
+    -> Result<PlannedValues, ReadFailure>;
+    /// Reads the object that `terraform import` would, and writes no state. `None` if there is none.
+    async fn import(&self, target: &Target, type_name: &str, id: &str) -> Result<Option<Imported>, ReadFailure>;
 }
 
 /// Only the CLI and `drift-revert` build one, so nothing else can change infrastructure.

@@ -64,7 +64,7 @@ async fn audit(worker: &Worker, thorough: bool, batch: &Batch, deadline: Option<
     let previous = Previous::of(&records, !thorough);
 
     let mut audit = Audit::new(&estate, &previous, at);
-    make_checks(&worker.scanner, &mut audit, deadline).await;
+    make_checks(&worker.scanner, Some(&*deployed.blobs), &mut audit, deadline).await;
     if env.config.checks.makes(AuditCheck::Orphaned) {
         add_unfinished_applies(worker, &mut audit, &records, deadline).await;
     }

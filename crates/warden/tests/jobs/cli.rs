@@ -80,7 +80,7 @@ impl Cli {
     }
 
     pub async fn drift(&self, key: &str) -> Result<Report> {
-        let inputs = [Input { named: at(key), piped: None }];
+        let inputs = [Input::from(at(key))];
         Ok(scan_here(&self.scanner(), &self.deployment, &inputs, None, false).await?.report)
     }
 

@@ -159,6 +159,18 @@ impl Providers for Provider {
         Ok(Arc::new(self.clone()))
     }
     async fn warm(&self, _: &Target) {}
+    async fn plan(
+        &self,
+        _: &Target,
+        _: &warden::ports::Prior<'_>,
+        _: &rules::compare::Proposal,
+    ) -> Result<rules::plan::instance::PlannedValues, ReadFailure> {
+        Err(ReadFailure { cause: Cause::ProviderFailed, text: "this provider plans nothing".into() })
+    }
+    async fn import(&self, _: &Target, _: &str, id: &str) -> Result<Option<warden::ports::Imported>, ReadFailure> {
+        let is_gone = self.0.get().cloud.get(id).is_some_and(Value::is_null);
+        Ok((!is_gone).then(|| warden::ports::Imported { attributes: json!({"id": id}), private: Vec::new() }))
+    }
     async fn read(&self, _: &Target, object: &Object) -> Result<Reading, ReadFailure> {
         if self.0.get().reads_are_calls {
             self.0.call(|_| ()).await.map_err(|error| ReadFailure::of(&error, Cause::Denied))?;

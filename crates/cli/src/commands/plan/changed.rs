@@ -1,7 +1,5 @@
 //! Works out the targets for `plan --changed` and `targets --changed`.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use rules::plan::cache::Trust;
@@ -15,7 +13,7 @@ use super::flags;
 use super::reads::{Index, PATIENCE, connect, shared};
 use crate::app::App;
 use crate::args::Freshness;
-use crate::code::{Checkout, caller_account, with_environment};
+use crate::code::{caller_account, with_environment};
 use crate::commands::drift::NO_TARGET;
 use crate::output::Output;
 use crate::project::locked_aws_provider;
@@ -23,7 +21,7 @@ use crate::project::locked_aws_provider;
 pub struct Changes {
     pub scope: Scope,
     /// The oldest read of the cloud that it rests on.
-    scanned: Option<Timestamp>,
+    pub scanned: Option<Timestamp>,
     basis: Option<Basis>,
 }
 
@@ -48,19 +46,21 @@ async fn work_out(
         let applied = applied(&deployed, &state).await?;
         anyhow::Ok((deployed, applied))
     };
-    let arguments = arguments.to_vec();
-    let parsing =
-        async { tokio::task::spawn_blocking(move || Checkout::open_for("plan", Path::new("."), &arguments)).await? };
+    let parsing = async { index.checkout.wait().await.as_ref().map_err(|error| anyhow!("{error}")) };
     let ((deployed, applied), account, checkout) = futures::try_join!(recorded, caller_account(app), parsing)?;
-    checkout.insist_on_known_inputs()?;
-    if let Some(name) = checkout.inputs.names.iter().find(|name| !checkout.code.declares_variable(name)) {
+    let code = checkout.code()?;
+    if let Some(name) = checkout.inputs.names.iter().find(|name| !code.declares_variable(name)) {
         bail!("no variable is called {name}");
     }
     let env = &deployed.env;
     let state = applied.loaded.location.clone();
     let etag = applied.loaded.etag().to_string();
     ensure!(!has_moved_on(env, &state, &etag).await?, "an apply is at work on the state");
-    let graph = checkout.graph(&account, &env.hasher);
+    let graph = checkout.graph(&account, &env.hasher)?;
+    // Terraform leaves out a value that no target uses, and so would not fail on it.
+    if let Some(address) = code.failing_value(&checkout.inputs.variables) {
+        bail!("{address} may fail");
+    }
     let version = locked_aws_provider().unwrap_or_default().1;
     let evidence = index.evidence.wait().await.as_ref().ok();
     let no_reads = PlanCache::default();
@@ -124,8 +124,8 @@ impl Changes {
 pub async fn targets(app: App, freshness: &Freshness, arguments: &[String]) -> Result<Output> {
     let index = Index::new(freshness);
     let deployment = shared(connect(app.clone()));
-    let ((), changes) =
-        tokio::join!(index.fetch(deployment.clone()), Changes::find(&app, arguments, &index, deployment));
+    let finding = Changes::find(&app, arguments, &index, deployment.clone());
+    let ((), (), changes) = tokio::join!(index.fetch(deployment), index.read_code(arguments), finding);
     crate::log::say(&changes.in_words());
     let (targets, why_full, outcome) = match &changes.scope {
         Scope::Nothing => (Default::default(), None, Outcome::Clean),

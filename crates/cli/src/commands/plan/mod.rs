@@ -3,12 +3,15 @@
 mod changed;
 mod flags;
 mod reads;
+mod wording;
 
+use std::process::Stdio;
 use std::sync::Arc;
 
 use anyhow::Result;
 use rules::plan::Scope;
 use serde_json::Value;
+use tfplugin::proxy::GO_SETTING;
 
 use changed::Changes;
 pub use changed::targets;
@@ -17,7 +20,7 @@ use reads::{Index, REATTACH, connect, shared, start_proxy};
 use crate::app::App;
 use crate::args::Plan;
 use crate::code::with_environment;
-use crate::{log, output, terraform};
+use crate::{log, output, process, terraform};
 
 /// Exits as Terraform does. Whatever goes wrong on our side only means that more is read and planned.
 pub async fn run(app: App, plan: &Plan) -> Result<u8> {
@@ -47,10 +50,18 @@ pub async fn run(app: App, plan: &Plan) -> Result<u8> {
             if let Ok((source, proxy)) = &proxy {
                 command.env(REATTACH, Value::from_iter([(source.clone(), proxy.reattach.clone())]).to_string());
             }
-            terraform::run(command.arg("plan").args(targets).args(&plan.arguments)).await
+            command.envs(std::env::var_os(GO_SETTING.0).is_none().then_some(GO_SETTING)).stdout(Stdio::piped());
+            let scanned = changes.as_ref().filter(|_| !targets.is_empty()).and_then(|changes| changes.scanned);
+            let as_of = || {
+                let oldest = scanned.into_iter().chain(index.oldest_read()).min();
+                oldest.map(|at| format!(", as of the scan at {at:.0}")).unwrap_or_default()
+            };
+            let mut child = process::start(command.arg("plan").args(targets).args(&plan.arguments))?;
+            let printed = child.stdout.take().map(|printed| wording::pass_on(printed, as_of));
+            tokio::join!(process::wait_for(child), futures::future::OptionFuture::from(printed)).0
         };
         let mut code = run_with(changes.iter().flat_map(Changes::arguments).collect()).await?;
-        if let Some(changes) = changes.filter(|_| [0, 2].contains(&code))
+        if let Some(changes) = changes.as_ref().filter(|_| [0, 2].contains(&code))
             && changes.are_outdated().await
         {
             log::say("the state may have been written meanwhile, so a full plan follows.");
@@ -58,7 +69,9 @@ pub async fn run(app: App, plan: &Plan) -> Result<u8> {
         }
         Ok((code, Some(proxy.err())))
     };
-    let ((), planned) = tokio::join!(index.fetch(deployment.clone()), planning);
+    let gathering =
+        async { tokio::join!(index.fetch(deployment.clone()), index.read_code(&plan.arguments), index.expect(&app)) };
+    let (_, planned) = tokio::join!(gathering, planning);
     let (code, no_proxy) = planned?;
     no_proxy.iter().for_each(|no_proxy| log::say(&index.outcome(no_proxy.as_ref())));
     Ok(code)

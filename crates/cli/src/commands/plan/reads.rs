@@ -1,5 +1,7 @@
 //! The proxy that answers the reads which a recent scan has already made.
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
@@ -7,7 +9,8 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use rules::plan::cache::{CleanRead, EmptyValues, ReadBy, Trust, fingerprint, tags_fit};
 use rules::{KeyedHasher, Location, Span};
-use tfplugin::proxy::{Proxy, Question, Shortcut};
+use tfplugin::proxy::{Expected, Proxy, Question, Shortcut};
+use tfstate::Document;
 use tokio::sync::SetOnce;
 use warden::Deployed;
 use warden::plan::{PlanCache, plan_cache};
@@ -15,12 +18,15 @@ use warden::ports::Plugin;
 
 use crate::app::{App, cache_folder};
 use crate::args::{Freshness, Plugins};
-use crate::code::with_environment;
+use crate::code::{Checkout, with_environment};
 use crate::project::{Project, data_folder, locked_aws_provider};
 
 pub const REATTACH: &str = "TF_REATTACH_PROVIDERS";
 /// An index that is slower than this counts as out of reach.
 pub const PATIENCE: std::time::Duration = std::time::Duration::from_secs(15);
+
+/// After this long, the whole schema is quicker.
+const LONGEST_WAIT_FOR_STATE: std::time::Duration = std::time::Duration::from_secs(3);
 
 pub struct Evidence {
     pub cache: PlanCache,
@@ -38,6 +44,8 @@ struct Tally {
 pub struct Index {
     /// It is fetched while Terraform starts. The error says why there is none.
     pub evidence: SetOnce<Result<Evidence, String>>,
+    pub checkout: SetOnce<Result<Checkout, String>>,
+    expected: SetOnce<Expected>,
     pub max_age: Span,
     trust_feed: bool,
     tally: Mutex<Tally>,
@@ -45,7 +53,14 @@ pub struct Index {
 
 impl Index {
     pub fn new(&Freshness { max_age, trust_feed }: &Freshness) -> Self {
-        Index { evidence: SetOnce::new(), max_age, trust_feed, tally: Mutex::default() }
+        Index {
+            evidence: SetOnce::new(),
+            checkout: SetOnce::new(),
+            expected: SetOnce::new(),
+            max_age,
+            trust_feed,
+            tally: Mutex::default(),
+        }
     }
 
     pub async fn fetch(&self, deployment: impl Future<Output = Result<(Deployed, Location), String>>) {
@@ -57,6 +72,35 @@ impl Index {
         _ = self
             .evidence
             .set(tokio::time::timeout(PATIENCE, gather).await.unwrap_or(Err("the index did not answer".into())));
+    }
+
+    pub async fn read_code(&self, arguments: &[String]) {
+        let arguments = arguments.to_vec();
+        let parsed = tokio::task::spawn_blocking(move || Checkout::in_place("plan", Path::new("."), &arguments)).await;
+        _ = self
+            .checkout
+            .set(parsed.context("the code could not be read").flatten().map_err(|error| format!("{error:#}")));
+    }
+
+    /// Finds the types that the code and the state have.
+    pub async fn expect(&self, app: &App) {
+        let stored = async {
+            let state = warden::states::read(&app.env().ok()?, &Project::here().ok()?.state).await.ok()?;
+            let mut types = BTreeSet::new();
+            let document = tfstate::parse_each(&state.bytes, |object| _ = types.insert(object.type_name().to_string()));
+            matches!(document, Ok(Document::State(_))).then_some(types)
+        };
+        let stored = tokio::time::timeout(LONGEST_WAIT_FOR_STATE, stored).await.ok().flatten();
+        let code = self.checkout.wait().await.as_ref().ok().and_then(|checkout| checkout.code().ok());
+        _ = self.expected.set(Expected {
+            types: stored.zip(code).map(|(stored, code)| &stored | &code.words_starting("aws_")),
+            provider_blocks: code.map_or(1, |code| code.provider_blocks("aws").count()),
+        });
+    }
+
+    /// When the oldest read that the plan has reused was made.
+    pub fn oldest_read(&self) -> Option<Timestamp> {
+        self.tally.lock().unwrap_or_else(PoisonError::into_inner).oldest
     }
 
     /// How many reads were skipped, or why none was.
@@ -95,6 +139,10 @@ impl Index {
 impl Shortcut for Index {
     async fn has_evidence(&self) -> bool {
         self.evidence.wait().await.is_ok()
+    }
+
+    async fn expected(&self) -> &Expected {
+        self.expected.wait().await
     }
 
     async fn skip(&self, question: Question<'_>) -> Option<EmptyValues> {

@@ -47,8 +47,11 @@ pub async fn revert(mut app: App, given: &Revert) -> Result<Output> {
     }
     let is_here = Project::here().is_ok_and(|project| project.is_for(state));
     let directory = given.code.as_deref().or(is_here.then_some(Path::new(".")));
-    let checkout = directory.map(|directory| Checkout::open(directory, &given.arguments)).transpose()?;
-    app.working = checkout.as_ref().map(|checkout| checkout.working.clone());
+    let checkout = match directory {
+        Some(directory) => Some(Checkout::open(&app, directory, &given.arguments).await?),
+        None => None,
+    };
+    app.working = checkout.iter().map(|checkout| checkout.working.clone()).collect();
     let project = checkout.as_ref().and_then(|checkout| checkout.project().ok());
     let unknown_locking = locking::settle(&mut app, state, given, project.filter(|one| one.is_for(state))).await?;
 

@@ -4,6 +4,7 @@ mod collections;
 mod defaults;
 mod encoding;
 mod files;
+mod hashes;
 mod numbers;
 mod patterns;
 mod text;
@@ -65,7 +66,15 @@ impl Scope<'_> {
         if arguments.first().is_some_and(|first| is_of_the_wrong_type(name, first)) {
             return Val::error();
         }
-        let families = [defaults::call, collections::call, patterns::call, text::call, numbers::call, encoding::call];
+        let families = [
+            defaults::call,
+            collections::call,
+            patterns::call,
+            text::call,
+            numbers::call,
+            encoding::call,
+            hashes::call,
+        ];
         let known = self.evaluator.world.extension.and_then(|extension| extension.call(name, &arguments));
         let known = known.or_else(|| families.iter().find_map(|family| family(name, &arguments)));
         match known.or_else(|| self.file_function(name, &arguments)) {

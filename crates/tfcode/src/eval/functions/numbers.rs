@@ -41,6 +41,12 @@ pub fn call(name: &str, arguments: &[Val]) -> Option<Val> {
         ("cidrsubnet", [network, bits, number]) => {
             subnet(&network.as_text()?, bits.as_integer()?, number.as_integer()?)
         }
+        ("cidrhost", [network, number]) => {
+            let network = network.as_text()?;
+            let host_bits = 32 - network.split_once('/')?.1.parse::<i128>().ok()?;
+            let host = subnet(&network, host_bits, number.as_integer()?)?.as_text()?;
+            Some(Val::text(host.trim_end_matches("/32")))
+        }
         _ => None,
     }
 }

@@ -1,0 +1,67 @@
+//! The table of import ids. `imports.toml` describes the fields.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::names::Names;
+use super::tables::table;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ImportsTable {
+    pub clash: Names,
+    pub overwrite: BTreeMap<String, Names>,
+    ids: BTreeMap<String, Names>,
+}
+
+pub static IMPORTS: LazyLock<ImportsTable> = LazyLock::new(|| table(include_str!("imports.toml")));
+
+/// Where an object is, or would be made.
+#[derive(Clone, Copy, Default)]
+pub struct Whereabouts<'a> {
+    pub account: &'a str,
+    pub region: &'a str,
+}
+
+/// The import id that these attributes spell, if the type has such a form and they are all set.
+pub fn named_id(type_name: &str, attributes: &Value, place: Whereabouts) -> Option<String> {
+    let (forms, _) = IMPORTS.ids.iter().find(|(_, types)| types.has(type_name))?;
+    forms.split(' ').find_map(|form| filled(form, attributes, place))
+}
+
+fn filled(form: &str, attributes: &Value, place: Whereabouts) -> Option<String> {
+    let mut parts = form.split('{');
+    let mut id = parts.next()?.to_string();
+    for part in parts {
+        let (field, after) = part.split_once('}')?;
+        let (name, default) = field.split_once('=').unwrap_or((field, ""));
+        let value = match name {
+            "@account" => place.account,
+            "@region" => place.region,
+            "@partition" => crate::arn::partition_name(place.region),
+            _ => attributes[name.trim_end_matches('/')].as_str().filter(|text| !text.is_empty()).unwrap_or(default),
+        };
+        let value = if name.ends_with('/') { value.rsplit('/').next()? } else { value };
+        id += Some(value).filter(|value| !value.is_empty())?;
+        id += after;
+    }
+    Some(id)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_needs_every_part() {
+        let id = |type_name, attributes| {
+            named_id(type_name, &attributes, Whereabouts { account: "1", region: "us-gov-west-1" }).unwrap_or_default()
+        };
+        assert_eq!(id("aws_iam_policy", serde_json::json!({"name": "p"})), "arn:aws-us-gov:iam::1:policy/p");
+        assert_eq!(id("aws_ecs_service", serde_json::json!({"name": "s", "cluster": "arn:x:cluster/c"})), "c/s");
+        assert_eq!(id("aws_iam_role_policy", serde_json::json!({"name": "p", "role": null})), "");
+    }
+}
