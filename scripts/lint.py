@@ -38,7 +38,7 @@ def main() -> None:
     for shared in ("contents.yaml", "write-calls.yaml"):
         if len({path.read_text() for path in tools.ROOT.glob(f"terraform/modules/*/{shared}")}) != 1:
             raise SystemExit(f"The modules' copies of {shared} differ.")
-    run("shellcheck", ".ci/run", "scripts/pack-release.sh")
+    run("shellcheck", ".ci/run", "scripts/pack-release.sh", "terraform/examples/ci/plan-changed.sh")
     workflows = [*tools.ROOT.glob(".github/workflows/*.yml"), *tools.ROOT.glob("terraform/examples/ci/*.yml")]
     workflows.remove(tools.ROOT / "terraform/examples/ci/gitlab-ci.yml")
     run("actionlint", *(str(path.relative_to(tools.ROOT)) for path in workflows))

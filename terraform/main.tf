@@ -92,6 +92,13 @@ resource "aws_s3_object" "config" {
   content      = local.config
   content_type = "application/json"
 
+  # An object takes only ten tags.
+  override_provider {
+    default_tags {
+      tags = {}
+    }
+  }
+
   lifecycle {
     precondition {
       condition     = length(local.unknown_settings) == 0

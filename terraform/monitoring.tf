@@ -24,6 +24,11 @@ locals {
       statistic   = "Sum", period = 300, periods = 1, breaching = 1, silence = false
     } },
     {
+      jobs-failing = {
+        description = "The jobs of drift-scan keep failing. See the log group /aws/lambda/${var.name}-drift-scan."
+        namespace   = "tfwarden", metric = "JobsFailed", dimensions = { Deployment = var.name }
+        statistic   = "Sum", period = 1200, periods = 3, breaching = 2, silence = false
+      }
       dead-letters = {
         description = "Work was given up after its retries. See the queue ${aws_sqs_queue.dead_letters.name}."
         namespace   = "AWS/SQS", metric = "ApproximateNumberOfMessagesVisible", dimensions = { QueueName = aws_sqs_queue.dead_letters.name }

@@ -33,6 +33,16 @@ output "config_url" {
   value       = local.config_url
 }
 
+output "report_url" {
+  description = "The report, which each scan writes anew."
+  value       = "s3://${aws_s3_bucket.data.id}/report.html"
+}
+
+output "log_url" {
+  description = "The log of findings and decisions, as JSON lines."
+  value       = "s3://${aws_s3_bucket.data.id}/log/"
+}
+
 output "alerts_topic_arn" {
   description = "The topic that carries each alert as JSON."
   value       = aws_sns_topic.alerts.arn

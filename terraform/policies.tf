@@ -14,15 +14,15 @@ locals {
   provider_secrets = flatten([for provider in values(local.providers) : [for ref in values(try(provider.secrets, {})) : ref if startswith(ref, "arn:")]])
 
   # The partitions of our table that each holder may write. Reads of it are not limited.
-  alerting = ["finding", "outbox", "mute", "ack", "pulse", "outage", "text"]
+  alerting = ["finding", "outbox", "mute", "ack", "pulse", "outage", "text", "log"]
   partitions = {
     state-check  = concat(local.alerting, ["key", "cursor", "attached"])
-    drift-scan   = concat(local.alerting, ["key", "run", "done", "count", "scan", "since", "listing", "quota", "change", "addition", "unmatched", "named", "alive", "seen"])
+    drift-scan   = concat(local.alerting, ["key", "run", "done", "count", "scan", "since", "listing", "quota", "change", "addition", "maker", "unmatched", "named", "alive", "seen"])
     lock-reaper  = concat(local.alerting, ["lock"])
     drift-revert = concat(local.alerting, ["revert", "reverted"])
     notify       = ["delivery", "unsent", "sending", "refused", "page", "receipt", "pulse"]
     drill        = ["drill"]
-    operator     = ["ack", "mute", "drill", "revert"]
+    operator     = ["ack", "mute", "drill", "revert", "log"]
   }
   write_records = { for holder, partitions in local.partitions : holder => {
     Action    = ["dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"]
@@ -47,7 +47,7 @@ locals {
   queue_work = { Action = ["sqs:SendMessage"], Resource = [aws_sqs_queue.work.arn] }
 
   cli_reader = concat(local.read_own, [
-    { Action = ["s3:GetObject"], Resource = [for folder in ["vouchers", "code", "index"] : "${local.data_objects}${folder}/*"] },
+    { Action = ["s3:GetObject"], Resource = [for name in ["vouchers/*", "code/*", "index/*", "log/*", "report.html"] : "${local.data_objects}${name}"] },
   ])
   run_drill = [
     local.queue_work,
@@ -73,7 +73,7 @@ locals {
       local.publish,
       local.queue_work,
       { Action = ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"], Resource = concat([aws_sqs_queue.work.arn], aws_sqs_queue.trail[*].arn) },
-      { Action = ["s3:GetObject", "s3:PutObject"], Resource = [for folder in ["index", "vouchers", "providers"] : "${local.data_objects}${folder}/*"] },
+      { Action = ["s3:GetObject", "s3:PutObject"], Resource = [for name in ["index/*", "vouchers/*", "providers/*", "log/*", "report.html"] : "${local.data_objects}${name}"] },
       { Action = ["s3:GetObject"], Resource = ["${local.data_objects}code/*"] },
       { Action = ["sqs:SendMessage"], Resource = aws_sqs_queue.revert[*].arn },
       { Action = ["sts:AssumeRole"], Resource = local.reader_roles },

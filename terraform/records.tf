@@ -46,10 +46,10 @@ resource "aws_dynamodb_table" "records" {
   }
 }
 
-# Nothing in it matters once the deployment is gone, so a destroy may empty it.
+# A destroy may empty it only once deletion protection is off, since it holds the log.
 resource "aws_s3_bucket" "data" {
   bucket        = "${var.name}-data-${local.account}"
-  force_destroy = true
+  force_destroy = !var.deletion_protection
   tags          = var.tags
 }
 
@@ -67,6 +67,14 @@ resource "aws_s3_bucket_policy" "data" {
     Version = "2012-10-17"
     Statement = concat(
       [merge(local.tls_only, { Resource = [aws_s3_bucket.data.arn, "${aws_s3_bucket.data.arn}/*"] })],
+      [{
+        Sid       = "TheLogIsNeverRewritten"
+        Effect    = "Deny"
+        Principal = "*"
+        Action    = "s3:PutObject"
+        Resource  = "${aws_s3_bucket.data.arn}/log/*"
+        Condition = { Null = { "s3:if-none-match" = "true" } }
+      }],
       [for statement in local.trail_statements : statement if local.trail_count == 1],
     )
   })
@@ -76,7 +84,7 @@ resource "aws_s3_bucket_lifecycle_configuration" "data" {
   bucket = aws_s3_bucket.data.id
 
   dynamic "rule" {
-    for_each = { "vouchers/" = 7, "trail/" = 7, "providers/" = 180, "undo/" = 90 }
+    for_each = { "vouchers/" = 7, "trail/" = 7, "providers/" = 180, "undo/" = 90, "log/" = var.log_days }
 
     content {
       id     = trimsuffix(rule.key, "/")

@@ -220,6 +220,18 @@ variable "functions" {
   }
 }
 
+variable "log_days" {
+  description = "For how many days the log of findings and decisions is kept."
+  type        = number
+  default     = 400
+  nullable    = false
+
+  validation {
+    condition     = var.log_days >= 1 && floor(var.log_days) == var.log_days
+    error_message = "Set log_days to a whole number of at least 1."
+  }
+}
+
 variable "deletion_protection" {
   description = "Refuse to delete the state bucket, its key and the tables. Turn it off and apply before a destroy."
   type        = bool

@@ -37,7 +37,7 @@ def pytest_collection_modifyitems(items):
     def order(item):
         group = group_of(item)
         rank = LONGEST_FIRST.index(group) if group in LONGEST_FIRST else len(LONGEST_FIRST)
-        return rank, "staged" not in item.fixturenames
+        return rank, "staged" not in item.fixturenames, item.path.stem == "test_permissions"
 
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group_of(item)))

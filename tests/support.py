@@ -1,13 +1,36 @@
 import json
+import shutil
 import subprocess
+import zipfile
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from harness import build, environment, tools
 from harness.deployment import tfwarden
 
 NOTES = 'variable "n" { default = 6 }\nresource "terraform_data" "note" {\n  count = var.n\n  input = count.index\n}\n'
 ADMIN = "arn:aws:iam::aws:policy/AdministratorAccess"
+CONTENTS = [
+    "s3:GetObject",
+    "s3:GetObjectVersion",
+    "s3:GetObjectVersionForReplication",
+    "dynamodb:Scan",
+    "sqs:ReceiveMessage",
+    "ssm:GetParameter",
+    "secretsmanager:GetSecretValue",
+    "logs:GetLogEvents",
+    "ecr:GetAuthorizationToken",
+    "states:DescribeExecution",
+]
 SSH = [{"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22, "IpRanges": [{"CidrIp": "0.0.0.0/0"}]}]
+
+
+def estate_in(folder, name):
+    """Copies one of the estates, with the code of its functions."""
+    shutil.copytree(Path(__file__).parent / "estates" / name, folder, dirs_exist_ok=True)
+    with zipfile.ZipFile(folder / "code.zip", "w") as code:
+        code.writestr("main.py", "def handle(event, context): pass")
+    return folder
 
 
 def allowing(action, principal="*"):

@@ -4,16 +4,14 @@ import json
 import re
 import shutil
 import tomllib
-import zipfile
-from pathlib import Path
 
 import pytest
 
 import outside_changes
-from harness import tools
+from harness import permissions, tools
 from harness.cloud import Cloud
 from harness.stack import PROVIDER, Stack
-from support import allowing, drift, with_provider, with_terraform
+from support import allowing, drift, estate_in, with_provider, with_terraform
 
 TABLES = tools.ROOT / "crates/rules/src/resource_types"
 CHILDREN = tomllib.loads((TABLES / "child_resources.toml").read_text())["child"]
@@ -29,10 +27,7 @@ output "role" {{ value = module.reverter.role_arn }}
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reverts")
-    shutil.copytree(Path(__file__).parent / "estates/reverts", folder, dirs_exist_ok=True)
-    with zipfile.ZipFile(folder / "code.zip", "w") as code:
-        code.writestr("main.py", "def handle(event, context): pass")
+    folder = estate_in(tmp_path_factory.mktemp("reverts"), "reverts")
     with Cloud(tmp_path_factory.mktemp("reverts-cloud")) as cloud:
         yield Stack(cloud, folder).init().apply("-parallelism=50")
 
@@ -127,3 +122,8 @@ def test_every_row_is_reverted_and_put_back_and_the_functions_role_can_revert_th
     for earlier in (named, in_code, critical):
         done_in(revert("--undo", earlier["undo"]))
     assert differences(stack) == drifted
+
+
+def test_an_independent_simulator_allows_every_call_that_the_revert_role_made(stack):
+    made = permissions.calls_made(stack.cloud)
+    assert len({call["action"] for call in made}) > 80 and permissions.refused(stack.cloud, made) == []

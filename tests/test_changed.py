@@ -10,6 +10,7 @@ from harness import build, environment, tools
 from harness.deployment import tfwarden
 from harness.mixes import VARIABLES, Mixes, mix
 from harness.stack import REQUIRED, Stack
+from support import with_terraform
 
 ALWAYS = {"terraform_data.looked_up", "data.aws_ssm_parameter.outside", "data.aws_ssm_parameter.guard"}
 HOOKS = """
@@ -138,7 +139,7 @@ def test_terragrunts_inputs_count_in_its_hooks_and_in_its_units(deployment, tmp_
     (module / "backend.tf.json").write_text(json.dumps({"terraform": {"backend": {"s3": backend}}}))
     unit = tmp_path / "unit"
     unit.mkdir()
-    path = f"{build.for_this_machine()}:{tools.program('terraform').parent}:{deployment.env['PATH']}"
+    path = f"{build.for_this_machine()}:{with_terraform(deployment.env)['PATH']}"
     env = environment.guarded(deployment.env | {"TG_TF_PATH": str(tools.program("terraform")), "PATH": path})
 
     def terragrunt(value, *arguments):

@@ -10,9 +10,9 @@ import pytest
 
 from harness import build, tools
 from harness.cloud import descendants, wait_for
+from harness.code_edits import judge
 from harness.deployment import tfwarden
 from harness.faults import Fault
-from harness.code_edits import judge
 from harness.stack import PROVIDER, Stack
 from support import SSH, drift, kinds, report
 

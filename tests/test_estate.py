@@ -1,21 +1,25 @@
 """A larger estate, applied step by step and then changed by hand. The tests run in order."""
 
 import json
-import shutil
-import zipfile
-from pathlib import Path
 
 import pytest
 
-from harness import tools
+from harness import permissions, tools
 from harness.cloud import Cloud
 from harness.deployment import tfwarden
 from harness.faults import Fault
-from harness.stack import Stack
-from support import ADMIN, SSH, Bucket, allowing, drift, paste, report
+from harness.stack import PROVIDER, Stack
+from support import ADMIN, CONTENTS, SSH, Bucket, allowing, drift, estate_in, paste, report
 
 CANARY = "canary-Zq81xK2"
 OUTSIDER = "arn:aws:iam::999999999999:root"
+READER = f"""
+module "reader" {{
+  source           = "{tools.ROOT}/terraform/modules/reader-role"
+  scanner_role_arn = "arn:aws:iam::000000000000:root"
+}}
+output "role" {{ value = module.reader.role_arn }}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -31,10 +35,7 @@ def states(cloud):
 
 @pytest.fixture(scope="module")
 def platform(cloud, states, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("platform")
-    shutil.copytree(Path(__file__).parent / "estates/platform", folder, dirs_exist_ok=True)
-    with zipfile.ZipFile(folder / "code.zip", "w") as code:
-        code.writestr("main.py", "def handle(event, context): pass")
+    folder = estate_in(tmp_path_factory.mktemp("platform"), "platform")
     return Stack(cloud, folder).init(**states.backend("platform", table=False))
 
 
@@ -48,6 +49,29 @@ def test_ordinary_applies_are_silent(cloud, states, platform):
     for step in (1, 2, 3, 3):
         platform.apply(f"-var=step={step}", "-parallelism=40")
         assert drift(cloud.env, states.url("platform"), code=0)["findings"] == [], step
+
+
+def test_a_scan_is_silent_when_replies_are_spelt_and_ordered_as_awss_schemas_allow(cloud, states, platform):
+    cloud.relay(respell=True, reset_calls=True)
+    try:
+        assert drift(cloud.env, states.url("platform"), code=0)["findings"] == []
+        assert cloud.calls()["respelt"] > 10
+    finally:
+        cloud.relay(respell=False)
+
+
+def test_the_default_reader_reads_the_estate_by_a_second_opinion_too_and_no_contents(cloud, states, platform, tmp_path):
+    reader = Stack(cloud, tmp_path).write(PROVIDER + READER).init().apply()
+    keys = cloud.client("sts").assume_role(RoleArn=reader.outputs()["role"], RoleSessionName="scan")["Credentials"]
+    names = {"AccessKeyId": "ACCESS_KEY_ID", "SecretAccessKey": "SECRET_ACCESS_KEY", "SessionToken": "SESSION_TOKEN"}
+    as_reader = cloud.env | {f"AWS_{variable}": keys[name] for name, variable in names.items()}
+    assert drift(as_reader, "-", stdin=platform.run("state", "pull"))["summary"]["checked"] > 60
+    made = permissions.calls_made(cloud)
+    assert len({call["action"] for call in made}) > 50 and permissions.refused(cloud, made) == []
+    forbidden = [
+        permissions.call("tfwarden-reader", action) for action in (*CONTENTS, "s3:PutObject", "iam:PutRolePolicy")
+    ]
+    assert not any(permissions.are_allowed(cloud, forbidden))
     assert {row["verdict"] for row in report(cloud.env, "history", states.url("platform"))["versions"]} == {"ok"}
 
 

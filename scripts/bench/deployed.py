@@ -12,6 +12,7 @@ from collections import Counter
 
 from harness import build, environment, incidents, trail
 from harness.cloud import wait_for
+from harness.deployment import Deployment
 from harness.faults import Fault
 from harness.stack import Stack
 
@@ -115,40 +116,42 @@ def latency(rig: Rig) -> None:
     rig.row("A CloudTrail record reaches SNS", f"{statistics.median(records):.1f} s", "5 s")
 
 
-def revert(rig: Rig) -> None:
-    deployment, sqs, ec2 = rig.deployment, rig.cloud.client("sqs"), rig.cloud.client("ec2")
-    stack = Stack(rig.cloud, rig.cloud.folder / "guarded").write(incidents.CODE)
-    group = stack.init(**deployment.backend("guarded")).apply().outputs()["group"]
-    scan(rig, "guarded")
-    queue = sqs.get_queue_url(QueueName="tfwarden-trail")["QueueUrl"]
+def time_to_close(deployment: Deployment, group: str, port: int) -> float:
+    sqs, ec2 = deployment.cloud.client("sqs"), deployment.cloud.client("ec2")
+    queue = sqs.get_queue_url(QueueName=f"{deployment.name}-trail")["QueueUrl"]
 
-    def has_port(port: int) -> bool:
+    def has_port() -> bool:
         rules = ec2.describe_security_groups(GroupIds=[group])["SecurityGroups"][0]["IpPermissions"]
         return any(rule["FromPort"] == port for rule in rules)
 
-    def time_to_close(port: int) -> float:
-        rule = incidents.SSH[0] | {"FromPort": port, "ToPort": port}
-        ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=[rule])
-        record = trail.record("ec2", "AuthorizeSecurityGroupIngress", {"groupId": group})
-        started = time.monotonic()
-        sqs.send_message(QueueUrl=queue, MessageBody=json.dumps(record))
-        wait_for("the port to close", lambda: not has_port(port))
-        seconds = time.monotonic() - started
-        wait_for("the finding to end", lambda: deployment.findings("guarded")[-1]["status"] == "resolved")
-        return seconds
+    ec2.authorize_security_group_ingress(
+        GroupId=group, IpPermissions=[incidents.SSH[0] | {"FromPort": port, "ToPort": port}]
+    )
+    record = trail.record("ec2", "AuthorizeSecurityGroupIngress", {"groupId": group})
+    started = time.monotonic()
+    sqs.send_message(QueueUrl=queue, MessageBody=json.dumps(record))
+    wait_for("the port to close", lambda: not has_port())
+    seconds = time.monotonic() - started
+    wait_for("the finding to end", lambda: deployment.findings("guarded")[-1]["status"] == "resolved")
+    return seconds
 
+
+def revert(rig: Rig) -> None:
+    stack = Stack(rig.cloud, rig.cloud.folder / "guarded").write(incidents.CODE)
+    group = stack.init(**rig.deployment.backend("guarded")).apply().outputs()["group"]
+    scan(rig, "guarded")
     with rig.distant():
-        cold, *warm = (time_to_close(port) for port in (22, 23, 3389, 5432))
-    measured = f"{statistics.median(warm):.1f} s; {cold:.1f} s from a cold start"
+        first, *warm = (time_to_close(rig.deployment, group, port) for port in (22, 23, 3389, 5432))
+    measured = f"{statistics.median(warm):.1f} s; {first:.1f} s for the first"
     rig.row("An open port is closed, from its CloudTrail record", measured, "10 s")
     rig.forget("guarded")
 
 
-def billed_seconds(rig: Rig) -> float:
+def billed_seconds(rig: Rig, function: str = "drift-scan") -> float:
     pages = (
         rig.cloud.client("logs")
         .get_paginator("filter_log_events")
-        .paginate(logGroupName="/aws/lambda/tfwarden-drift-scan")
+        .paginate(logGroupName=f"/aws/lambda/tfwarden-{function}")
     )
     text = "\n".join(event["message"] for page in pages for event in page["events"])
     return sum(map(float, re.findall(r"REPORT RequestId: \S+\s+Duration: ([\d.]+) ms", text))) / 1000
@@ -157,10 +160,9 @@ def billed_seconds(rig: Rig) -> float:
 def cost(rig: Rig) -> None:
     deployment, states = rig.deployment, 10
 
-    def run_schedules() -> float:
+    def run(function: str, payload: dict[str, str]) -> float:
         started = time.monotonic()
-        deployment.invoke("lock-reaper", {})
-        deployment.invoke("state-check", {"job": "sweep"})
+        deployment.invoke(function, payload)
         return time.monotonic() - started
 
     for n in range(states):
@@ -173,11 +175,19 @@ def cost(rig: Rig) -> None:
         scanning = rig.run(rig.cli, "scan", deployment.url("cost"), "--wait", env=deployment.env)
         time.sleep(1)
         billed = billed_seconds(rig) - before
-        chores = statistics.median(run_schedules() for _ in range(3))
+        locks = statistics.median(run("lock-reaper", {}) for _ in range(3))
+        sweep = statistics.median(run("state-check", {"job": "sweep"}) for _ in range(3))
+        before = billed_seconds(rig, "state-check")
+        for n in range(states):
+            changed = json.loads(rig.part_of_fleet(n * 15, [25] * 4))
+            put(rig, f"cost/{n}", json.dumps(changed | {"serial": changed["serial"] + 1}))
+            time.sleep(2)
+        event = (billed_seconds(rig, "state-check") - before) / states
     calls, logs = {name: count / states for name, count in scanning.by_name.items()}, deployment.logs()
-    lines = prices.monthly(billed / states, calls, chores, len(logs) / logs.count("START RequestId"))
+    seconds = prices.Seconds(billed / states, rig.cold_start_seconds, locks, sweep, event)
+    lines = prices.monthly(seconds, calls, len(logs) / logs.count("START RequestId"))
     parts = ", ".join(f"{name} ${dollars:.2f}" for name, dollars in lines.items())
-    rig.row("A month of 100 states of 100 resources", f"${sum(lines.values()):.2f}: {parts}", "$7")
+    rig.row("A month of 100 states of 100 resources", f"${sum(lines.values()):.2f}: {parts}", "$6")
     rig.row(
         "The same: a scan of one state",
         f"{billed / states:.1f} s billed; one every {scanning.seconds / states:.1f} s",

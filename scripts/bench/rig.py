@@ -49,6 +49,8 @@ class Rig:
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud
         self.rows: list[str] = []
+        # The goal stands in until the benchmark `cold` has measured it.
+        self.cold_start_seconds = 6.0
         self.cli = str(build.for_this_machine("release") / "tfwarden")
 
     def row(self, work: str, measured: str, goal: str) -> None:

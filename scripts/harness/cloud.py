@@ -70,10 +70,10 @@ class Cloud:
         self.port, self.emulator_port = free_port(), free_port()
         self.endpoint = f"http://127.0.0.1:{self.port}"
         self.env = environment.isolated(self.endpoint) | {"AWS_REGION": region, "AWS_DEFAULT_REGION": region}
+        self.allowed_calls = folder / "allowed-calls.jsonl"
         self.processes: list[subprocess.Popen[bytes]] = []
 
-    def start(self) -> None:
-        (self.folder / "tmp").mkdir(parents=True, exist_ok=True)
+    def start_emulator(self) -> None:
         settings = {
             "BIND_HOST": "127.0.0.1",
             "MINISTACK_HOST": "127.0.0.1",
@@ -84,7 +84,11 @@ class Cloud:
             "LOG_LEVEL": "WARNING",
             "TMPDIR": str(self.folder / "tmp"),
         }
-        self.spawn("emulator", [sys.executable, "-m", "ministack"], settings)
+        self.spawn("emulator", [sys.executable, "-m", "harness.emulator", str(self.allowed_calls)], settings)
+
+    def start(self) -> None:
+        (self.folder / "tmp").mkdir(parents=True, exist_ok=True)
+        self.start_emulator()
         relay = [sys.executable, "-m", "harness.relay", str(self.port), str(self.emulator_port), self.partition]
         self.spawn("relay", relay, {})
         wait_for("the emulator to start", lambda: is_listening(self.port) and is_listening(self.emulator_port))
@@ -148,3 +152,25 @@ class Cloud:
     def calls(self) -> dict[str, int]:
         """The calls since this was last asked."""
         return dict(self.relay(reset_calls=True)["calls"])
+
+
+class Moto(Cloud):
+    """A second emulator, by other authors. It can't run our functions, so it serves the CLI alone."""
+
+    def start_emulator(self) -> None:
+        settings = {
+            "MOTO_IAM_LOAD_MANAGED_POLICIES": "true",
+            "S3_IGNORE_SUBDOMAIN_BUCKETNAME": "true",
+            "MOTO_EC2_LOAD_DEFAULT_AMIS": "false",
+        }
+        self.spawn(
+            "emulator", [sys.executable, "-m", "moto.server", "-H127.0.0.1", f"-p{self.emulator_port}"], settings
+        )
+
+    def start(self) -> None:
+        super().start()
+        config = json.dumps({"lambda": {"use_docker": False}}).encode()
+        request = urllib.request.Request(
+            f"{self.endpoint}/moto-api/config", config, {"Content-Type": "application/json"}
+        )
+        DIRECT.open(request).close()

@@ -34,9 +34,12 @@ class Message:
         self.line = partition.renamed(self.line, old, new)
         self.headers = [(name, partition.renamed(value, old, new)) for name, value in self.headers]
         if with_body and partition.arns_of(old).search(self.body.decode("latin-1")):
-            self.body = partition.renamed_body(self.body, self.header("content-type"), old, new)
-            self.headers = [one for one in self.headers if not one[0].lower().startswith(partition.CHECKSUMS)]
-            self.headers.append(("Content-Length", str(len(self.body))))
+            self.set_body(partition.renamed_body(self.body, self.header("content-type"), old, new))
+
+    def set_body(self, body: bytes) -> None:
+        self.body = body
+        self.headers = [one for one in self.headers if not one[0].lower().startswith(partition.CHECKSUMS)]
+        self.headers.append(("Content-Length", str(len(body))))
 
     def encoded(self) -> bytes:
         head = "".join(f"{name}: {value}\r\n" for name, value in self.headers if name.lower() != "expect")
@@ -74,12 +77,26 @@ def name_of(request: Message) -> str:
     return f"{scope[1] if scope else 'unsigned'}:{operation or request.line.split()[0]}"
 
 
+def corrected(name: str, request: Message, answer: Message) -> Message:
+    """What AWS would have answered, where an emulator is known to differ."""
+    asks_for_a_policy = name == "lambda:GET" and re.search(r"/functions/[^/]+/policy[ ?]", request.line)
+    is_a_policy = asks_for_a_policy and answer.line.split()[1] == "200"
+    if is_a_policy and not json.loads(json.loads(answer.body)["Policy"])["Statement"]:
+        error = {"Type": "User", "Message": "The resource you requested does not exist."}
+        return response(404, json.dumps(error), {"x-amzn-ErrorType": "ResourceNotFoundException"})
+    # moto lacks this call, and the provider repeats a call that fails with 500 for ever.
+    if name.endswith(":ValidateStateMachineDefinition") and answer.line.split()[1] == "500":
+        return response(200, json.dumps({"result": "OK", "diagnostics": []}), {})
+    return answer
+
+
 @dataclass
 class Relay:
     emulator_port: int
     partition: str
     # With no delay at all, the provider retries some calls that succeeded.
     delay: float = 0.01
+    respell: bool = False
     faults: list[Fault] = field(default_factory=list)
     calls: Counter[str] = field(default_factory=Counter)
     slack: list[dict[str, Any]] = field(default_factory=list)
@@ -89,6 +106,7 @@ class Relay:
     def control(self, request: Message) -> Message:
         changes = json.loads(request.body or "{}")
         self.delay = changes.get("delay", self.delay)
+        self.respell = changes.get("respell", self.respell)
         if "faults" in changes:
             self.faults = [Fault(**fault) for fault in changes["faults"]]
         report = json.dumps({"calls": self.calls, "slack": self.slack, "last_answer": self.last_answer})
@@ -133,11 +151,23 @@ class Relay:
             self.slack.append({"path": path, "message": json.loads(request.body)})
             return response(200, "ok", {})
         answer = await (self.forward(request) if self.partition == "aws" else self.forward_from_abroad(request, name))
+        answer = corrected(name, request, answer)
+        if self.respell and not answer.header("transfer-encoding"):
+            self.rewrite_as_aws(name, answer)
         self.last_answer = time.time()
         if fault and fault.kind == "hold_reply":
             self.calls["held"] += 1
             await asyncio.sleep(fault.wait)
         return None if fault and fault.kind == "lose_reply" else answer
+
+    def rewrite_as_aws(self, name: str, answer: Message) -> None:
+        # The schemas take seconds to load, and few runs need them.
+        from .spellings import respelt
+
+        body = respelt(name.split(":")[0], answer.body)
+        if body != answer.body:
+            self.calls["respelt"] += 1
+            answer.set_body(body)
 
     async def forward_from_abroad(self, request: Message, name: str) -> Message:
         with_body = not name.startswith("s3:") or bool(partition.BUCKET_SETTINGS.search(request.line))

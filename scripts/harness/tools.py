@@ -94,18 +94,22 @@ def launcher_dir(name: str = "aws6") -> Path:
     return folder
 
 
+def from_npm(name: str, *packages: str) -> Path:
+    """The `node_modules` folder that holds these pinned packages."""
+    folder, node = TOOLS / name, program("node")
+    stamp = folder / ".pin"
+    with one_at_a_time(name):
+        if not (stamp.exists() and stamp.read_text() == " ".join(packages)):
+            install = ["install", "--prefix", str(folder), "--no-audit", "--no-fund", "--ignore-scripts", *packages]
+            env = os.environ | {"PATH": f"{node.parent}:{os.environ['PATH']}"}
+            subprocess.run([node.with_name("npm"), *install], env=env, check=True)
+            stamp.write_text(" ".join(packages))
+    return folder / "node_modules"
+
+
 def azurite() -> list[str]:
-    """The command that starts Azure's storage emulator, which comes from npm."""
-    folder, node = TOOLS / "azurite", program("node")
-    script = folder / "node_modules/.bin/azurite-blob"
-    if not script.exists():
-        install = ["install", "--prefix", str(folder), "--no-audit", "--no-fund", "--ignore-scripts", "azurite@3.35.0"]
-        subprocess.run(
-            [node.with_name("npm"), *install],
-            env=os.environ | {"PATH": f"{node.parent}:{os.environ['PATH']}"},
-            check=True,
-        )
-    return [str(node), str(script)]
+    """The command that starts Azure's storage emulator."""
+    return [str(program("node")), str(from_npm("azurite", "azurite@3.35.0") / ".bin/azurite-blob")]
 
 
 if __name__ == "__main__":

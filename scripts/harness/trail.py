@@ -43,8 +43,12 @@ def record(service: str, name: str, parameters: dict[str, Any], **extra: Any) ->
 
 
 def heartbeat(account: str = ACCOUNT) -> dict[str, Any]:
-    role = {"sessionContext": {"sessionIssuer": {"arn": f"arn:aws:iam::{account}:role/tfwarden-heartbeat"}}}
-    return record("events", "TagResource", {}, recipientAccountId=account, userIdentity=role)
+    role = {"sessionContext": {"sessionIssuer": {"arn": f"arn:aws:iam::{account}:role/StackSet-HeartbeatRole-1A2B3C"}}}
+    request = {
+        "resourceARN": f"arn:aws:events:us-east-1:{account}:rule/tfwarden-write-calls",
+        "tags": [{"key": "tfwarden-heartbeat", "value": "on"}],
+    }
+    return record("events", "TagResource", request, recipientAccountId=account, userIdentity=role)
 
 
 if __name__ == "__main__":

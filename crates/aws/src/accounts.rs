@@ -9,6 +9,7 @@ use aws_config::SdkConfig;
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use aws_sdk_sns::types::Subscription;
+use jiff::Timestamp;
 use secrecy::SecretString;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -38,6 +39,13 @@ pub struct Sts {
 }
 
 impl Aws {
+    /// The ARN of whoever these credentials belong to. Unlike a user name, it can't be made up.
+    pub async fn caller(&self) -> Result<String> {
+        let caller = aws_sdk_sts::Client::new(&self.0).get_caller_identity().send().await;
+        let caller = caller.map_err(|error| failure("find out who you are in AWS", &error))?;
+        caller.arn.ok_or_else(|| Error::Unavailable("STS did not say who you are".into()))
+    }
+
     async fn credentials(&self) -> Result<Credentials> {
         let provider =
             self.0.credentials_provider().ok_or_else(|| Error::Denied("there are no AWS credentials".into()))?;
@@ -134,6 +142,17 @@ impl Accounts for Sts {
         let all = all.map_err(|error| failure(&format!("list the subscriptions of {topic_arn}"), &error))?;
         let shown = |one: Subscription| json!({"arn": one.subscription_arn, "protocol": one.protocol, "endpoint": one.endpoint});
         Ok(all.into_iter().map(shown).collect())
+    }
+
+    async fn secret_deleted_at(&self, role: Option<&str>, region: &str, arn: &str) -> Result<Option<Timestamp>> {
+        let secrets = aws_sdk_secretsmanager::Client::new(&self.sdk_as(role, region).await?);
+        match secrets.describe_secret().secret_id(arn).send().await {
+            Ok(secret) => Ok(secret.deleted_date.and_then(|date| Timestamp::from_second(date.secs()).ok())),
+            Err(error) if error.as_service_error().is_some_and(|error| error.is_resource_not_found_exception()) => {
+                Ok(None)
+            }
+            Err(error) => Err(failure(&format!("look at the secret {arn}"), &error)),
+        }
     }
 
     async fn bucket_exists(&self, role: Option<&str>, region: &str, name: &str) -> Result<bool> {

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
+use jiff::Timestamp;
 use rules::config::Config;
+use rules::log::Entry;
 use rules::{Location, Scheme};
 use tfplugin::{Installer, Pool, Writer};
 use warden::drift::{Reader, Scanner};
@@ -114,6 +116,23 @@ impl App {
 
     pub async fn aws(&self) -> &aws::Aws {
         self.connection.aws().await
+    }
+
+    /// Who is running this, for the log.
+    pub async fn identity(&self) -> warden::Result<String> {
+        self.aws().await.caller().await
+    }
+
+    /// Tells the deployment that watches the state, if one does, of a change that has been made. `entries` is given the
+    /// person and the time.
+    pub async fn log(&self, state: &Location, entries: impl FnOnce(&str, Timestamp) -> Vec<Entry>) {
+        let logged = async {
+            let Some(Deployed { env, store, .. }) = self.watching(state).await? else { return Ok(()) };
+            anyhow::Ok(warden::log::append(&store, &entries(&self.identity().await?, env.now())).await?)
+        };
+        if let Err(error) = logged.await {
+            crate::log::say(&format!("this was done, but is missing from the deployment's log: {error}"));
+        }
     }
 
     pub fn env(&self) -> warden::Result<Env> {

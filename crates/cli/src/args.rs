@@ -4,22 +4,28 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use jiff::Timestamp;
-use rules::{Globs, Location, Span};
+use rules::overview::Filter;
+use rules::{Globs, Kind, Location, Severity, Span};
 
 use crate::period;
 
-const EXIT_CODES: &str = "A STATE is a file, - for standard input, or a URL: s3://BUCKET/KEY, gs://BUCKET/KEY or az://CONTAINER/KEY.\n\
-    Exit codes: 0 nothing found, 1 error, 2 findings, 3 nothing found but something could not be checked.";
-
 /// Checks Terraform states, finds drift and clears stale locks
 #[derive(Parser)]
-#[command(name = "tfwarden", version, after_help = EXIT_CODES)]
+#[command(name = "tfwarden", version, disable_help_subcommand = true)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// A TOML or JSON file, or an s3:// URL
-    #[arg(long, global = true, env = "TFWARDEN_CONFIG", value_name = "PATH", help_heading = "Global options")]
+    /// The configuration: a TOML or JSON file, or an s3:// URL
+    #[arg(
+        long,
+        global = true,
+        env = "TFWARDEN_CONFIG",
+        hide_env_values = true,
+        value_name = "PATH",
+        help_heading = "Global options"
+    )]
     pub config: Option<String>,
+    /// How to print the result. Markdown is for review and accept, and CSV for inventory
     #[arg(
         long,
         global = true,
@@ -41,9 +47,7 @@ pub struct Cli {
 pub enum Format {
     Text,
     Json,
-    /// For review and accept only
     Markdown,
-    /// For inventory only
     Csv,
 }
 
@@ -51,21 +55,30 @@ pub enum Format {
 pub enum Command {
     /// Look at an existing bucket, and print the module block that watches it
     Init {
+        /// The bucket or a prefix in it, such as s3://BUCKET/prod
         bucket: Location,
         #[command(flatten)]
         table: LockTable,
     },
-    /// Prove the deployment: stage a bad write, a stale lock and a drift, and try every route, role and feed
+    /// Prove that the deployment works, by staging a bad write, a stale lock and a drift
     Drill {
         /// How long to wait for each alert
         #[arg(long, default_value = "90s", value_name = "TIME")]
         timeout: Span,
+        /// Also read one object of each type in each account, and say which a scan would leave unchecked
+        #[arg(long)]
+        wide: bool,
     },
     /// Say what a state file is, and list its addresses
-    Inspect { state: Location },
+    Inspect {
+        /// The state: a file, or a URL such as s3://BUCKET/KEY
+        state: Location,
+    },
     /// Judge a version against the one before: OLD and NEW, or the latest of one STATE
     Check {
+        /// The state: a file, or a URL such as s3://BUCKET/KEY
         state: Location,
+        /// A later version, to judge against the first
         new: Option<Location>,
         #[command(flatten)]
         table: LockTable,
@@ -74,6 +87,7 @@ pub enum Command {
     },
     /// List a state's versions, each with its verdict
     History {
+        /// The state: a file, or a URL such as s3://BUCKET/KEY
         state: Location,
         /// How many of the newest versions to judge
         #[arg(long, default_value_t = 50)]
@@ -83,7 +97,9 @@ pub enum Command {
     },
     /// Compare two versions, or two environments. Name a version as STATE?versionId=ID
     Diff {
+        /// The earlier version, or one environment
         a: Location,
+        /// The later version, or the other environment
         b: Location,
         #[command(flatten)]
         plugins: Plugins,
@@ -94,12 +110,14 @@ pub enum Command {
     Doctor(Doctor),
     /// List the locks, and what will happen to each
     Locks {
+        /// The bucket or a prefix in it, such as s3://BUCKET/prod
         bucket: Location,
         #[command(flatten)]
         table: LockTable,
     },
     /// Release expired locks
     Reap {
+        /// The bucket or a prefix in it, such as s3://BUCKET/prod
         bucket: Location,
         #[command(flatten)]
         table: LockTable,
@@ -112,7 +130,7 @@ pub enum Command {
     },
     /// Compare states, or every state under a prefix, with the cloud
     Drift(Drift),
-    /// After an apply: tell the deployment about the code in this directory, or in every root below it
+    /// After any apply, tell the deployment about the code here, or in every root below
     Record {
         /// Run tofu to check that the code is applied, whatever the dependency lock file suggests
         #[arg(long)]
@@ -127,8 +145,11 @@ pub enum Command {
     Revert(Revert),
     /// Edit the code to match the cloud
     Accept(Accept),
+    /// Import what the code declares and the state lacks, or write the code for an object that has none
+    Adopt(Adopt),
     /// List a repository's roots and their environments, with the state of each
     Roots {
+        /// The top of the repository
         #[arg(default_value = ".")]
         directory: PathBuf,
         /// Only those that the changes since this branch or commit bear on, each after those whose state it reads
@@ -139,13 +160,16 @@ pub enum Command {
     Audit(Audit),
     /// Say which state and address manage an id, ARN or name, and what else refers to it
     Owner {
+        /// An id, an ARN, a name or a Name tag
         text: String,
         /// By default, those of the configuration
         buckets: Vec<Location>,
     },
     /// List the changes to one resource, and who made them
     Blame {
+        /// The state: a file, or a URL such as s3://BUCKET/KEY
         state: Location,
+        /// The resource's address, as terraform state list prints it
         address: String,
         /// How many of the newest versions to look at
         #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u16).range(1..))]
@@ -155,6 +179,7 @@ pub enum Command {
     Inventory(Inventory),
     /// Ask the deployment to scan a state, a prefix, or everything
     Scan {
+        /// A state, or a prefix. By default, everything
         state: Option<Location>,
         /// Return once every resource has been read
         #[arg(long)]
@@ -163,21 +188,26 @@ pub enum Command {
         #[arg(long, default_value = "1h", value_name = "TIME")]
         timeout: Span,
     },
-    /// Show what the deployment knows
-    Status,
+    /// List the open findings, the worst first, or show one in full
+    Status(Status),
     /// Write what the deployment knows as one HTML page
     Report {
         /// The file, or - for standard output
         #[arg(long, short, default_value = "tfwarden-report.html")]
         output: PathBuf,
     },
-    /// Quiet open findings, by id or by filter. An acknowledged lock is not released
+    /// Say that you want what was found. It stays quiet, and is not reverted or released
     Ack(Ack),
+    /// Say that a finding is known and not yet decided. It stays listed, and is quiet until a date
+    Defer(Defer),
     /// Quiet states for a while, and keep their locks. --for 0 ends a mute
     Mute {
+        /// The states, such as 'prod/*'
         glob: String,
+        /// How long, such as 4h
         #[arg(long = "for", value_name = "TIME")]
         length: Span,
+        /// Why, for the log
         #[arg(long)]
         reason: String,
     },
@@ -187,8 +217,14 @@ pub enum Command {
     Targets(Targets),
     /// Print a completion script for a shell
     Completions {
+        /// The shell that you use
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
+    },
+    /// Explain a command, or a kind of finding and what to do about it
+    Help {
+        /// A command such as revert, or a kind of finding such as drift_changed
+        topic: Option<String>,
     },
 }
 
@@ -241,6 +277,7 @@ pub struct Review {
 
 #[derive(Args)]
 pub struct Revert {
+    /// The state: a file, or a URL such as s3://BUCKET/KEY
     #[arg(required_unless_present = "undo")]
     pub state: Option<Location>,
     /// Only this resource or module, whose values are then set back even if they are not critical. It may be given several times
@@ -281,6 +318,7 @@ pub struct Revert {
 
 #[derive(Args)]
 pub struct Accept {
+    /// The state: a file, or a URL such as s3://BUCKET/KEY
     pub state: Location,
     /// An initialised directory with the code
     #[arg(long, value_name = "DIR")]
@@ -291,6 +329,27 @@ pub struct Accept {
     #[command(flatten)]
     pub plugins: Plugins,
     /// Prove the edits by a plan, and write them. Without this, nothing is changed
+    #[arg(long)]
+    pub apply: bool,
+    /// Plan with OpenTofu. By default, the lock file decides
+    #[arg(long)]
+    pub tofu: bool,
+    /// The code's -var and -var-file arguments
+    #[arg(last = true)]
+    pub arguments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Adopt {
+    /// An initialised directory with the code
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    pub code: PathBuf,
+    /// An object's id, name or ARN, or the id of an unmanaged or orphaned finding. It may be given several times
+    #[arg(long = "id", value_name = "ID")]
+    pub ids: Vec<String>,
+    #[command(flatten)]
+    pub plugins: Plugins,
+    /// Prove the blocks by a plan, and write them to adopted.tf. Without this, nothing is changed
     #[arg(long)]
     pub apply: bool,
     /// Plan with OpenTofu. By default, the lock file decides
@@ -331,6 +390,7 @@ pub struct Inventory {
 
 #[derive(Args)]
 pub struct Restore {
+    /// The state: a file, or a URL such as s3://BUCKET/KEY
     pub state: Location,
     /// The version to put back
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
@@ -343,6 +403,8 @@ pub struct Restore {
     /// Go on only if this is still the current version
     #[arg(long, value_name = "CURRENT", allow_hyphen_values = true)]
     pub expect: Option<String>,
+    #[command(flatten)]
+    pub plugins: Plugins,
     /// Write it. Without this, nothing is changed
     #[arg(long)]
     pub apply: bool,
@@ -366,22 +428,86 @@ fn glob(text: &str) -> Result<Globs, String> {
     Globs::new([text])
 }
 
+fn kind(text: &str) -> Result<Kind, String> {
+    serde_json::from_value(text.trim().replace('-', "_").to_lowercase().into()).map_err(|error| error.to_string())
+}
+
+fn severity(text: &str) -> Result<Severity, String> {
+    serde_json::from_value(text.trim().to_lowercase().into()).map_err(|_| "it is critical, warning or info".into())
+}
+
 #[derive(Args)]
-#[command(group = clap::ArgGroup::new("which").required(true).multiple(true))]
+pub struct Which {
+    /// A finding's id, as an alert or tfwarden status gives it
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    /// Only findings of the states that match, such as 'prod/*'
+    #[arg(long, value_name = "GLOB", value_parser = glob)]
+    state: Option<Globs>,
+    /// Only findings of the resources that match, such as 'module.db.*'
+    #[arg(long, value_name = "GLOB", value_parser = glob)]
+    address: Option<Globs>,
+    /// Only findings of the states that the configuration gives this owner
+    #[arg(long)]
+    owner: Option<String>,
+    /// Only findings of these severities: critical, warning or info, with commas between
+    #[arg(long, value_delimiter = ',', value_parser = severity)]
+    severity: Vec<Severity>,
+    /// Only findings of these kinds, such as drift_changed, with commas between
+    #[arg(long, value_delimiter = ',', value_parser = kind)]
+    kind: Vec<Kind>,
+}
+
+impl Which {
+    pub fn filter(&self) -> Filter {
+        Filter {
+            ids: self.ids.iter().map(|id| id.trim_matches([' ', '[', ']']).to_lowercase()).collect(),
+            state: self.state.clone(),
+            address: self.address.clone(),
+            owner: self.owner.clone(),
+            severities: self.severity.clone(),
+            kinds: self.kind.clone(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Status {
+    #[command(flatten)]
+    pub which: Which,
+    /// Also list every state with its last scan, and when each function last ran
+    #[arg(long)]
+    pub list_states: bool,
+}
+
+#[derive(Args)]
 pub struct Ack {
-    #[arg(group = "which", value_name = "ID")]
-    pub ids: Vec<String>,
-    #[arg(long, group = "which", value_name = "GLOB", value_parser = glob)]
-    pub state: Option<Globs>,
-    #[arg(long, group = "which", value_name = "GLOB", value_parser = glob)]
-    pub address: Option<Globs>,
-    #[arg(long, group = "which")]
-    pub kind: Option<String>,
-    #[arg(long, default_value = "")]
+    #[command(flatten)]
+    pub which: Which,
+    /// Why this is wanted, for the log
+    #[arg(long, default_value = "", hide_default_value = true)]
     pub reason: String,
     /// Alert again after this long, if it is still open. 0 ends an acknowledgement
     #[arg(long = "for", value_name = "TIME")]
     pub length: Option<Span>,
+}
+
+#[derive(Args)]
+pub struct Defer {
+    #[command(flatten)]
+    pub which: Which,
+    /// Every open finding that nobody has acknowledged
+    #[arg(long)]
+    pub all: bool,
+    /// Why this can wait, for the log
+    #[arg(long)]
+    pub reason: String,
+    /// Alert again after this long, if it is still open. 0 ends a deferral
+    #[arg(long = "for", value_name = "TIME", required_unless_present = "until")]
+    pub length: Option<Span>,
+    /// Alert again on this date, such as 2030-01-31, if it is still open
+    #[arg(long, value_name = "DATE", value_parser = period::start, conflicts_with = "length")]
+    pub until: Option<Timestamp>,
 }
 
 #[derive(Args)]

@@ -5,6 +5,7 @@ mod args;
 mod backends;
 mod code;
 mod commands;
+mod help;
 mod log;
 mod output;
 mod period;
@@ -15,21 +16,21 @@ mod terraform;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches};
 use tokio::signal::unix::{SignalKind, signal};
 use warden::repair::StopRequest;
 
 use app::App;
 use args::{Cli, Command, Format};
 use commands::{
-    accept, buckets, deployment, drift, drill, estate, init, inventory, plan, record, restore, revert, review, roots,
-    scan, states, unit,
+    accept, adopt, buckets, drift, drill, estate, init, inventory, plan, record, report, restore, revert, review,
+    roots, scan, silences, states, status, unit,
 };
 use output::Output;
 
 fn main() -> ExitCode {
     log::start();
-    let code = match Cli::try_parse() {
+    let code = match help::command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => execute(cli).unwrap_or_else(|error| {
             log::say(&format!("{error:#}"));
             1
@@ -69,7 +70,11 @@ async fn until_interrupted(cli: Cli) -> anyhow::Result<u8> {
     let finishes_anyway = holds_a_lock || matches!(cli.command, Command::Plan(_) | Command::Drill { .. });
     let stops_early = matches!(cli.command, Command::Revert(_));
     // Any other command leaves this signal as it finds it, so that nohup works.
-    let has_edits_to_take_back = matches!(&cli.command, Command::Accept(accept) if accept.apply);
+    let has_edits_to_take_back = match &cli.command {
+        Command::Accept(accept) => accept.apply,
+        Command::Adopt(adopt) => adopt.apply,
+        _ => false,
+    };
     let mut hang_up = (holds_a_lock || has_edits_to_take_back).then(|| signal(SignalKind::hangup())).transpose()?;
     let stop = StopRequest::default();
     let mut running = std::pin::pin!(run(cli, stop.clone()));
@@ -107,14 +112,15 @@ async fn run(cli: Cli, stop: StopRequest) -> anyhow::Result<u8> {
     }
     let output = match cli.command {
         Command::Plan(arguments) => return plan::run(app, &arguments).await,
-        Command::Drill { timeout } => {
+        Command::Drill { timeout, wide } => {
             app.load_config().await?;
-            return drill::drill(&app, timeout, cli.format).await;
+            return drill::drill(&app, timeout, wide, cli.format).await;
         }
         Command::Init { bucket, table } => init::init(&app, &bucket, table.lock_table).await?,
         Command::Targets(targets) if targets.changed => {
             plan::targets(app, &targets.freshness, &targets.arguments).await?
         }
+        Command::Help { topic } => return output::write(help::about(topic.as_deref())?.as_bytes()).map(|()| 0),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tfwarden", &mut script);
@@ -152,6 +158,7 @@ async fn dispatch(mut app: App, command: Command, format: Format) -> anyhow::Res
         Command::Review(review) => review::review(&app, &review, format).await,
         Command::Revert(revert) => revert::revert(app, &revert).await,
         Command::Accept(accept) => accept::accept(app, &accept, format).await,
+        Command::Adopt(adopt) => adopt::adopt(app, &adopt).await,
         Command::Roots { directory, since } => roots::roots(&app, &directory, since.as_deref()).await,
         Command::Audit(audit) => estate::audit(app, &audit).await,
         Command::Owner { text, buckets } => estate::owner(&app, &text, &buckets).await,
@@ -159,11 +166,16 @@ async fn dispatch(mut app: App, command: Command, format: Format) -> anyhow::Res
         Command::Inventory(arguments) => inventory::inventory(&app, &arguments, format).await,
         Command::Targets(targets) => drift::targets(app, targets.state, &targets.plugins).await,
         Command::Scan { state, wait, timeout } => scan::scan(&app, state, wait.then_some(timeout)).await,
-        Command::Status => deployment::status(&app).await,
-        Command::Report { output } => deployment::report(&app, &output).await,
-        Command::Ack(ack) => deployment::ack(&app, &ack).await,
-        Command::Mute { glob, length, reason } => deployment::mute(&app, glob, length, reason).await,
-        Command::Plan(_) | Command::Drill { .. } | Command::Init { .. } | Command::Completions { .. } => {
+        Command::Status(given) => status::status(&app, &given).await,
+        Command::Report { output } => report::report(&app, &output).await,
+        Command::Ack(ack) => silences::ack(&app, &ack).await,
+        Command::Defer(defer) => silences::defer(&app, &defer).await,
+        Command::Mute { glob, length, reason } => silences::mute(&app, glob, length, reason).await,
+        Command::Plan(_)
+        | Command::Drill { .. }
+        | Command::Init { .. }
+        | Command::Completions { .. }
+        | Command::Help { .. } => {
             anyhow::bail!("this command starts by itself")
         }
     }

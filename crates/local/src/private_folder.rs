@@ -35,6 +35,10 @@ impl Blobs for PrivateFolder {
         }
     }
 
+    async fn names(&self, _: &str) -> Result<Vec<String>> {
+        Err(Error::Invalid("what is saved on this machine is found by its name alone".into()))
+    }
+
     async fn put(&self, name: &str, bytes: Bytes) -> Result<()> {
         let nowhere = || Error::Invalid("there is no folder to save in; set HOME or XDG_STATE_HOME".into());
         let path = self.0.as_ref().ok_or_else(nowhere)?.join(name);

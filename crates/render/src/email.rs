@@ -43,5 +43,9 @@ pub fn email(alert: &Alert) -> String {
                     + "\n");
         }
     }
+    let unknown = alert.findings.iter().filter(|finding| finding.has_an_unknown_author()).count();
+    if unknown > 0 {
+        text += &format!("The author of {} is unknown.\n", counted(unknown, "change"));
+    }
     text + &format!("Alert {} at {:.0}\n", alert.id, alert.time)
 }

@@ -1,7 +1,7 @@
 //! The first two lines of an alert, for someone who has just been woken: what happened, to what and how bad, and then
 //! what to do.
 
-use rules::alert::Alert;
+use rules::alert::{Alert, count_of};
 use rules::finding::RevertOutcome;
 use rules::{Cause, Finding, Kind, Severity, Status, counted};
 
@@ -27,8 +27,8 @@ pub(crate) fn what_happened(alert: &Alert) -> String {
     };
     let resource = match &alert.findings[..] {
         [Finding { address: Some(address), .. }] => format!(": {address}"),
-        all if all.len() > alert.states.len() && !alert.title.contains(&counted(all.len(), "finding")) => {
-            format!(" ({})", counted(all.len(), "finding"))
+        all if count_of(all) > alert.states.len() && !alert.title.contains(&counted(count_of(all), "finding")) => {
+            format!(" ({})", counted(count_of(all), "finding"))
         }
         _ => String::new(),
     };
@@ -63,6 +63,16 @@ fn advice(finding: &Finding) -> &str {
         _ if finding.revert.is_some() => "The change still stands. Find out who is making it, and revert it yourself.",
         _ if finding.code.as_ref().is_some_and(|code| code.ignored) => {
             "Check that this was meant. No apply will undo it."
+        }
+        _ if finding.data_lost && finding.alerted_as.is_some() => {
+            "Its data has not come back. Restore it from a backup, if there is one."
+        }
+        _ if finding.data_lost => {
+            "Stop applies to the state, since one would make it again, empty. Get its data back first."
+        }
+        Kind::StateUnsaved => "Stop applies to the state. Keep errored.tfstate, and push it.",
+        Kind::Orphaned if finding.address.is_none() && finding.previous_version.is_some() => {
+            "Restore the state. Do not delete these objects."
         }
         Kind::TestAlert | Kind::ResourcesMoved => NOTHING,
         Kind::Misconfigured => {
@@ -130,7 +140,7 @@ pub(crate) fn context(finding: &Finding) -> String {
 }
 
 pub(crate) fn more(alert: &Alert, shown: usize) -> Option<String> {
-    let rest = alert.findings.len() - shown;
+    let rest = count_of(alert.findings.get(shown..).unwrap_or_default());
     let hint = if alert.is_good_news() { "" } else { " Run tfwarden status to see all." };
     (rest > 0).then(|| format!("And {}.{hint}", counted(rest, "more finding")))
 }
@@ -149,5 +159,6 @@ pub(crate) fn summary_lines(alert: &Alert) -> Vec<String> {
         let states = counted(one.states, "state");
         lines.push(format!("Not checked in {states} ({}). {} For example, {}", one.cause, one.cure, one.example));
     }
+    lines.extend(summary.trends.iter().flat_map(|trends| trends.in_words()));
     lines
 }

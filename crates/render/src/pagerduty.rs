@@ -6,7 +6,7 @@ use rules::shortened;
 use serde_json::{Value, json};
 
 use crate::lead::{context, what_to_do};
-use crate::text::{clean, details};
+use crate::text::{clean, details_in_an_alert};
 
 pub fn open_page(routing_key: &str, Page { key, finding, at, .. }: &Page) -> Value {
     let alert = Alert::new(String::new(), *at, false, vec![finding.clone()]);
@@ -29,7 +29,7 @@ pub fn open_page(routing_key: &str, Page { key, finding, at, .. }: &Page) -> Val
             "custom_details": {
                 "what_to_do": what_to_do(&alert),
                 "message": clean(&finding.message),
-                "details": details(finding),
+                "details": details_in_an_alert(finding),
                 "next_steps": finding.next_steps,
                 "finding": context(finding),
             },

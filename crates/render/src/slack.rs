@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::email::email;
 use crate::lead::{context, label, more, summary_lines, what_happened, what_to_do};
-use crate::text::{clean, clean_lines, details};
+use crate::text::{clean, clean_lines, details_in_an_alert};
 
 /// Each takes up to three of a message's 50 blocks.
 const FINDINGS_SHOWN: usize = 8;
@@ -55,7 +55,7 @@ fn rich(kind: &str, text: &str) -> Value {
 fn blocks(finding: &Finding) -> Vec<Value> {
     let heading = format!("{} {}", mark(finding), clean(finding.address.as_ref().unwrap_or(&finding.state)));
     let mut parts = Vec::new();
-    let facts = shortened(&details(finding).join("\n"), 1200);
+    let facts = shortened(&details_in_an_alert(finding).join("\n"), 1200);
     parts.extend((!facts.is_empty()).then(|| rich("preformatted", &facts)));
     let url = finding.code.as_ref().and_then(|code| code.url.as_ref()).filter(|url| url.starts_with("https://"));
     let link = |url: &String| json!({"type": "link", "url": url, "text": "Open the code"});
@@ -134,7 +134,7 @@ pub fn amazon_q(alert: &Alert) -> Value {
         let subject = finding.address.as_ref().unwrap_or(&finding.state);
         let lines = [clean(&format!("{subject} ({})", label(finding))), clean(&finding.message)]
             .into_iter()
-            .chain(details(finding));
+            .chain(details_in_an_alert(finding));
         format!("{}\n```{}```", mark(finding), inert(&lines.collect::<Vec<_>>().join("\n"), 900))
     };
     let lead = [what_happened(alert), what_to_do(alert)].map(|line| inert(&clean(&line), 250));

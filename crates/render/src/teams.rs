@@ -6,7 +6,7 @@ use rules::{Finding, Severity, shortened};
 use serde_json::{Value, json};
 
 use crate::lead::{context, more, summary_lines, what_happened, what_to_do};
-use crate::text::{clean, details};
+use crate::text::{clean, details_in_an_alert};
 
 const FINDINGS_SHOWN: usize = 8;
 /// Teams takes about 28 KB, and fails only after it has answered that all is well.
@@ -33,7 +33,7 @@ fn container(finding: &Finding) -> Value {
         line(subject, 300, json!({"weight": "Bolder", "color": colour(finding)})),
         line(&finding.message, 1000, json!({})),
     ];
-    items.extend(details(finding).iter().take(6).map(|fact| code(&shortened(fact, 300))));
+    items.extend(details_in_an_alert(finding).iter().take(6).map(|fact| code(&shortened(fact, 300))));
     // A command that was cut short could do something else, so a long one is left out.
     for NextStep { purpose, command, .. } in
         finding.next_steps.iter().filter(|step| step.to_string().len() < 900).take(3)

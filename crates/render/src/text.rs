@@ -39,7 +39,8 @@ pub(crate) fn change(change: &Change) -> String {
 
 pub(crate) fn actor(actor: &Actor) -> String {
     let parts = [
-        actor.who.as_ref().map(|who| format!("by {who}")),
+        actor.source_identity.as_ref().map(|person| format!("by {person}")),
+        actor.who.as_ref().map(|who| format!("{} {who}", if actor.source_identity.is_some() { "as" } else { "by" })),
         actor.call.as_ref().map(|call| format!("with {call}")),
         actor.source_ip.as_ref().map(|address| format!("from {address}")),
         actor.when.map(|time| format!("at {time:.0}")),
@@ -52,12 +53,21 @@ fn listed(label: &str, items: &[String]) -> Option<String> {
     (!items.is_empty()).then(|| format!("{label}: {}{more}", items[..items.len().min(LISTED)].join(", ")))
 }
 
+/// A deployment looks for the author of each change, so its alerts say when it has found none.
+pub(crate) fn details_in_an_alert(finding: &Finding) -> Vec<String> {
+    let mut lines = details(finding);
+    lines.extend(finding.has_an_unknown_author().then(|| "its author is unknown".into()));
+    lines
+}
+
 /// What a finding says beyond its message, one fact to a line.
 pub(crate) fn details(finding: &Finding) -> Vec<String> {
     let versions = finding.version.as_ref().zip(finding.previous_version.as_ref());
     let secret = |one: &SecretPlace| format!("{}: {}", one.address, one.path);
-    let moved =
-        |one: &Related| Some(format!("{} is now {} in {}", one.from.as_ref()?, one.address.as_ref()?, one.state));
+    let moved = |one: &Related| match finding.data_lost {
+        true => Some(format!("{} in {} depends on it", one.address.as_ref()?, one.state)),
+        false => Some(format!("{} is now {} in {}", one.from.as_ref()?, one.address.as_ref()?, one.state)),
+    };
     let mut places: Vec<_> =
         finding.secrets.iter().map(secret).chain(finding.related.iter().filter_map(moved)).collect();
     let facts = [
@@ -69,7 +79,10 @@ pub(crate) fn details(finding: &Finding) -> Vec<String> {
         versions.map(|(version, previous)| format!("version {version}, after {previous}")),
         listed("removed", &finding.removed),
         listed("added", &finding.added),
-        listed("resources", &finding.addresses).filter(|_| places.is_empty()),
+        match finding.data_lost {
+            true => listed("gone with it", &finding.addresses),
+            false => listed("resources", &finding.addresses).filter(|_| places.is_empty()),
+        },
     ];
     let more = (places.len() > LISTED).then(|| "and more".into());
     places.truncate(LISTED);
@@ -158,10 +171,7 @@ impl Style {
     }
 
     pub fn summary(self, summary: Summary, findings: &[Finding]) -> String {
-        let open = findings
-            .iter()
-            .filter(|finding| finding.kind != Kind::Unchecked && finding.status != Status::Resolved)
-            .count();
+        let open = findings.iter().filter(|finding| finding.is_counted()).count();
         let found = match (open, summary.checked, summary.unchecked) {
             (0, 0, 1..) => "Nothing was checked".into(),
             (0, ..) => "Nothing found".into(),

@@ -9,13 +9,6 @@ for (const [name, { reads }] of states) {
 }
 const linked = [...states.keys()].filter((name) => readers.has(name) || states.get(name).reads.length);
 
-function shape(name, attributes, ...children) {
-  const made = document.createElementNS(document.getElementById("graph").namespaceURI, name);
-  for (const [key, value] of Object.entries(attributes)) made.setAttribute(key, value);
-  made.append(...children);
-  return made;
-}
-
 function allColumns() {
   const depths = new Map();
   function depth(name) {
@@ -43,49 +36,49 @@ function label(name) {
   return key.length > BOX.characters ? `…${key.slice(1 - BOX.characters)}` : key;
 }
 
-function box(name, { x, y }, chosen) {
+function box(name, { x, y }, isChosen) {
   const { severity, exists } = states.get(name);
-  const classes = [severity, exists ? "" : "missing", name === chosen ? "chosen" : ""].join(" ");
-  const made = shape("g", { class: classes, transform: `translate(${x} ${y})`, tabindex: 0, role: "button" },
+  const classes = [severity, exists ? "" : "missing", isChosen ? "chosen" : ""].join(" ");
+  return shape("a", { class: classes, transform: `translate(${x} ${y})`, href: fragment({ view: "state", state: name }) },
     shape("title", {}, exists ? name : `${name} (not among the watched states)`),
     shape("rect", { width: BOX.width, height: BOX.height, rx: 5 }),
     shape("text", { x: 8, y: 17 }, label(name)));
-  made.addEventListener("click", () => choose(name));
-  made.addEventListener("keydown", (event) => event.key === "Enter" && choose(name));
-  return made;
 }
 
-function arrow(from, to, isBehind) {
-  const [x1, y1, x2, y2] = [from.x + BOX.width, from.y + BOX.height / 2, to.x, to.y + BOX.height / 2];
-  // An arrow that passes a column bends into the gap between its rows.
-  const bend = x2 - x1 > BOX.column && y1 === y2 ? BOX.row * 0.7 : 0;
-  return shape("path", { class: isBehind ? "behind" : "", d: `M${x1} ${y1}C${x1 + 40} ${y1 + bend} ${x2 - 40} ${y2 + bend} ${x2} ${y2}` });
+function arrow(from, to, classes) {
+  const start = { x: from.x + BOX.width, y: from.y + BOX.height / 2 };
+  const end = { x: to.x, y: to.y + BOX.height / 2 };
+  const gap = BOX.column - BOX.width;
+  const curve = (a, b) => `C${a.x + gap / 2} ${a.y} ${b.x - gap / 2} ${b.y} ${b.x} ${b.y}`;
+  if (to.x - from.x === BOX.column) return shape("path", { class: classes, d: `M${start.x} ${start.y}${curve(start, end)}` });
+  // An arrow that passes a column runs between its rows, where it touches no box.
+  const y = from.y + (BOX.height + BOX.row) / 2;
+  const enters = { x: start.x + gap, y };
+  const leaves = { x: end.x - gap, y };
+  return shape("path", { class: classes, d: `M${start.x} ${start.y}${curve(start, enters)}H${leaves.x}${curve(leaves, end)}` });
 }
 
-function drawGraph(chosen) {
-  const graph = document.getElementById("graph");
-  const note = document.getElementById("graph-note");
-  graph.parentElement.hidden = linked.length === 0;
-  if (linked.length === 0) {
-    note.textContent = "No state is known to read another's outputs.";
-    return;
-  }
+function graphView({ state }) {
+  if (linked.length === 0) return [note("No state is known to read another's outputs.")];
   const readCount = (name) => readers.get(name)?.length ?? 0;
   const mostRead = linked.reduce((most, name) => (readCount(name) > readCount(most) ? name : most));
-  const centre = linked.length <= DRAWN_WHOLE ? undefined : states.has(chosen) ? chosen : mostRead;
+  const centre = linked.length <= DRAWN_WHOLE ? undefined : states.has(state) ? state : mostRead;
   const columns = centre ? columnsAround(centre) : allColumns();
   const places = new Map(columns.flatMap((names, column) =>
     names.map((name, row) => [name, { x: BOX.margin + column * BOX.column, y: BOX.margin + row * BOX.row }])));
+  const classes = (name, source) =>
+    `${states.get(name).behind.includes(source) ? "behind" : ""} ${[name, source].includes(state) ? "chosen" : ""}`;
   const arrows = [...places].flatMap(([name, place]) => states.get(name).reads
     .filter((source) => places.has(source) && (!centre || [name, source].includes(centre)))
-    .map((source) => arrow(places.get(source), place, states.get(name).behind.includes(source))));
+    .map((source) => arrow(places.get(source), place, classes(name, source))));
   const head = shape("marker", { id: "arrow", refX: 8, refY: 4, markerWidth: 8, markerHeight: 8, orient: "auto" }, shape("path", { d: "M0 0L8 4L0 8z" }));
-  graph.setAttribute("width", 2 * BOX.margin + (columns.length - 1) * BOX.column + BOX.width);
-  graph.setAttribute("height", 2 * BOX.margin + Math.max(...columns.map((names) => names.length)) * BOX.row);
-  graph.replaceChildren(head, ...arrows, ...[...places].map(([name, place]) => box(name, place, chosen ?? centre)));
-  graph.parentElement.scrollTop = 0;
-  const scope = centre ? `${linked.length} states are linked. Shown: ${label(centre)}, which reads ${states.get(centre).reads.length} and is read by ${readCount(centre)}. ` : "";
-  note.textContent = `${scope}An arrow leads to the state that reads, and is dashed if that state needs an apply. Choose a state to see its ${centre ? "neighbours and " : ""}history.`;
+  const width = 2 * BOX.margin + (columns.length - 1) * BOX.column + BOX.width;
+  const height = 2 * BOX.margin + Math.max(...columns.map((names) => names.length)) * BOX.row;
+  const boxes = [...places].map(([name, place]) => box(name, place, name === (state ?? centre)));
+  const scope = centre ? `${linked.length} states are linked, so this shows only ${label(centre)} and its neighbours. ` : "";
+  return [
+    note(`${scope}An arrow leads to the state that reads, and is dashed if that state needs an apply. A dashed box is not watched.`),
+    note("A box has the colour of its worst finding: ", SEVERITIES.map((severity) => key(severity, severity)), key("", "none")),
+    element("div", { class: "scroll" }, shape("svg", { id: "graph", role: "group", "aria-label": "Which state reads which", width, height }, head, arrows, boxes)),
+  ];
 }
-
-drawGraph();

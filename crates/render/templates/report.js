@@ -1,61 +1,53 @@
-// The filter, the search by id, and each state's history. Users' text is only ever set as textContent.
-const states = new Map(Object.entries(JSON.parse(document.getElementById("states").textContent)));
+// Draws the view that the fragment names, and keeps the controls in step with it.
+const VIEWS = new Map([
+  ["findings", { title: "Findings", draw: findingsView, controls: ["text", "severity", "owner", "show"] }],
+  ["trends", { title: "Trends", draw: trendsView, controls: ["owner"] }],
+  ["states", { title: "States", draw: statesView, controls: ["text", "owner"] }],
+  ["graph", { title: "Graph", draw: graphView, controls: [] }],
+  ["timeline", { title: "Timeline", draw: timelineView, controls: ["text", "owner"] }],
+  ["state", { draw: stateView, controls: [] }],
+]);
 const form = document.getElementById("filters");
-const MATCHES_SHOWN = 50;
 
-function element(name, ...children) {
-  const made = document.createElement(name);
-  made.append(...children);
-  return made;
-}
-
-function choose(name) {
-  const panel = document.getElementById("chosen");
-  const events = (states.get(name)?.history ?? []).map(([when, what]) => element("li", element("time", when), what));
-  panel.querySelector("code").textContent = name;
-  panel.querySelector("ul").replaceChildren(...(events.length ? events : [element("li", "Nothing is known.")]));
-  panel.hidden = false;
-  drawGraph(name);
-  panel.scrollIntoView({ block: "nearest" });
-}
-
-function findResources(text) {
-  const found = [];
-  for (const [name, { resources }] of text.length < 3 ? [] : states) {
-    for (const texts of resources) {
-      if (texts.some((one) => one.toLowerCase().includes(text))) found.push([name, ...texts]);
-    }
+function draw() {
+  const choice = chosen();
+  const view = VIEWS.get(choice.view) ?? VIEWS.get("findings");
+  for (const control of form.elements) {
+    control.value = choice[control.name] ?? "";
+    control.hidden = !view.controls.includes(control.name) || Boolean(choice.finding);
   }
-  const isExact = (match) => match.some((one) => one.toLowerCase() === text);
-  const shown = [...found.filter(isExact), ...found.filter((match) => !isExact(match))].slice(0, MATCHES_SHOWN);
-  const panel = document.getElementById("found");
-  panel.hidden = found.length === 0;
-  panel.querySelector("p").textContent =
-    `Managed resources that match: ${found.length}${found.length > shown.length ? `, of which ${shown.length} are shown` : ""}`;
-  panel.querySelector("ul").replaceChildren(...shown.map(([name, address, id, arn]) => {
-    const state = element("button", element("code", name));
-    state.dataset.state = "";
-    return element("li", element("b", element("code", address)), " in ", state, " ", element("code", id || arn));
-  }));
-  return new Set(found.map(([name]) => name));
+  for (const tab of document.getElementById("views").children) tab.ariaCurrent = tab.textContent === view.title ? "page" : null;
+  document.getElementById("view").replaceChildren(...view.draw(choice).filter(Boolean));
 }
 
-function filter() {
-  const { text, severity, acknowledged } = form.elements;
-  const wanted = text.value.trim().toLowerCase();
-  const managing = findResources(wanted);
-  for (const row of document.querySelectorAll("[data-row]")) {
-    const matches = row.textContent.toLowerCase().includes(wanted) || managing.has(row.querySelector("[data-state]")?.textContent);
-    row.hidden = !matches
-      || Boolean(severity.value && row.dataset.severity && row.dataset.severity !== severity.value)
-      || ("acknowledged" in row.dataset && !acknowledged.checked);
-  }
+function showAges() {
+  document.getElementById("age").textContent = `, which is ${since(present.time)}`;
+  document.getElementById("stale").hidden = Date.now() - new Date(present.time) < present.interval * 1500;
+  for (const time of document.querySelectorAll("time[datetime]")) time.textContent = since(time.dateTime);
 }
 
-form.addEventListener("input", filter);
-form.addEventListener("submit", (event) => event.preventDefault());
-document.addEventListener("click", (event) => {
-  const button = event.target.closest("button[data-state]");
-  if (button) choose(button.textContent);
+function tile(count, words, colour, choice) {
+  return fill(link(choice, element("b", {}, count), words), { class: `tile ${count ? colour : ""}` }, []);
+}
+
+const { open, deferred, acknowledged, unchecked } = present.counts;
+document.getElementById("tiles").append(
+  ...SEVERITIES.map((severity) => tile(open[severity], severity, severity, { severity })),
+  tile(total(deferred), "of those deferred", "", { show: "deferred" }),
+  tile(total(acknowledged), "acknowledged", acknowledged.critical ? "critical" : "", { show: "acknowledged" }),
+  tile(unchecked, "not checked", "warning", { show: "unchecked" }));
+document.getElementById("views").append(...[...VIEWS].filter(([, { title }]) => title).map(([view, { title }]) => link({ view }, title)));
+const owners = new Set([...states.values()].map(({ status }) => status?.owner).concat(present.findings.map(({ owner }) => owner)));
+form.elements.owner.append(...[...owners].filter(Boolean).sort().map((owner) => element("option", {}, owner)));
+
+form.addEventListener("input", ({ target }) => {
+  // Only the first letter of a search is a step for Back.
+  const goesOnTyping = target.name === "text" && chosen().text;
+  history[goesOnTyping ? "replaceState" : "pushState"](null, "", fragment({ ...chosen(), [target.name]: target.value }));
+  draw();
 });
-filter();
+form.addEventListener("submit", (event) => event.preventDefault());
+addEventListener("hashchange", draw);
+setInterval(showAges, 60_000);
+showAges();
+draw();

@@ -76,11 +76,13 @@ fn the_report_escapes_what_it_shows() {
         check: rules::finding::Check::Drift,
         since: Default::default(),
         acknowledged: None,
+        deferred: None,
+        deferred_until: None,
     };
     let findings = alert(1).findings.into_iter().map(open).collect();
     let undelivered = vec![Undelivered { route: HOSTILE.into(), waiting: 1, ..Undelivered::default() }];
     let overview = Overview { findings, undelivered, ..Overview::default() };
-    let page = render::page(HOSTILE, &overview, &Estate::new(&Default::default(), &Default::default())).unwrap();
+    let page = render::page(&overview, &Estate::new(&Default::default(), &Default::default()), &[]).unwrap();
     assert!(page.contains("!channel") && !page.contains("<!channel") && !page.contains("<https"));
 }
 

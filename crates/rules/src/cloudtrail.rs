@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::additions::{Addition, KnownTool, gather_values, hashes_to_keep};
 use crate::compare::{links_of, names_of};
 use crate::dns::usual_name;
-use crate::resource_types::{CONTROLLERS, service, usual_service};
+use crate::resource_types::{CALLS, service, usual_service};
 use crate::{Actor, KeyedHasher, shortened};
 
 /// A write call. Its parameters are hashed before anything is stored.
@@ -26,6 +26,8 @@ pub struct Call {
     /// It quotes resources, and changes none of their settings.
     pub only_uses: bool,
     tool: Option<KnownTool>,
+    /// The first few values of the fields that are named as ids or names are.
+    identifiers: Vec<String>,
     /// `None` unless it may have added an item to a resource.
     added_values: Option<BTreeSet<String>>,
 }
@@ -42,9 +44,26 @@ pub fn name_hash(hasher: &KeyedHasher, service: &str, name: &str) -> String {
 
 /// The name hashes of an object and of the parents that it belongs to.
 pub fn name_hashes(hasher: &KeyedHasher, type_name: &str, attributes: &Value) -> BTreeSet<String> {
-    let names = names_of(attributes).into_iter().chain(links_of(type_name, attributes));
+    let as_a_setting = CALLS.setting.iter().any(|row| row.types.has(type_name)).then_some(type_name);
+    let names = names_of(attributes).into_iter().chain(links_of(type_name, attributes)).chain(as_a_setting);
     let service = service(type_name, attributes["arn"].as_str());
     names.map(|name| name_hash(hasher, service, name)).collect()
+}
+
+/// The keys under which [`Call::made`] may have noted the maker of an object. `CreateLogGroup` makes an
+/// `aws_cloudwatch_log_group`, and no group of another kind.
+pub fn maker_keys(hasher: &KeyedHasher, type_name: &str, attributes: &Value) -> Vec<String> {
+    let service = service(type_name, attributes["arn"].as_str());
+    let words: Vec<_> = type_name.split('_').skip(1).collect();
+    let mut nouns: Vec<_> = (0..words.len()).map(|first| words[first..].concat()).collect();
+    nouns.extend(match type_name {
+        "aws_lb" => Some("loadbalancer".into()),
+        "aws_route53_zone" => Some("hostedzone".into()),
+        "aws_eip" => Some("address".into()),
+        _ => None,
+    });
+    let names = names_of(attributes).into_iter().chain(attributes["name"].as_str());
+    names.flat_map(|name| nouns.iter().map(move |noun| hasher.hash([service, noun, name]))).collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +84,15 @@ pub fn is_management_event(record: &Value) -> bool {
     record["eventCategory"].as_str().is_none_or(|category| category == "Management")
 }
 
+/// CloudFormation gives the heartbeat's role a name of its own making, so only the request tells.
+fn is_a_heartbeat(record: &Value) -> bool {
+    let request = tfstate::value::strings(&record["requestParameters"]);
+    record["eventSource"] == "events.amazonaws.com"
+        && record["eventName"] == "TagResource"
+        && request.contains(&"tfwarden-heartbeat")
+        && request.iter().any(|text| text.ends_with("-write-calls"))
+}
+
 impl Call {
     pub fn read(record: &Value, own_roles: &[String]) -> Result<Self, Skip> {
         let text = |pointer: &str| record.pointer(pointer).and_then(Value::as_str);
@@ -82,8 +110,7 @@ impl Call {
             return Err(Skip::DataEvent);
         }
         let role = text("/userIdentity/sessionContext/sessionIssuer/arn").unwrap_or_default();
-        let heartbeat = (source, name) == ("events.amazonaws.com", "TagResource") && role.ends_with("-heartbeat");
-        if heartbeat || own_roles.iter().any(|own| own == role) {
+        if is_a_heartbeat(record) || own_roles.iter().any(|own| own == role) {
             return Err(Skip::Ours);
         }
         let service = usual_service(source.split('.').next().unwrap_or(source));
@@ -94,11 +121,17 @@ impl Call {
             .iter()
             .for_each(|part| gather(&record[part], &mut names));
         let call = format!("{service}:{name}");
-        let added_values = CONTROLLERS.calls.add_items.has(&call).then(|| {
+        let settings = CALLS.setting.iter().filter(|row| row.calls.has(&call));
+        names.extend(settings.flat_map(|row| row.types.exact.iter().cloned()));
+        let added_values = CALLS.add_items.has(&call).then(|| {
             let mut values = BTreeSet::new();
             ["requestParameters", "responseElements"].iter().for_each(|part| gather_values(&record[part], &mut values));
             values
         });
+        let mut identifiers = Vec::new();
+        ["responseElements", "requestParameters"]
+            .iter()
+            .for_each(|part| gather_identifiers(&record[part], &mut identifiers));
         let tool = KnownTool::of(record);
         Ok(Call {
             id: id.into(),
@@ -107,16 +140,30 @@ impl Call {
             service: service.into(),
             actor: Actor {
                 who: who.map(|who| shortened(who, 300)),
+                source_identity: text("/userIdentity/sessionContext/sourceIdentity").map(|name| shortened(name, 100)),
                 when: text("/eventTime").and_then(|time| time.parse().ok()),
                 call: Some(shortened(&call, 200)),
                 source_ip: text("/sourceIPAddress").map(|address| shortened(address, 100)),
             },
             names,
             by_terraform: tool == Some(KnownTool::Terraform),
-            only_uses: CONTROLLERS.calls.only_use.has(&call),
+            only_uses: CALLS.only_use.has(&call),
             tool,
+            identifiers,
             added_values,
         })
+    }
+
+    /// A key for each name that the object which this call made may have.
+    pub fn made(&self, hasher: &KeyedHasher) -> Vec<String> {
+        let name = self.actor.call.as_deref().and_then(|call| call.split(':').nth(1)).unwrap_or_default();
+        let noun = ["Create", "Run", "Allocate"].iter().find_map(|verb| name.strip_prefix(verb)).unwrap_or_default();
+        // Lambda's calls end with the date of their API.
+        let noun = noun.split(|c: char| c.is_ascii_digit()).next().unwrap_or(noun).to_lowercase();
+        let noun = if noun == "instances" { "instance" } else { &noun };
+        let is_about_an_object = !noun.is_empty() && (!self.only_uses || noun == "instance") && noun != "tags";
+        let names = self.identifiers.iter().filter(|_| is_about_an_object);
+        names.map(|name| hasher.hash([self.service.as_str(), noun, name])).collect()
     }
 
     pub fn addition(&self, hasher: &KeyedHasher, now: Timestamp) -> Option<Addition> {
@@ -127,6 +174,17 @@ impl Call {
             values: hashes_to_keep(self.added_values.as_ref()?, hasher),
         })
     }
+}
+
+fn gather_identifiers(value: &Value, found: &mut Vec<String>) {
+    const MOST: usize = 8;
+    let entries = value.as_object().into_iter().flatten().filter(|(name, _)| !name.eq_ignore_ascii_case("requestId"));
+    for (name, inner) in entries.clone() {
+        let is_one = ["id", "name", "arn", "url", "identifier"].iter().any(|end| name.to_lowercase().ends_with(end));
+        found.extend(inner.as_str().filter(|_| is_one && found.len() < MOST).map(String::from));
+    }
+    let inside = entries.map(|(_, inner)| inner).chain(value.as_array().into_iter().flatten());
+    inside.for_each(|inner| gather_identifiers(inner, found));
 }
 
 fn gather(value: &Value, names: &mut BTreeSet<String>) {
@@ -162,6 +220,18 @@ mod tests {
         let call = Call::read(&record(), &[]).unwrap();
         assert!(call.names.contains("i-1"));
         assert_eq!((call.actor.call.unwrap().as_str(), call.account.as_str()), ("ec2:CreateTags", "1"));
+    }
+
+    #[test]
+    fn a_setting_of_the_account_is_named_by_its_call_and_a_person_by_their_source_identity() {
+        let mut record = record();
+        record["eventName"] = "DisableEbsEncryptionByDefault".into();
+        record["userIdentity"]["sessionContext"]["sourceIdentity"] = "alice".into();
+        let call = Call::read(&record, &[]).unwrap();
+        let hasher = KeyedHasher::new(&[0; 32]);
+        let own = name_hashes(&hasher, "aws_ebs_encryption_by_default", &json!({"id": "terraform-2026"}));
+        assert!(call.names.iter().any(|name| own.contains(&name_hash(&hasher, &call.service, name))));
+        assert_eq!(call.actor.source_identity.as_deref(), Some("alice"));
     }
 
     #[test]

@@ -21,9 +21,22 @@ pub fn has_harmless_shape(text: &str) -> bool {
         || is_region(text.trim_end_matches(|c: char| c.is_ascii_lowercase()))
         || is_address_or_range(text)
         || is_host_name(text.split_once('@').filter(|(user, _)| !user.contains(':')).map_or(text, |(_, host)| host))
+        || is_an_aws_host(text)
         || text.parse::<jiff::Timestamp>().is_ok()
         || is_enumeration_or_number(text)
         || is_dns_record(text)
+}
+
+/// Whether it would turn up in anyone's account, as a region or a word such as `enabled` does.
+pub fn is_common_to_all(text: &str) -> bool {
+    is_region(text.trim_end_matches(|c: char| c.is_ascii_lowercase()))
+        || SECRETS.enumeration_words.has(&text.to_lowercase())
+}
+
+/// The name that AWS gives a load balancer or a distribution. Part of it is random, and none of it secret.
+pub fn is_an_aws_host(text: &str) -> bool {
+    let name = text.trim_end_matches('.').to_lowercase();
+    is_host_name(&name) && [".amazonaws.com", ".cloudfront.net"].iter().any(|domain| name.ends_with(domain))
 }
 
 /// Such as `LOG_LEVEL=debug`. Neither its name nor its value would do alone.

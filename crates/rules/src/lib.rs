@@ -23,6 +23,7 @@ pub mod index;
 pub mod keys;
 mod location;
 pub mod lock;
+pub mod log;
 pub mod mask;
 pub mod object;
 pub mod outage;

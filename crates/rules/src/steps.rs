@@ -31,6 +31,11 @@ pub fn command(words: &[&str]) -> String {
     words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
 }
 
+/// `id` must be one by which the provider has found the object.
+pub fn import_block(address: impl fmt::Display, id: &str) -> String {
+    format!("import {{\n  to = {address}\n  id = {}\n}}", tfstate::quote(id))
+}
+
 /// Something that a person can do about a finding. In JSON it is one string: a sentence, or a few words, a colon and a
 /// command.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,6 +77,10 @@ impl NextStep {
 
     pub fn run(purpose: &str, tool: Tool, command: String) -> Self {
         NextStep { purpose: purpose.into(), command: Some(command), tool }
+    }
+
+    pub fn code(purpose: &str, block: String) -> Self {
+        NextStep::run(purpose, Tool::Code, block)
     }
 
     pub fn tfwarden(purpose: &str, arguments: &[&str]) -> Self {

@@ -4,6 +4,7 @@
 use rules::compare::{Comparison, Reading, SiblingItems, Siblings, sibling_items_of};
 use rules::config::Config;
 use rules::drift::account_region::accounts_and_regions;
+use rules::drift::unmanaged::Unowned;
 use rules::drift::{Context, LiveObject};
 use rules::mask::Secrets;
 use rules::{Finding, KeyedHasher, Location, Severity, Status};
@@ -242,7 +243,15 @@ fn an_unmanaged_resource_named_after_a_secret_does_not_show_it() {
     let mut secrets = Secrets::default();
     ["canary-one", "canary-two"].iter().for_each(|secret| secrets.add_text(secret));
     let found = ["/app/canary-one", "/app/canary-two"].map(|name| {
-        context.unmanaged("aws_ssm_parameter", &json!({"id": name, "name": name}), "us-east-1", &secrets).unwrap()
+        let attributes = &json!({"id": name, "name": name});
+        let unowned = Unowned {
+            type_name: "aws_ssm_parameter",
+            attributes,
+            region: "us-east-1",
+            import_id: Some(name),
+            maker: None,
+        };
+        context.unmanaged(&unowned, &secrets).unwrap()
     });
     assert!(!json!(found).to_string().contains("canary") && found[0].id != found[1].id, "{found:?}");
 }
@@ -332,4 +341,94 @@ fn one_change_among_ten_thousand_marked_blocks_is_one_difference() {
     let mark = |n| json!([{"type": "get_attr", "value": "rule"}, {"type": "index", "value": {"value": n, "type": "number"}}, {"type": "get_attr", "value": "key"}]);
     let case = Case { marks: (0..10_000).map(mark).collect(), ..Case::default() };
     assert_eq!(case.finding("aws_x", blocks(1), blocks(2)).unwrap().changes.len(), 1);
+}
+
+#[test]
+fn what_real_aws_does_by_itself_raises_no_alarm_and_its_look_alikes_do() {
+    use Severity::{Critical, Info, Warning};
+    let address = |interface, instance| json!({"network_interface": interface, "instance": instance});
+    let parameter = |method| json!({"parameter": [{"name": "a", "value": "1", "apply_method": method}, {"name": "b"}]});
+    let rule = |prefix, filter: Value| json!({"rule": [{"id": "old", "prefix": prefix, "filter": filter}]});
+    let cors = |header| json!({"cors": [{"allow_headers": [header, "date"]}]});
+    let source = |operator: &str, arn| {
+        let statement = json!({"Effect": "Allow", "Action": "sqs:SendMessage", "Principal": "*",
+            "Condition": {operator: {"aws:SourceArn": arn}}});
+        json!({"policy": json!({"Statement": [statement]}).to_string()})
+    };
+    let delivery = |resource: &str| {
+        let statement = json!({"Sid": "AWSLogDeliveryWrite", "Effect": "Allow", "Action": "s3:PutObject",
+            "Principal": {"Service": "delivery.logs.amazonaws.com"}, "Resource": format!("arn:aws:s3:::b/{resource}")});
+        json!({"policy": json!({"Statement": [statement]}).to_string()})
+    };
+    let no_rule = || json!({"ingress": []});
+    let marked = |port, cidr| {
+        json!({"ingress": [{"description": "elbv2.k8s.aws/targetGroupBinding=shared", "protocol": "tcp",
+            "from_port": port, "to_port": port, "cidr_blocks": [cidr]}]})
+    };
+    let status = |status| json!({"status": status});
+    let version = |is_write_only, version| json!({"has_value_wo": is_write_only, "version": version});
+    let zone = |is_multi, zone| json!({"multi_az": is_multi, "availability_zone": zone});
+    let key = |key| json!({"kms_key_id": key});
+    let topic = "arn:aws:sns:r:111111111111:t";
+    for (type_name, stored, live, expected) in [
+        ("aws_eip", address("eni-1", ""), address("eni-1", "i-1"), None),
+        ("aws_eip", address("eni-1", "i-1"), address("eni-2", "i-2"), Some(Warning)),
+        ("aws_db_parameter_group", parameter("immediate"), parameter("pending-reboot"), None),
+        ("aws_s3_bucket_lifecycle_configuration", rule("a/", json!([])), rule("", json!([{"prefix": "a/"}])), None),
+        (
+            "aws_s3_bucket_lifecycle_configuration",
+            rule("a/", json!([])),
+            rule("", json!([{"prefix": ""}])),
+            Some(Warning),
+        ),
+        ("aws_lambda_function_url", cors("Content-Type"), cors("content-type"), None),
+        ("aws_lambda_function_url", cors("Content-Type"), cors("cookie"), Some(Warning)),
+        ("aws_sqs_queue_policy", source("ArnEquals", topic), source("ArnLike", topic), None),
+        ("aws_sqs_queue_policy", source("ArnEquals", topic), source("ArnLike", "*"), Some(Critical)),
+        ("aws_s3_bucket", json!({"policy": ""}), delivery("AWSLogs/111111111111/*"), Some(Info)),
+        ("aws_s3_bucket", json!({"policy": ""}), delivery("AWSLogs/222222222222/*"), Some(Critical)),
+        ("aws_s3_bucket", json!({"policy": ""}), delivery("*"), Some(Critical)),
+        ("aws_security_group", no_rule(), marked(8080, "10.0.0.0/16"), Some(Info)),
+        ("aws_security_group", no_rule(), marked(8080, "0.0.0.0/0"), Some(Warning)),
+        ("aws_security_group", no_rule(), marked(22, "0.0.0.0/0"), Some(Critical)),
+        ("aws_subnet", json!({"tags": {}}), json!({"tags": {"kubernetes.io/cluster/a": "shared"}}), Some(Info)),
+        ("aws_db_instance", status("available"), status("backing-up"), None),
+        ("aws_db_instance", status("available"), status("stopped"), Some(Warning)),
+        ("aws_db_instance", status("stopped"), status("available"), Some(Warning)),
+        ("aws_db_instance", zone(true, "a"), zone(true, "b"), Some(Info)),
+        ("aws_db_instance", zone(false, "a"), zone(false, "b"), Some(Warning)),
+        ("aws_ebs_volume", key("k1"), key("arn:aws:kms:r:111111111111:key/k1"), None),
+        ("aws_ebs_volume", key("k1"), key("arn:aws:kms:r:222222222222:key/k1"), Some(Warning)),
+        ("aws_ssm_parameter", version(true, 1), version(true, 2), Some(Warning)),
+        ("aws_ssm_parameter", version(false, 1), version(false, 2), None),
+        (
+            "aws_apigatewayv2_route",
+            json!({"authorization_type": "JWT"}),
+            json!({"authorization_type": "NONE"}),
+            Some(Critical),
+        ),
+        ("aws_iam_role", json!({"unique_id": "AROA1"}), json!({"unique_id": "AROA2"}), Some(Warning)),
+    ] {
+        assert_eq!(severity(type_name, stored, live.clone()), expected, "{type_name} {live}");
+    }
+}
+
+#[test]
+fn ordinary_values_are_shown_even_beside_a_marked_container_definition() {
+    let containers = json!([{"name": "checkout", "image": "registry/checkout:1",
+        "environment": [{"name": "REGION", "value": "eu-west-1"}, {"name": "DB_KEY", "value": "canary-key"}]}]);
+    let dashboard = |title| json!({"widgets": [{"properties": {"title": title, "metrics": [["AWS/SQS", title]]}}]});
+    let object = |n: u8, model| {
+        json!({"marked": containers.to_string(), "license_model": model, "name": format!("checkout-{n}"),
+            "target_arn": format!("arn:aws:ec2:eu-west-1:111111111111:vpc/vpc-{n}"),
+            "alias": [{"name": format!("d1a2b3c4d5e6f7g8{n}.cloudfront.net")}, {"name": "other"}],
+            "dashboard_body": dashboard(format!("Orders {n}")).to_string()})
+    };
+    let case = Case { marks: json!([[{"type": "get_attr", "value": "marked"}]]), ..Case::default() };
+    let finding = case.finding("aws_x", object(1, "license-included"), object(2, "bring-your-own-license")).unwrap();
+    assert!(finding.changes.len() >= 5 && !json!(finding).to_string().contains("sensitive"), "{finding:#?}");
+    let mut copied = object(1, "license-included");
+    copied["name"] = "canary-key".into();
+    let finding = case.finding("aws_x", object(1, "license-included"), copied).unwrap();
+    assert!(!json!(finding).to_string().contains("canary"), "{finding:#?}");
 }

@@ -80,7 +80,7 @@ proptest! {
         let (mut table, mut now) = (Table::default(), Timestamp::UNIX_EPOCH);
         for (resources, age, person) in steps {
             now = Span::minutes(1).after(now);
-            let silence = |subject: &str| Silence { subject: subject.into(), reason: String::new(), by: String::new(), until: Some(Span::minutes(3).after(now)) };
+            let silence = |subject: &str| Silence { subject: subject.into(), reason: String::new(), by: String::new(), until: Some(Span::minutes(3).after(now)), deferred: false };
             match person {
                 0 => table.silences.mutes = vec![silence("k")],
                 1 => table.silences.acknowledgements = table.open().map(|open| (open.episode_key(), silence(&open.finding.id))).collect(),

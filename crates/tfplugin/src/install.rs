@@ -13,6 +13,7 @@ use semver::Version;
 use warden::ports::{Blobs, Plugin};
 use warden::{Error, Result};
 
+use crate::quick_copy::QuickCopy;
 use crate::registry::{self, Package};
 
 const PUBLIC_HOSTS: [&str; 2] = ["registry.terraform.io", "registry.opentofu.org"];
@@ -20,10 +21,12 @@ const PARTIAL: &str = ".partial";
 /// No unpacking takes this long, so an older leftover belongs to a process that died.
 const ABANDONED: Duration = Duration::from_secs(600);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Installed {
     pub binary: PathBuf,
     pub version: String,
+    /// In a function, for a provider that was downloaded.
+    pub(crate) copy: Option<QuickCopy>,
 }
 
 pub struct Installer {
@@ -111,7 +114,11 @@ impl Installer {
                 .filter(|(version, ..)| wanted.is_none_or(|wanted| wanted == version))
                 .max_by_key(|(version, ..)| Version::parse(version).ok())
             {
-                Some((version, binary, false)) => return Ok(Installed { binary, version }),
+                Some((version, binary, false)) => {
+                    let is_downloaded = *folder == unpacked;
+                    let copy = self.quick_copy(plugin, hosts[0], &version).filter(|_| is_downloaded);
+                    return Ok(Installed { binary, version, copy });
+                }
                 Some((version, zip, true)) => {
                     let read = || {
                         fs::read(&zip)
@@ -122,15 +129,50 @@ impl Installer {
                         Some(binary) => binary,
                         None => self.unpack(read()?, home(&version), name).await?,
                     };
-                    return Ok(Installed { binary, version });
+                    return Ok(Installed { binary, version, copy: None });
                 }
                 None => {}
             }
         }
         let (Some(version), Some(http)) = (wanted, &self.http) else { return Err(self.not_found(plugin)) };
         let package = Package { host: hosts[0], namespace, name, version, os, arch };
+        let copy = self.quick_copy(plugin, hosts[0], version);
+        if let Some(binary) = self.fetch_copy(copy.as_ref(), &home(version), name).await? {
+            return Ok(Installed { binary, version: version.into(), copy });
+        }
         let zip = self.download(http, plugin, &package).await?;
-        Ok(Installed { binary: self.unpack(zip, home(version), name).await?, version: version.into() })
+        let binary = self.unpack(zip, home(version), name).await?;
+        if let Some(copy) = &copy {
+            // Only the scanner may write there. Without the copy, the next start is slower and no less right.
+            _ = copy.store(&binary).await;
+        }
+        Ok(Installed { binary, version: version.into(), copy })
+    }
+
+    /// What the names of one version's objects in our bucket start with.
+    fn stored_name(&self, plugin: &Plugin, host: &str, version: &str) -> String {
+        let configured = self.config.providers.get(&plugin.source);
+        // The two public registries have different builds of one version.
+        let origin = configured.and_then(|one| one.mirror.as_deref().or(one.registry.as_deref())).unwrap_or(host);
+        let (os, arch) = platform();
+        format!("providers/{}/{}/{version}_{os}_{arch}", rules::short_hash([origin]), plugin.source)
+    }
+
+    fn quick_copy(&self, plugin: &Plugin, host: &str, version: &str) -> Option<QuickCopy> {
+        Some(QuickCopy { blobs: self.blobs.clone()?, prefix: self.stored_name(plugin, host, version) })
+    }
+
+    async fn fetch_copy(&self, copy: Option<&QuickCopy>, home: &Path, name: &str) -> Result<Option<PathBuf>> {
+        let Some(copy) = copy else { return Ok(None) };
+        let partial = partial_folder(&self.cache, home, true).map_err(|error| self.not_unpacked(&error))?;
+        if !copy.fetch(&partial.path().join(format!("terraform-provider-{name}"))).await? {
+            return Ok(None);
+        }
+        move_into_place(partial.path(), home, name).map(Some).map_err(|error| self.not_unpacked(&error))
+    }
+
+    fn not_unpacked(&self, error: &io::Error) -> Error {
+        Error::Unavailable(format!("could not unpack the provider into {}: {error}", self.cache.display()))
     }
 
     fn not_found(&self, plugin: &Plugin) -> Error {
@@ -152,14 +194,7 @@ impl Installer {
 
     async fn download(&self, http: &reqwest::Client, plugin: &Plugin, package: &Package<'_>) -> Result<Bytes> {
         let configured = self.config.providers.get(&plugin.source).cloned().unwrap_or_default();
-        // The two public registries have different builds of one version.
-        let origin = rules::short_hash([configured
-            .mirror
-            .as_deref()
-            .or(configured.registry.as_deref())
-            .unwrap_or(package.host)]);
-        let name =
-            format!("providers/{origin}/{}/{}_{}_{}.zip", plugin.source, package.version, package.os, package.arch);
+        let name = self.stored_name(plugin, package.host, package.version) + ".zip";
         if let Some(blobs) = &self.blobs
             && let Some(zip) = blobs.get(&name).await?
         {
@@ -177,30 +212,33 @@ impl Installer {
         Ok(zip)
     }
 
-    /// Unpacks beside the final place and renames, so that a binary which exists is whole.
     async fn unpack(&self, zip: Bytes, home: PathBuf, name: &str) -> Result<PathBuf> {
         let cache = self.cache.clone();
         let name = name.to_string();
         let private = self.blobs.is_some();
         let work = move || -> io::Result<PathBuf> {
-            tidy(&cache, &home, private);
-            fs::create_dir_all(home.parent().unwrap_or(&cache))?;
-            let partial = tempfile::Builder::new().prefix(PARTIAL).tempdir_in(&cache)?;
+            let partial = partial_folder(&cache, &home, private)?;
             zip::ZipArchive::new(Cursor::new(zip))?.extract(partial.path())?;
-            let missing = || io::Error::other("the zip holds no provider");
-            fs::set_permissions(
-                binary_in(partial.path(), &name).ok_or_else(missing)?,
-                fs::Permissions::from_mode(0o755),
-            )?;
-            // Another process may have won the race, which is as good.
-            let renamed = fs::rename(partial.path(), &home);
-            binary_in(&home, &name).ok_or_else(|| renamed.err().unwrap_or_else(missing))
+            move_into_place(partial.path(), &home, &name)
         };
         let unpacked = tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(io::Error::other(error)));
-        unpacked.map_err(|error| {
-            Error::Unavailable(format!("could not unpack the provider into {}: {error}", self.cache.display()))
-        })
+        unpacked.map_err(|error| self.not_unpacked(&error))
     }
+}
+
+/// A provider is unpacked beside its final place and renamed, so that a binary which exists is whole.
+fn partial_folder(cache: &Path, home: &Path, private: bool) -> io::Result<tempfile::TempDir> {
+    tidy(cache, home, private);
+    fs::create_dir_all(home.parent().unwrap_or(cache))?;
+    tempfile::Builder::new().prefix(PARTIAL).tempdir_in(cache)
+}
+
+fn move_into_place(partial: &Path, home: &Path, name: &str) -> io::Result<PathBuf> {
+    let missing = || io::Error::other("the zip holds no provider");
+    fs::set_permissions(binary_in(partial, name).ok_or_else(missing)?, fs::Permissions::from_mode(0o755))?;
+    // Another process may have won the race, which is as good.
+    let renamed = fs::rename(partial, home);
+    binary_in(home, name).ok_or_else(|| renamed.err().unwrap_or_else(missing))
 }
 
 /// Removes what an interrupted unpacking left and, on a private disk, all other versions but the latest unpacked.

@@ -4,6 +4,7 @@ mod install;
 mod pool;
 mod process;
 pub mod proxy;
+mod quick_copy;
 mod registry;
 mod schemas;
 mod session;

@@ -24,8 +24,10 @@ use crate::install::{Installer, major_version};
 use crate::schemas::Catalogue;
 use crate::session::{Session, failed};
 
-/// The AWS provider takes about 500 MB.
 const MAX_PROCESSES: usize = 4;
+/// The AWS provider's code is in memory once, however many processes run it. Each adds its own data.
+const SHARED_MEGABYTES: usize = 500;
+const MEGABYTES_OF_A_PROCESS: usize = 300;
 /// A failure to start is remembered this long, so that a thousand reads don't each try again.
 const REMEMBER_FAILURE: Duration = Duration::from_secs(30);
 /// What a provider needs in order to reach the network as we do.
@@ -58,6 +60,7 @@ struct Slot {
 pub struct Pool {
     config: Arc<Config>,
     installer: Installer,
+    most_processes: usize,
     accounts: Arc<dyn Accounts>,
     secret_source: Arc<dyn SecretSource>,
     catalogues: tokio::sync::Mutex<HashMap<Plugin, Attempt>>,
@@ -69,6 +72,13 @@ pub struct Pool {
 
 fn exposed(variables: &[(String, SecretString)]) -> impl Iterator<Item = (&str, &str)> {
     variables.iter().map(|(name, value)| (name.as_str(), value.expose_secret()))
+}
+
+/// As many as fit in three quarters of a function's memory, or else one.
+fn most_processes() -> usize {
+    let megabytes = std::env::var("AWS_LAMBDA_FUNCTION_MEMORY_SIZE").ok().and_then(|text| text.parse::<usize>().ok());
+    let fitting = |megabytes: usize| (megabytes * 3 / 4).saturating_sub(SHARED_MEGABYTES) / MEGABYTES_OF_A_PROCESS;
+    megabytes.map_or(MAX_PROCESSES, fitting).clamp(1, MAX_PROCESSES)
 }
 
 fn crashed<T>(result: &Result<T, ReadFailure>) -> bool {
@@ -85,6 +95,7 @@ impl Pool {
         Pool {
             config,
             installer,
+            most_processes: most_processes(),
             accounts,
             secret_source,
             catalogues: Default::default(),
@@ -133,9 +144,14 @@ impl Pool {
                 slots.retain(|slot| {
                     !matches!(slot.session.get(), Some(Err(_))) || slot.created.elapsed() < REMEMBER_FAILURE
                 });
+                // Whoever is still reading with the old credentials keeps that process until they are done.
+                slots.retain(|slot| {
+                    (&slot.target.plugin, &slot.target.role) != (&target.plugin, &target.role)
+                        || exposed(&slot.credentials).eq(exposed(&credentials))
+                });
                 let found = slots.iter().position(serves).map(|at| slots.remove(at));
                 if let (true, Some(idle)) =
-                    (slots.len() >= MAX_PROCESSES, slots.iter().position(|slot| Arc::strong_count(slot) == 1))
+                    (slots.len() >= self.most_processes, slots.iter().position(|slot| Arc::strong_count(slot) == 1))
                 {
                     slots.remove(idle);
                 }
@@ -147,7 +163,7 @@ impl Pool {
                         session: OnceCell::new(),
                     })
                 };
-                if let Some(slot) = found.or_else(|| (slots.len() < MAX_PROCESSES).then(new)) {
+                if let Some(slot) = found.or_else(|| (slots.len() < self.most_processes).then(new)) {
                     slots.push(slot.clone());
                     return Ok(slot);
                 }
@@ -259,7 +275,7 @@ impl Providers for Pool {
 
     async fn children(&self, target: &Target, query: &ChildQuery) -> Result<Option<Vec<Value>>, ReadFailure> {
         let catalogue = self.catalogue(&target.plugin).await.map_err(failed)?;
-        let any_region = major_version(catalogue.version()) >= Some(6) || is_global(query.type_name);
+        let any_region = major_version(catalogue.version()) >= Some(6) || is_global(&query.type_name);
         self.run(target, any_region, |session| async move { session.children(query, &target.region).await }).await
     }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use prost::Message;
-use rules::resource_types::{finds_children, tables_hash};
+use rules::resource_types::tables_hash;
 use tfstate::{Field, Fields, Schema, Type};
 use warden::ports::Schemas;
 use warden::{Error, Result};
@@ -35,15 +35,22 @@ impl Catalogue {
         let path = installed.binary.canonicalize().unwrap_or(installed.binary.clone());
         let name = rules::short_hash([path.display().to_string(), binary.unwrap_or_default(), tables_hash()]);
         let file = cache.join("schemas").join(name);
-        let cached = std::fs::read(&file).ok().and_then(|bytes| SchemaResponse::decode(&bytes[..]).ok());
+        let cached = match (std::fs::read(&file), &installed.copy) {
+            (Err(_), Some(copy)) => copy.schema().await,
+            (on_disk, _) => on_disk.ok().map(Into::into),
+        };
+        let cached = cached.and_then(|bytes| SchemaResponse::decode(&bytes[..]).ok());
         let wire = match cached.filter(|cached| !cached.resources.is_empty()) {
             Some(cached) => cached,
             None => {
                 // A process of its own, because answering this leaves it 190 MB larger for good.
-                let mut fetched = fetch(&Process::launch(&installed.binary, Vec::new()).await?).await?;
-                fetched.data_sources.retain(|name, _| WHO_AM_I.contains(&name.as_str()) || finds_children(name));
+                let fetched = fetch(&Process::launch(&installed.binary, Vec::new()).await?).await?;
                 // Without a cache, the next start is slower and no less right.
-                _ = save(&file, &fetched.encode_to_vec());
+                let encoded = fetched.encode_to_vec();
+                _ = save(&file, &encoded);
+                if let Some(copy) = &installed.copy {
+                    _ = copy.store_schema(encoded.into()).await;
+                }
                 fetched
             }
         };

@@ -196,7 +196,7 @@ impl Session {
 
     /// `None` if the provider has no such type.
     pub async fn children(&self, query: &ChildQuery, region: &str) -> Result<Option<Vec<Value>>, ReadFailure> {
-        let type_name = query.type_name;
+        let type_name = query.type_name.as_str();
         let wire = &self.catalogue.wire;
         let schema = match query.method() {
             Method::Read => self.catalogue.resource(type_name),
@@ -208,7 +208,17 @@ impl Session {
         let config = Session::arguments(query, &schema, region)?;
         Ok(Some(match query.method() {
             Method::Read => vec![self.refresh(type_name, &schema, config, Vec::new()).await?],
-            Method::List | Method::Sns => self.list_with(type_name, config).await?,
+            Method::List | Method::Sns => match self.list_with(type_name, config).await {
+                // Lambda answers 404 for a function that has no policy, and the listing takes that for an error.
+                Err(failure)
+                    if type_name == "aws_lambda_permission"
+                        && failure.cause == Cause::ProviderFailed
+                        && says_missing(&failure.text) =>
+                {
+                    Vec::new()
+                }
+                listed => listed?,
+            },
             Method::Data => {
                 let request = wire::DataSourceRequest { type_name: type_name.into(), config };
                 let response: wire::StateResponse = self.call("ReadDataSource", request).await?;

@@ -141,11 +141,11 @@ async fn creation(
 
 /// `None` if it has already gone.
 async fn removal(session: &Session, child: &ChildQuery, region: &str) -> Result<Option<ApplyRequest>, ReadFailure> {
-    let schema = &schema_of(session, child.type_name)?;
-    let found = session.refreshed(child.type_name, Session::arguments(child, schema, region)?, Vec::new()).await?;
+    let schema = &schema_of(session, &child.type_name)?;
+    let found = session.refreshed(&child.type_name, Session::arguments(child, schema, region)?, Vec::new()).await?;
     let exists = !DynamicValue::value(&found.state, &schema.root).map_err(failed)?.is_null();
     Ok(exists.then(|| ApplyRequest {
-        type_name: child.type_name.into(),
+        type_name: child.type_name.clone(),
         prior: found.state,
         planned: DynamicValue::packed(vec![NULL]),
         config: DynamicValue::packed(vec![NULL]),

@@ -99,6 +99,12 @@ impl Object {
         }
     }
 
+    /// An object of the AWS provider that no state has yet.
+    pub fn unstored(address: &str, attributes: &Value) -> Option<Self> {
+        let provider = Provider::read("provider[\"registry.terraform.io/hashicorp/aws\"]")?;
+        Some(Object::new(address.parse().ok()?, provider.into(), attributes))
+    }
+
     /// The sensitive paths as a state spells them.
     pub(crate) fn marks(&self) -> Vec<Value> {
         match self.sensitive.as_deref().map(|paths| Json::new(paths).to_value()) {

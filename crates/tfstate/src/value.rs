@@ -42,3 +42,15 @@ pub fn without_types(mut attributes: Value) -> Value {
     }
     attributes
 }
+
+/// The values at a path such as `rule.filter.prefix`, in every element of each list on the way.
+pub fn values_at<'a>(value: &'a Value, path: &str) -> Vec<&'a Value> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().flat_map(|item| values_at(item, path)).collect(),
+        _ if path.is_empty() => vec![value],
+        // A tag's key may have dots.
+        _ if value.get(path).is_some() => values_at(&value[path], ""),
+        _ => path.split_once('.').map_or(Vec::new(), |(name, rest)| values_at(&value[name], rest)),
+    }
+}

@@ -12,6 +12,7 @@ pub mod estate;
 pub mod findings;
 pub mod index;
 pub mod locks;
+pub mod log;
 mod memory;
 mod moves;
 pub mod notify;

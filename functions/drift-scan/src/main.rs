@@ -82,6 +82,10 @@ async fn take_work(
     if !records.is_empty() {
         fail_on_error(follow(worker, &records, deadline).await, record_ids, &mut response);
     }
+    // Lambda counts no error for a batch that reports its failures.
+    if !response.batch_item_failures.is_empty() {
+        emit(&worker.deployed.env, &[("JobsFailed", 1)]);
+    }
     Ok(response)
 }
 
@@ -100,7 +104,10 @@ fn fail_on_error(result: warden::Result<()>, ids: impl IntoIterator<Item = Strin
 async fn work(worker: &Worker, job: &Job, deadline: Option<Instant>) -> warden::Result<()> {
     let Worked { summary, ended_scheduled_run } = worker::work(worker, job, deadline).await?;
     let warden::Deployed { env, store, findings, .. } = &worker.deployed;
-    emit(env, &[("ResourcesChecked", summary.checked), ("ResourcesUnchecked", summary.unchecked)]);
+    // A metric is paid for by the hours in which it is sent.
+    if summary.checked + summary.unchecked > 0 {
+        emit(env, &[("ResourcesChecked", summary.checked), ("ResourcesUnchecked", summary.unchecked)]);
+    }
     if ended_scheduled_run {
         send_due_alerts(env, store, findings, "drift-scan").await?;
         emit(env, &[("ScanRuns", 1)]);

@@ -33,7 +33,11 @@ pub async fn post(
                     asked.map_or(backoff, |seconds| Duration::from_secs(seconds.max(1).into())),
                 )
             }
-            Ok(Ok(response)) => return Err(refusal(to, response.status())),
+            Ok(Ok(response)) => {
+                let status = response.status();
+                let body = timeout_at(give_up, response.text()).await.ok().and_then(Result::ok).unwrap_or_default();
+                return Err(refusal(to, status, &body));
+            }
         };
         if Instant::now() + wait >= give_up {
             return Err(Undelivered::Failed(Error::Unavailable(format!("could not post to {to}: {problem}"))));
@@ -47,10 +51,16 @@ fn may_pass(status: StatusCode) -> bool {
     status.is_server_error() || matches!(status.as_u16(), 408 | 429)
 }
 
-fn refusal(to: Destination, status: StatusCode) -> Undelivered {
+fn refusal(to: Destination, status: StatusCode, body: &str) -> Undelivered {
     let error =
         Error::Invalid(format!("{to} did not take the message: {status}; check that its URL or key is current"));
-    if matches!(status.as_u16(), 400 | 413 | 422) { Undelivered::Refused(error) } else { Undelivered::Failed(error) }
+    // PagerDuty answers a bad key with 400 too, and those pages must wait until the key is mended.
+    let blames_the_key = body.to_lowercase().replace('_', " ").contains("routing key");
+    if matches!(status.as_u16(), 400 | 413 | 422) && !blames_the_key {
+        Undelivered::Refused(error)
+    } else {
+        Undelivered::Failed(error)
+    }
 }
 
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {

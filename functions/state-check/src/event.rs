@@ -45,6 +45,7 @@ fn direct(record: &Value) -> Option<Event> {
         when: record.event_time.to_rfc3339().parse().ok(),
         call: record.event_name,
         source_ip: record.request_parameters.source_ip_address,
+        source_identity: None,
     };
     let object = record.s3.object;
     let states = vec![Location::s3(&record.s3.bucket.name?, &form_decoded(&object.key?))];
@@ -63,6 +64,7 @@ fn bridged(payload: &Value) -> Option<Event> {
         when: text("/time").and_then(|time| time.parse().ok()),
         call: text("/detail/reason"),
         source_ip: text("/detail/source-ip-address"),
+        source_identity: None,
     };
     Some(Event::Write {
         states,

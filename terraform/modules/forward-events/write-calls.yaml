@@ -1,5 +1,7 @@
 # The pattern of the events that are forwarded.
 # forward-events and organization each have this file, since either may be fetched alone.
+# Only AWS can send an event with such a source, so nobody can pass one off as a record.
+source: [prefix: aws.]
 detail-type: [AWS API Call via CloudTrail]
 detail:
   # A trail may log data events too, which change no setting.

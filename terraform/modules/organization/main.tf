@@ -58,4 +58,14 @@ resource "aws_cloudformation_stack_instances" "this" {
     failure_tolerance_percentage = 25
     region_concurrency_type      = "PARALLEL"
   }
+
+  # A read gives the units that have accounts, listed or not, and an update would take the stacks out of the others.
+  lifecycle {
+    ignore_changes       = [deployment_targets]
+    replace_triggered_by = [terraform_data.units]
+  }
+}
+
+resource "terraform_data" "units" {
+  input = sort(var.units)
 }

@@ -4,8 +4,12 @@
 locals {
   contents = flatten([for service, actions in yamldecode(file("${path.module}/contents.yaml")) : formatlist("${service}:%s", actions)])
   denied   = [for action in local.contents : action if !anytrue([for allowed in var.also_allow : can(regex("(?i)^${replace(allowed, "*", ".*")}$", action))])]
+
+  # The provider reads settings with these, and ReadOnlyAccess lacks them.
+  missing = ["glue:GetPartitionIndexes", "airflow:GetEnvironment"]
+
   reader_statements = concat(
-    [for effect, actions in { Deny = local.denied, Allow = var.also_allow } : { Effect = effect, Action = actions, Resource = "*" } if length(actions) > 0],
+    [for effect, actions in { Deny = local.denied, Allow = concat(local.missing, var.also_allow) } : { Effect = effect, Action = actions, Resource = "*" } if length(actions) > 0],
     [for _ in range(var.decrypt_lambda_variables ? 1 : 0) : {
       Effect = "Allow", Action = ["kms:Decrypt"], Resource = "*", Condition = { StringLike = { "kms:ViaService" = "lambda.*" } }
     }],

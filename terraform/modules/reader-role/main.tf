@@ -7,6 +7,9 @@ locals {
   widened  = [for action in var.also_allow : "(?i)^${replace(action, "*", ".*")}$"]
   denied   = [for action in local.contents : action if !anytrue([for pattern in local.widened : can(regex(pattern, action))])]
 
+  # The provider reads settings with these, and ReadOnlyAccess lacks them.
+  missing = ["glue:GetPartitionIndexes", "airflow:GetEnvironment"]
+
   denied_everywhere = [for action in local.denied : action if action != "s3:GetObject" || length(var.readable_objects) == 0]
 }
 
@@ -31,7 +34,7 @@ resource "aws_iam_role_policy" "contents" {
   policy = jsonencode({
     Version = "2012-10-17"
     Statement = concat(
-      [for effect, actions in { Deny = local.denied_everywhere, Allow = var.also_allow } : { Effect = effect, Action = actions, Resource = "*" } if length(actions) > 0],
+      [for effect, actions in { Deny = local.denied_everywhere, Allow = concat(local.missing, var.also_allow) } : { Effect = effect, Action = actions, Resource = "*" } if length(actions) > 0],
       [for action in local.denied : { Effect = "Deny", Action = [action], NotResource = var.readable_objects } if !contains(local.denied_everywhere, action)],
       [for _ in range(var.decrypt_lambda_variables ? 1 : 0) : {
         Effect = "Allow", Action = ["kms:Decrypt"], Resource = "*", Condition = { StringLike = { "kms:ViaService" = "lambda.*" } }

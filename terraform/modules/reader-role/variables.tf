@@ -21,7 +21,7 @@ variable "also_allow" {
   default     = []
 
   validation {
-    condition     = alltrue([for action in var.also_allow : can(regex("(?i)^[a-z0-9-]+:(Get|List|Describe|BatchGet|Query|Scan|Decrypt)", action))])
+    condition     = alltrue([for action in var.also_allow : can(regex("(?i)^[a-z0-9-]+:(Get|List|Describe|BatchGet|Query|Scan|Search|Decrypt)", action))])
     error_message = "Name only actions that read, such as ssm:GetParameter or kms:Decrypt."
   }
 }

@@ -148,8 +148,21 @@ impl Blobs for Bucket {
         Ok(written.map(|version| version.etag))
     }
 
+    async fn names(&self, prefix: &str) -> Result<Vec<String>> {
+        Ok(self.list_objects(prefix).await?.into_iter().map(|(name, _)| name).collect())
+    }
+
     async fn put(&self, name: &str, bytes: Bytes) -> Result<()> {
-        let written = self.s3.put_object().bucket(&self.name).key(name).body(bytes.into()).send().await;
+        let content_type = name.ends_with(".html").then(|| "text/html; charset=utf-8".into());
+        let written = self
+            .s3
+            .put_object()
+            .bucket(&self.name)
+            .key(name)
+            .set_content_type(content_type)
+            .body(bytes.into())
+            .send()
+            .await;
         written.map(drop).map_err(|error| failure(&self.doing("write", name), &error))
     }
 }

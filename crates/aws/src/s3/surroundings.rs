@@ -43,6 +43,12 @@ pub async fn surroundings(aws: &Aws, bucket: &str, look_for_table: bool) -> Resu
         Ok(tables) => found.lock_tables = tables,
         Err(error) => failures.push(error.with(". Name the lock table with --lock-table")),
     }
+    if let Some(table) = found.lock_tables.first() {
+        match aws_sdk_dynamodb::Client::new(&sdk).describe_table().table_name(table).send().await {
+            Ok(read) => found.lock_table_key = read.table.and_then(|table| table.sse_description?.kms_master_key_arn),
+            Err(error) => failures.push(failure("read the lock table's encryption", &error)),
+        }
+    }
     match failures.iter().find(|error| error.is_transient()) {
         Some(error) => Err(error.clone()),
         None => Ok(Surroundings { unknown: failures.iter().map(Error::to_string).collect(), ..found }),

@@ -11,8 +11,10 @@ use tfcode::edit::Edited;
 use tokio::process::Command;
 use warden::repair::Planner;
 
+use super::checkout::Checkout;
 use super::repository::WorkingCopy;
 use super::writing::Written;
+use crate::app::App;
 
 pub struct TerraformPlanner<'a> {
     pub copy: &'a WorkingCopy,
@@ -21,7 +23,7 @@ pub struct TerraformPlanner<'a> {
     /// Every `-var` and `-var-file`.
     pub arguments: &'a [String],
     /// Added to the environment.
-    pub settings: Vec<(&'static str, String)>,
+    pub settings: Vec<(String, String)>,
 }
 
 /// Unless the program has ended, dropping this ends it, and its providers with it.
@@ -33,7 +35,19 @@ impl Drop for Running {
     }
 }
 
-impl TerraformPlanner<'_> {
+impl<'a> TerraformPlanner<'a> {
+    pub fn new(app: &App, copy: &'a WorkingCopy, checkout: &'a Checkout, workspace: Option<&str>, tofu: bool) -> Self {
+        let workspace = workspace.map(|name| ("TF_WORKSPACE", name.to_string()));
+        let settings = app.settings_for_terraform().into_iter().chain(workspace);
+        TerraformPlanner {
+            copy,
+            program: checkout.command.unwrap_or(if tofu { "tofu" } else { "terraform" }),
+            directory: &checkout.directory,
+            arguments: &checkout.inputs.arguments,
+            settings: settings.map(|(name, value)| (name.into(), value)).collect(),
+        }
+    }
+
     async fn run(&self, arguments: &[&str]) -> Result<Output> {
         let mut command = Command::new(self.program);
         command.args(arguments).current_dir(self.directory).stdin(Stdio::null()).process_group(0);

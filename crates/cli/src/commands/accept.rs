@@ -3,7 +3,6 @@
 use anyhow::Result;
 use render::{PullRequest, clean};
 use rules::counted;
-use rules::mask::Secrets;
 use rules::repair::proof::Planned;
 use rules::repair::{edits_are_made, outcome};
 use serde_json::json;
@@ -17,7 +16,7 @@ use crate::args::{Accept, Format};
 use crate::code::{Checkout, Lookup, Placed, TerraformPlanner, WorkingCopy, Written};
 use crate::output::Output;
 
-const WORDS: Words = Words { planned: "To accept", done: "In the code" };
+const WORDS: Words = Words { planned: "To accept", done: "Accepted" };
 
 pub async fn accept(mut app: App, arguments: &Accept, format: Format) -> Result<Output> {
     let Accept { state, code, addresses, plugins, apply, .. } = arguments;
@@ -42,16 +41,7 @@ pub async fn accept(mut app: App, arguments: &Accept, format: Format) -> Result<
     let repository = Repository { files: &files, environment: &placed.own, others: &placed.others };
     let mut edits = ProvedEdits { files: accepted.edit(&repository), plan: None };
     if *apply && accepted.tasks.iter().any(|task| task.reason.is_none()) {
-        let mut settings = app.settings_for_terraform();
-        settings.extend(placed.own.workspace.clone().map(|name| ("TF_WORKSPACE", name)));
-        let program = checkout.command.unwrap_or(if arguments.tofu { "tofu" } else { "terraform" });
-        let planner = TerraformPlanner {
-            copy: &copy,
-            program,
-            directory: &checkout.directory,
-            arguments: &checkout.inputs.arguments,
-            settings,
-        };
+        let planner = TerraformPlanner::new(&app, &copy, &checkout, placed.own.workspace.as_deref(), arguments.tofu);
         edits = accepted.prove(&repository, &planner).await?;
         Written::all(&copy, &edits.files)?.keep();
     }
@@ -62,12 +52,6 @@ pub async fn accept(mut app: App, arguments: &Accept, format: Format) -> Result<
         |edited: &Edited| joined(&checkout.directory.to_string_lossy(), &relative(&placed.own.directory, &edited.path));
     let paths: Vec<_> = edits.files.iter().map(as_given).collect();
     output(&accepted, &edits, &paths, &placed, arguments, format)
-}
-
-fn diff(path: &str, edited: &Edited, secrets: &Secrets) -> String {
-    let lines = tfcode::edit::diff(edited, &|name, text| secrets.hide_in_code(name, text));
-    let body: String = lines.iter().map(|line| clean(line) + "\n").collect();
-    format!("--- {0}\n+++ {0}\n{body}\n", clean(path))
 }
 
 /// In whole sentences, with none of the user's text.
@@ -104,8 +88,9 @@ fn output(
     let Accepted { report, tasks, left, secrets, .. } = accepted;
     let is_markdown = format == Format::Markdown;
     let each = edits.files.iter().zip(paths);
-    let diff: String =
-        each.map(|(edited, path)| diff(if is_markdown { &edited.path } else { path }, edited, secrets)).collect();
+    let diff: String = each
+        .map(|(edited, path)| tasks::diff(if is_markdown { &edited.path } else { path }, edited, secrets))
+        .collect();
     let proof = proof(edits, placed.others.len());
     let still_planned = edits.plan.as_ref().filter(|_| !paths.is_empty()).map(Planned::changed).unwrap_or_default();
     let text = if is_markdown {

@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use anyhow::{Context, Result, ensure};
 use render::clean;
+use rules::drill::{TypeRead, without_accounts};
 use rules::{Span, counted};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
@@ -19,7 +20,7 @@ fn lines(DrillStep { name, outcome, seconds, detail, cure }: &DrillStep) -> Stri
     format!("{mark:6} {seconds:5.1} s  {}: {}\n{cure}", clean(name), clean(detail))
 }
 
-pub async fn drill(app: &App, timeout: Span, format: Format) -> Result<u8> {
+pub async fn drill(app: &App, timeout: Span, wide: bool, format: Format) -> Result<u8> {
     ensure!((1..=3600).contains(&timeout.as_seconds()), "--timeout must be from 1s to 1h");
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
@@ -47,5 +48,27 @@ pub async fn drill(app: &App, timeout: Span, format: Format) -> Result<u8> {
         0 => format!("\nThe drill passed: {}.\n", counted(steps.len(), "step")),
         broken => format!("\nThe drill failed: {broken} of {} broken.\n", counted(steps.len(), "step")),
     };
-    Output::new(&report, json!({"steps": steps}), verdict)?.print(format)
+    if !wide {
+        return Output::new(&report, json!({"steps": steps}), verdict)?.print(format);
+    }
+    let types = drill::read_every_type(&run).await?;
+    let steps: Vec<_> = steps.iter().map(DrillStep::without_names).collect();
+    let mut report = drill::report("", &steps);
+    report.summary.unchecked = types.iter().filter(|read| read.cause.is_some()).count();
+    let details = json!({"steps": steps, "types": without_accounts(&types), "version": env!("CARGO_PKG_VERSION")});
+    Output::new(&report, details, verdict + &unchecked_types(&types))?.print(format)
+}
+
+fn unchecked_types(types: &[TypeRead]) -> String {
+    let line = |TypeRead { account, type_name, cause, cure }: &TypeRead| {
+        Some(format!("  {} in {}: {}\n    {}\n", clean(type_name), clean(account), (*cause)?, clean(cure.as_ref()?)))
+    };
+    let lines: Vec<_> = types.iter().filter_map(line).collect();
+    let read = types.len() - lines.len();
+    let rest = if lines.is_empty() { "" } else { " A scan would leave these unchecked:" };
+    format!(
+        "The scanner read {read} of {}, counting each in each account.{rest}\n{}",
+        counted(types.len(), "type"),
+        lines.concat()
+    )
 }

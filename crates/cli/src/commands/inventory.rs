@@ -10,7 +10,7 @@ use rules::estate::inventory::{ResourceRow, StateRow};
 use rules::{Gap, Location, Report, Span, counted};
 use serde_json::json;
 use warden::index::{Index, Reach, insist_on_a_state, unless_nothing_was_listed};
-use warden::{Deployed, estate};
+use warden::log::{self, Source};
 
 use crate::app::App;
 use crate::args::{Format, Inventory};
@@ -105,8 +105,9 @@ fn resources_as_csv(resources: &[ResourceRow], states: &[StateRow]) -> Result<St
 
 async fn findings(app: &App, scopes: &[Location], period: [Timestamp; 2], format: Format) -> Result<Output> {
     ensure!(period[0] <= period[1], "--since is later than --until");
-    let Deployed { env, store, .. } = app.deployed().await?;
-    let mut episodes = estate::findings_within(&env, &store, period).await?;
+    let deployed = app.deployed().await?;
+    let mut episodes = rules::log::episodes(&log::read(&deployed, Source::Log).await?, deployed.env.now());
+    episodes.retain(|one| one.was_open_within(period[0], period[1]));
     let is_wanted = |state: Location| scopes.iter().any(|scope| scope.covers(&state));
     episodes.retain(|one| scopes.is_empty() || one.state.parse().is_ok_and(is_wanted));
     let text = if format == Format::Csv {
@@ -124,6 +125,10 @@ async fn findings(app: &App, scopes: &[Location], period: [Timestamp; 2], format
             "open_seconds",
             "acknowledged_by",
             "acknowledged_reason",
+            "outcome",
+            "deferred_by",
+            "deferred_reason",
+            "deferred_until",
         ];
         let rows = episodes.iter().map(|one| {
             [
@@ -140,6 +145,10 @@ async fn findings(app: &App, scopes: &[Location], period: [Timestamp; 2], format
                 one.open_seconds.to_string(),
                 cell(one.acknowledged_by.as_ref()),
                 cell(one.acknowledged_reason.as_ref()),
+                cell(one.outcome),
+                cell(one.deferred_by.as_ref()),
+                cell(one.deferred_reason.as_ref()),
+                cell(one.deferred_until.map(|time| format!("{time:.0}"))),
             ]
         });
         csv(header, rows)?
@@ -149,9 +158,17 @@ async fn findings(app: &App, scopes: &[Location], period: [Timestamp; 2], format
                 format!("{}{}", Span::seconds(one.open_seconds), if one.closed.is_none() { " so far" } else { "" });
             let address = or_dash(one.address.as_ref());
             let by = or_dash(one.acknowledged_by.as_ref());
-            [format!("{:.0}", one.opened), length, one.kind.to_string(), one.state.clone(), address, by]
+            [
+                format!("{:.0}", one.opened),
+                length,
+                one.kind.to_string(),
+                one.state.clone(),
+                address,
+                or_dash(one.outcome),
+                by,
+            ]
         });
-        table(["OPENED", "OPEN FOR", "KIND", "STATE", "ADDRESS", "ACKNOWLEDGED BY"], rows)
+        table(["OPENED", "OPEN FOR", "KIND", "STATE", "ADDRESS", "OUTCOME", "ACKNOWLEDGED BY"], rows)
     };
     Output::plain(json!({"history": episodes}), text)
 }

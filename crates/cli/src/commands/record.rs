@@ -8,10 +8,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use render::clean;
 use rules::code::KnownCode;
 use rules::plan::applied_hashes;
-use rules::{Location, Outcome, counted};
+use rules::version::ERRORED_FILE;
+use rules::{Finding, Location, Outcome, Report, counted};
 use serde_json::{Value, json};
 use tfcode::relative;
 use tfcode::roots::Environment;
+use tfstate::{Document, State};
 use tokio::process::Command;
 use warden::Env;
 use warden::plan::has_moved_on;
@@ -19,7 +21,7 @@ use warden::states::Loaded;
 
 use crate::app::App;
 use crate::code::{Checkout, Survey, caller_account};
-use crate::output::Output;
+use crate::output::{Output, style};
 use crate::project::Project;
 use crate::terraform::plan_against_state;
 
@@ -90,11 +92,13 @@ async fn record_all(app: &App, tofu: bool) -> Result<Output> {
     let mut text = String::new();
     let mut recorded = Vec::new();
     let mut failed = Vec::new();
+    let mut unsaved = Vec::new();
     for (environment, result) in
         wanted.iter().zip(warden::join_limited(AT_ONCE, wanted.iter().map(|one| record(one))).await)
     {
         match result {
             Ok(answer) => {
+                unsaved.extend(serde_json::from_value::<Vec<Finding>>(answer["findings"].clone()).unwrap_or_default());
                 text += &in_words(&answer);
                 recorded.push(answer);
             }
@@ -104,8 +108,10 @@ async fn record_all(app: &App, tofu: bool) -> Result<Output> {
             }
         }
     }
-    let outcome = if failed.is_empty() { Outcome::Clean } else { Outcome::Unchecked };
-    Ok(Output::plain(json!({"recorded": recorded, "failed": failed}), text)?.exiting(outcome))
+    text += &style().findings(&unsaved);
+    let report = Report { findings: unsaved, ..Report::default() };
+    let outcome = if failed.is_empty() || !report.findings.is_empty() { report.outcome() } else { Outcome::Unchecked };
+    Ok(Output::new(&report, json!({"recorded": recorded, "failed": failed}), text)?.exiting(outcome))
 }
 
 fn in_words(answer: &Value) -> String {
@@ -113,7 +119,10 @@ fn in_words(answer: &Value) -> String {
         counted(answer["resources"].as_u64().and_then(|count| count.try_into().ok()).unwrap_or(0), "resource block");
     let pending = answer["unapplied"].as_array().map_or(&[][..], Vec::as_slice);
     let lines = [
-        answer["state"].as_str().map(|state| format!("Recorded {blocks} for {state} at serial {}.", answer["serial"])),
+        answer["state"]
+            .as_str()
+            .filter(|_| answer["serial"].is_number())
+            .map(|state| format!("Recorded {blocks} for {state} at serial {}.", answer["serial"])),
         answer["unproven"].as_str().map(|why| format!("plan --changed will run a full plan: {why}.")),
         pending
             .first()
@@ -123,17 +132,44 @@ fn in_words(answer: &Value) -> String {
     lines.iter().flatten().map(|line| clean(line) + "\n").collect()
 }
 
+/// Terraform leaves it where it ran, when it can't write the state.
+fn errored_state(checkout: &Checkout) -> Result<Option<State>> {
+    let path = checkout.working.join(ERRORED_FILE);
+    let Ok(file) = std::fs::File::open(&path) else { return Ok(None) };
+    let unreadable = || {
+        format!(
+            "an apply could not save its state, and {} can't be read; keep it, and push it with terraform state push",
+            path.display()
+        )
+    };
+    match tfstate::parse(&local::read_limited(file, 0).with_context(unreadable)?).with_context(unreadable)? {
+        Document::State(state) => Ok(Some(state)),
+        Document::Empty => Ok(None),
+        Document::Encrypted(_) => Err(anyhow!(unreadable())),
+    }
+}
+
 async fn record_one(app: &App, checkout: &Checkout, state: Location, tofu: bool) -> Result<Output> {
     let mut deployed = app.deployed().await?;
     // The hashes are stored, so they need the lasting key even if no function has run yet.
     deployed.env.hasher = deployed.store.hasher().await?;
+    if let Some(errored) = errored_state(checkout)? {
+        let describe = |loaded: &Loaded| checkout.describe_for_record(loaded);
+        if let Some(finding) = warden::plan::record_unsaved(&deployed, &state, errored, describe).await? {
+            let report = Report::on(1, vec![finding]);
+            return Output::new(&report, json!({"state": state}), style().findings(&report.findings));
+        }
+    }
     let mut doubt = None;
     let describe = async |loaded: &Loaded| {
         let applied = prove_applied(app, &deployed.env, checkout, loaded, tofu).await;
         let applied = applied.map_err(|error| doubt = Some(format!("{error:#}"))).ok();
         KnownCode { applied, ..checkout.describe_for_record(loaded) }
     };
-    let code = warden::plan::record(&deployed, &state, describe).await?;
+    let Some(code) = warden::plan::record(&deployed, &state, describe).await? else {
+        let text = clean(&format!("No apply has written {state} yet, so there is nothing to record.")) + "\n";
+        return Output::plain(json!({"state": state}), text);
+    };
     let resources = code.facts.resources.len();
     let pending: Vec<_> =
         code.applied.iter().flatten().filter(|(_, hash)| hash.is_empty()).map(|(address, _)| address).collect();

@@ -119,6 +119,12 @@ fn concerns_a_scan_of(scope: Option<&Location>, open: &Open) -> bool {
         Check::Drift | Check::Coverage | Check::Unmanaged => scope.is_none_or(|scope| scope.covers(&state)),
         // A finding about a whole bucket concerns each state in it.
         Check::Listing => scope.is_none_or(|scope| scope.covers(&state) || state.covers(scope)),
-        Check::Version | Check::Digest | Check::Lock | Check::Estate | Check::Revert | Check::Setup => false,
+        Check::Version
+        | Check::Digest
+        | Check::Lock
+        | Check::Estate
+        | Check::Revert
+        | Check::Unsaved
+        | Check::Setup => false,
     }
 }

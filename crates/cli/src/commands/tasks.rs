@@ -1,8 +1,10 @@
-//! How `revert` and `accept` show what they do.
+//! How `revert`, `accept` and `adopt` show what they do.
 
 use render::{clean, what_an_apply_does};
+use rules::mask::Secrets;
 use rules::repair::{Task, TaskOutcome};
 use rules::{Change, Report, counted};
+use tfcode::edit::Edited;
 
 use crate::output::style;
 
@@ -61,4 +63,10 @@ pub fn ending(tasks: &[Task], report: &Report, words: Words) -> String {
     let parts = if parts.is_empty() { "No drift to act on".into() } else { parts.join(", ") };
     let unchecked = report.findings.iter().filter(|finding| finding.kind == rules::Kind::Unchecked);
     format!("{}{parts}; {} checked.\n", style().findings(unchecked), counted(report.summary.checked, "resource"))
+}
+
+pub fn diff(path: &str, edited: &Edited, secrets: &Secrets) -> String {
+    let lines = tfcode::edit::diff(edited, &|name, text| secrets.hide_in_code(name, text));
+    let body: String = lines.iter().map(|line| clean(line) + "\n").collect();
+    format!("--- {0}\n+++ {0}\n{body}\n", clean(path))
 }

@@ -16,6 +16,8 @@ pub struct Surroundings {
     pub default_key: Option<String>,
     /// Each table in the region with rows about this bucket, the one with the most first.
     pub lock_tables: Vec<String>,
+    /// The first one's, if it has a key of its own.
+    pub lock_table_key: Option<String>,
     pub to_eventbridge: bool,
     pub topics: Vec<TopicNotification>,
     /// What could not be looked at.
@@ -75,6 +77,7 @@ impl BucketFacts {
     pub fn kms_keys(&self) -> Vec<&str> {
         let keys =
             self.around.default_key.iter().chain(self.states.values().filter_map(|state| state.kms_key.as_ref()));
+        let keys = keys.chain(&self.around.lock_table_key);
         // A policy can't name a key by its alias or its bare id.
         let mut seen = BTreeSet::new();
         keys.map(String::as_str).filter(|key| key.contains(":key/") && seen.insert(*key)).collect()

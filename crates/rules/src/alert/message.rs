@@ -89,12 +89,23 @@ impl Alert {
     }
 }
 
+/// What could not be checked is counted only where there is nothing else.
+pub fn count_of(findings: &[Finding]) -> usize {
+    match findings.iter().filter(|finding| finding.kind != Kind::Unchecked).count() {
+        0 => findings.len(),
+        count => count,
+    }
+}
+
 fn title(findings: &[Finding], states: &BTreeSet<String>) -> String {
     let headlines: BTreeSet<_> = findings.iter().map(headline).collect();
     let what = match headlines.first() {
         Some(only) if headlines.len() == 1 => (*only).into(),
         _ if findings.iter().all(Finding::is_good_news) => format!("Resolved: {}", counted(findings.len(), "finding")),
-        _ => counted(findings.len(), "finding"),
+        _ if findings.iter().any(|finding| finding.data_lost && finding.alerted_as.is_none()) => {
+            format!("Resource deleted, among {}", counted(count_of(findings), "finding"))
+        }
+        _ => counted(count_of(findings), "finding"),
     };
     let reminder = if findings.iter().all(|finding| finding.status == Status::Known) { "Still open: " } else { "" };
     let place = match states.first().filter(|_| states.len() == 1) {
@@ -118,9 +129,13 @@ pub fn headline(finding: &Finding) -> &'static str {
         (Kind::DriftChanged | Kind::DriftDeleted | Kind::DriftAbsorbed, Status::Resolved) => "Resolved: drift",
         (_, Status::Resolved) => "Resolved",
         _ if finding.restored_version.is_some() => "Resolved: state restored",
+        (Kind::DriftDeleted, Status::Absorbed) if finding.data_lost && finding.alerted_as.is_some() => {
+            "Made again without its data"
+        }
         (_, Status::Absorbed) | (Kind::DriftAbsorbed, _) => "Drift absorbed into the state",
         (Kind::DriftUndone, _) => "Acknowledged change undone",
-        (Kind::DriftChanged | Kind::DriftDeleted, _) => "Drift",
+        (Kind::DriftChanged, _) => "Drift",
+        (Kind::DriftDeleted, _) => "Resource deleted",
         (Kind::Unchecked, _) => "Could not check",
         (Kind::Unmanaged, _) => "Unmanaged resource",
         (Kind::OwnedTwice, _) => "Managed twice",
@@ -135,6 +150,7 @@ pub fn headline(finding: &Finding) -> &'static str {
         (Kind::LockReaped, _) => "Lock released",
         (Kind::LockUnreadable, _) => "Unreadable lock",
         _ if finding.severity == Severity::Info => "Expected state change",
+        (Kind::StateUnsaved, _) => "State not saved",
         (Kind::StateCorrupt, _) => "State corrupt",
         (Kind::StateEmptied, _) => "State emptied",
         (Kind::StateDeleted, _) => "State deleted",

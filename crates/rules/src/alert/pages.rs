@@ -53,7 +53,7 @@ impl Page {
         now: Timestamp,
     ) -> PageStep {
         let needs_someone = |record: &FindingRecord| {
-            record.is_open() && record.finding.severity >= least && silences.acknowledgement(record, now).is_none()
+            record.is_open() && record.finding.severity >= least && silences.keeping_quiet(record, now).is_none()
         };
         let open_once = if self.sent { PageStep::Keep } else { PageStep::Open };
         let is_notice = matches!(self.finding.kind, Kind::DriftUndone | Kind::LockReaped | Kind::ResourcesMoved);

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
 use crate::drift::coverage::{LastScan, current_shards};
-use crate::finding::FindingRecord;
-use crate::{Cause, Kind, Location, Severity, Span, Summary, counted, shortened};
+use crate::log::Trends;
+use crate::overview::{Counts, Open};
+use crate::{Cause, Location, Span, Summary, counted, shortened};
 
 const BUCKETS_NAMED: usize = 10;
 
@@ -28,8 +29,13 @@ pub struct ScanSummary {
     pub states: usize,
     pub resources: Summary,
     pub not_checked: Vec<NotChecked>,
-    /// Above `info`, and apart from what could not be checked.
+    /// Apart from the acknowledged, and from what could not be checked.
     pub open_findings: usize,
+    #[serde(default)]
+    pub acknowledged_findings: usize,
+    /// In a weekly summary.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trends: Option<Trends>,
 }
 
 /// All that went unread for one cause.
@@ -43,7 +49,7 @@ pub struct NotChecked {
 }
 
 impl ScanSummary {
-    pub fn of(occasion: Occasion, config: &Config, scans: Vec<LastScan>, open: &[FindingRecord]) -> Self {
+    pub fn of(occasion: Occasion, config: &Config, scans: Vec<LastScan>, open: &[Open]) -> Self {
         let mut by_state = BTreeMap::<Location, Vec<LastScan>>::new();
         scans.into_iter().for_each(|scan| by_state.entry(scan.state.clone()).or_default().push(scan));
         let mut resources = Summary::default();
@@ -54,7 +60,7 @@ impl ScanSummary {
                 unread.extend(scan.unread.iter().map(|one| one.finding(state)));
             }
         }
-        let findings = || open.iter().map(|record| &record.finding);
+        let findings = || open.iter().map(|open| &open.finding);
         unread.extend(findings().filter(|one| matches!(one.cause, Some(Cause::Unlisted | Cause::Busy))).cloned());
         let causes: BTreeSet<_> = unread.iter().filter_map(|finding| finding.cause).collect();
         let not_checked = |cause: Cause| {
@@ -67,6 +73,7 @@ impl ScanSummary {
                 cure: cause.advice().into(),
             }
         };
+        let counts = Counts::of(open);
         ScanSummary {
             occasion,
             buckets: config.buckets().take(BUCKETS_NAMED).map(Location::to_string).collect(),
@@ -74,9 +81,9 @@ impl ScanSummary {
             states: by_state.len(),
             resources,
             not_checked: causes.into_iter().map(not_checked).collect(),
-            open_findings: findings()
-                .filter(|one| one.severity > Severity::Info && one.kind != Kind::Unchecked)
-                .count(),
+            open_findings: counts.open.total(),
+            acknowledged_findings: counts.acknowledged.total(),
+            trends: None,
         }
     }
 
@@ -84,6 +91,9 @@ impl ScanSummary {
         let states = counted(self.states, "state");
         let result = match (self.open_findings, self.not_checked.is_empty()) {
             (0, true) if self.states == 0 => "no states yet".into(),
+            (0, true) if self.acknowledged_findings > 0 => {
+                format!("{} in {states}", counted(self.acknowledged_findings, "acknowledged finding"))
+            }
             (0, true) => format!("nothing found in {states}"),
             (0, false) => "not everything could be checked".into(),
             (open, _) => format!("{} in {states}", counted(open, "open finding")),

@@ -57,6 +57,10 @@ impl Comparison<'_> {
                     respelt.contains(name) && !difference.item && !difference.before.normalised().is_null();
                 difference.undo = self.undo(difference);
                 difference.is_autoscaled = self.is_autoscaled(difference);
+                difference.was_left_unknown = self.object.tainted
+                    && !children.contains_key(name)
+                    && difference.before.normalised().is_null()
+                    && difference.undo != Undo::Apply;
             }
         }
         found

@@ -21,6 +21,8 @@ pub struct Difference {
     pub(crate) is_respelt: bool,
     /// An autoscaler is known to manage this value.
     pub(crate) is_autoscaled: bool,
+    /// A create that failed left the state without this value, which the provider works out.
+    pub(crate) was_left_unknown: bool,
     pub(crate) undo: Undo,
 }
 
@@ -45,6 +47,7 @@ impl Difference {
             extra_in: None,
             is_respelt: false,
             is_autoscaled: false,
+            was_left_unknown: false,
             undo: Undo::Apply,
         }
     }

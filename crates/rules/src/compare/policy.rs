@@ -64,6 +64,31 @@ fn account_of_root(principal: &str) -> &str {
     account.filter(|_| principal.starts_with("arn:")).unwrap_or(principal)
 }
 
+/// A canonical policy, with one name for each set of operators that IAM treats alike.
+pub fn with_usual_operators(policy: &Value) -> Value {
+    let usual = |statement: &Value| {
+        let mut tests = Value::Null;
+        for (operator, key, values) in conditions(statement) {
+            let is_literal = strings(values).iter().all(|value| !value.contains(['*', '?']));
+            let is_as_like = operator.contains("Arn") || (operator.contains("String") && is_literal);
+            let renamed = operator.replace("Equals", "Like");
+            // Two tests of one key must both hold, so they stay apart.
+            let is_free = statement["Condition"][&renamed][key].is_null();
+            tests[if is_as_like && is_free { &renamed } else { operator }][key] = values.clone();
+        }
+        let mut statement = statement.clone();
+        if !tests.is_null() {
+            statement["Condition"] = tests;
+        }
+        statement
+    };
+    let mut renamed = policy.clone();
+    if is_policy(policy) {
+        renamed["Statement"] = statements(policy).iter().map(usual).collect();
+    }
+    canonical(&renamed).unwrap_or(renamed)
+}
+
 /// Whether a bucket policy refuses every request that does not use TLS.
 pub fn denies_plain_http(policy: &str) -> bool {
     let policy = serde_json::from_str(policy).ok().and_then(|policy| canonical(&policy)).unwrap_or_default();

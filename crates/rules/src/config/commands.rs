@@ -42,6 +42,17 @@ impl StateSettings {
         NextStep::tfwarden(&format!("To accept it{place}"), &arguments)
     }
 
+    /// With no `id`, it is for all that the code declares.
+    pub fn adopt_step(&self, purpose: &str, id: Option<&str>) -> NextStep {
+        let mut arguments = vec!["adopt", "--code", self.directory.as_deref().unwrap_or(".")];
+        arguments.extend(id.into_iter().flat_map(|id| ["--id", id]));
+        let var_files: Vec<_> = self.var_files.iter().map(|file| format!("-var-file={file}")).collect();
+        arguments.extend((!var_files.is_empty()).then_some("--"));
+        arguments.extend(var_files.iter().map(String::as_str));
+        let place = if self.directory.is_some() { "" } else { ", run this beside the code" };
+        NextStep::tfwarden(&format!("{purpose}{place}"), &arguments)
+    }
+
     /// With no `items`, it only previews.
     pub fn revert_step(&self, state: &Location, address: &str, items: &[&str]) -> NextStep {
         let url = state.to_string();

@@ -21,6 +21,17 @@ pub struct AccountRegion {
     pub guessed: bool,
 }
 
+impl AccountRegion {
+    /// Whether a call in that account and region could be about an object here. An empty region is any.
+    pub fn may_be_in(&self, type_name: &str, account: &str, region: &str) -> bool {
+        // A bucket's name is unique in the world, and a call on it is logged where it was sent.
+        let is_anywhere =
+            self.guessed || region.is_empty() || is_global(type_name) || type_name.starts_with("aws_s3_bucket");
+        self.account.as_ref().is_none_or(|own| own == account)
+            && (is_anywhere || self.region.as_ref().is_none_or(|own| own == region))
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Clues {
@@ -147,11 +158,14 @@ pub fn tags_may_be_denied(region: &str, stored: &Value, live: &Value) -> bool {
     !partition(region).is_empty() && !live.is_null() && tags(stored) && !tags(live)
 }
 
-/// Without `kms:Decrypt` for a function's own key, Lambda answers with no variables, and the provider sees no error.
-pub fn variables_may_be_denied(type_name: &str, stored: &Value, live: &Value) -> bool {
-    let has_variables = |object: &Value| !is_zero(&object["environment"][0]["variables"]);
-    type_name == "aws_lambda_function"
-        && !is_zero(&live["kms_key_arn"])
-        && has_variables(stored)
-        && !has_variables(live)
+/// Without `kms:Decrypt` for its own key, Lambda leaves out a function's variables or a mapping's filter, and the
+/// provider sees no error. Returns the attribute.
+pub fn withheld_under_a_key(type_name: &str, stored: &Value, live: &Value) -> Option<&'static str> {
+    let (attribute, part) = match type_name {
+        "aws_lambda_function" => ("environment", "variables"),
+        "aws_lambda_event_source_mapping" => ("filter_criteria", "filter"),
+        _ => return None,
+    };
+    let has_it = |object: &Value| !is_zero(&object[attribute][0][part]);
+    (!is_zero(&live["kms_key_arn"]) && has_it(stored) && !has_it(live)).then_some(attribute)
 }

@@ -50,7 +50,10 @@ pub fn next_steps(
     if resource.live.is_null() {
         let create = serious.first().map(|_| step("To revert it, create it again", &apply));
         let forget = step("To accept it, remove it from the code and run", &["state", "rm", resource.address]);
-        return create.into_iter().chain(revert).chain([forget]).collect();
+        return revert.into_iter().chain(create).chain([forget]).collect();
+    }
+    if differences.iter().all(Classified::was_left_unknown) {
+        return vec![step("To replace it", &apply)];
     }
     if serious.is_empty() && differences.iter().any(|one| one.is_ignored_by_code) {
         return vec![NextStep::by_hand("If it was not meant, undo it by hand; an apply won't.")];
@@ -91,7 +94,10 @@ pub fn next_steps(
     }
     if let Some(revert) = revert {
         next.retain(|step| step.command.is_some());
-        next.push(revert);
+        // An apply comes first only where it is sure to work as pasted, and there is time to read its plan.
+        let is_urgent = differences.iter().any(|one| one.severity == Severity::Critical);
+        let can_be_applied = settings.directory.is_some() && serious.iter().all(|one| one.undo == Undo::Apply);
+        next.insert(if can_be_applied && !is_urgent { next.len() } else { 0 }, revert);
     }
     next.push(match resource.state.to_string().as_str() {
         "-" => NextStep::by_hand("To accept it, add it to the code."),

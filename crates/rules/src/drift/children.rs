@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 use tfstate::value::{is_zero, strings};
 
-use super::made_by_aws::made_by_aws;
+use super::controllers::made_by_aws;
 use crate::compare::has_values;
 use crate::dns::usual_name;
 use crate::resource_types::{INLINE_LISTS, LookUp, Method};
@@ -15,7 +15,8 @@ pub struct ChildQuery {
     /// Under which they are reported.
     pub attribute: &'static str,
     pub arguments: Map<String, Value>,
-    pub type_name: &'static str,
+    pub type_name: String,
+    method: Method,
     /// `None` when one child that is already known is read.
     look_up: Option<&'static LookUp>,
 }
@@ -27,18 +28,29 @@ pub fn child_queries(type_name: &str, parent: &Value) -> Vec<ChildQuery> {
         let attribute = list.attributes.exact.first()?;
         let argument = |(name, source): (&String, &String)| Some((name.clone(), parent[source].as_str()?.into()));
         let arguments = look_up.with.iter().map(argument).collect::<Option<_>>()?;
-        Some(ChildQuery { attribute, arguments, type_name: &look_up.type_name, look_up: Some(look_up) })
+        Some(ChildQuery {
+            attribute,
+            arguments,
+            type_name: look_up.type_name.clone(),
+            method: look_up.by,
+            look_up: Some(look_up),
+        })
     });
     queries.collect()
 }
 
 impl ChildQuery {
-    pub(crate) fn for_one(attribute: &'static str, type_name: &'static str, arguments: Map<String, Value>) -> Self {
-        ChildQuery { attribute, arguments, type_name, look_up: None }
+    pub(crate) fn for_one(attribute: &'static str, type_name: &str, arguments: Map<String, Value>) -> Self {
+        ChildQuery { attribute, ..ChildQuery::new(Method::Read, type_name, arguments) }
+    }
+
+    /// A question about no parent in particular.
+    pub fn new(method: Method, type_name: &str, arguments: Map<String, Value>) -> Self {
+        ChildQuery { attribute: "", arguments, type_name: type_name.into(), method, look_up: None }
     }
 
     pub fn method(&self) -> Method {
-        self.look_up.map_or(Method::Read, |look_up| look_up.by)
+        self.method
     }
 
     /// The children in the provider's answer, without those that AWS or a controller made.

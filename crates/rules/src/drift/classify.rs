@@ -39,6 +39,11 @@ impl Classified {
         self.difference.path.attribute()
     }
 
+    /// Whether it only fills in what a failed create left out of the state.
+    pub fn was_left_unknown(&self) -> bool {
+        self.difference.was_left_unknown && self.severity == Severity::Info
+    }
+
     /// Whether a sibling, in this state or another, might explain it.
     pub fn is_in_an_inline_list(&self, object: &Object) -> bool {
         inline_list_of(object.type_name(), self.attribute()).is_some()
@@ -185,6 +190,7 @@ impl Context<'_> {
                 stored,
                 account: self.account_of(stored),
                 is_autoscaled: difference.is_autoscaled,
+                was_left_unknown: difference.was_left_unknown,
             });
             // The provider's word is not taken for a change that would be critical.
             if difference.is_respelt && rule.is_none_or(|rule| rule.level != Some(Severity::Critical)) {

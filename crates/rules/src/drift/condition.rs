@@ -3,11 +3,12 @@
 use serde_json::Value;
 use tfstate::value::{is_zero, strings};
 
-use super::{controllers, exposure};
+use super::exposure::{self, is_open};
+use super::{controllers, spellings};
 use crate::Severity;
 use crate::compare::policy;
 use crate::compare::siblings::{has_values, protocol};
-use crate::resource_types::{CHANGES, ChangeRule, When};
+use crate::resource_types::{CHANGES, ChangeRule, When, contents_of};
 
 /// A difference with its secrets in clear. `live` is null for a resource that is gone.
 pub struct Observed<'a> {
@@ -20,6 +21,8 @@ pub struct Observed<'a> {
     /// The resource's own. Empty if it is not known.
     pub account: &'a str,
     pub is_autoscaled: bool,
+    /// A create that failed left the state without this value, which the provider works out.
+    pub was_left_unknown: bool,
 }
 
 pub fn rule_for(seen: &Observed) -> Option<&'static ChangeRule> {
@@ -47,7 +50,7 @@ fn first_rule(seen: &Observed) -> Option<&'static ChangeRule> {
     CHANGES.iter().find(|rule| {
         rule.types.has(seen.type_name)
             && rule.paths.covers(seen.path)
-            && matches!(rule.when, When::Deleted) == seen.live.is_null()
+            && matches!(rule.when, When::Deleted | When::DeletedWithData) == seen.live.is_null()
             && has_values(seen.live, &rule.only)
             && rule.unchanged.as_ref().is_none_or(|name| seen.stored[name] == seen.live[name])
             && rule.when.holds(seen)
@@ -60,6 +63,7 @@ impl When {
         let texts = before.as_str().zip(after.as_str());
         match self {
             When::Changed | When::Deleted => true,
+            When::DeletedWithData => contents_of(type_name, seen.stored).is_some(),
             When::Added => is_zero(before),
             When::Removed => is_zero(after),
             When::TurnedOn => is_off(before) && !is_off(after),
@@ -67,14 +71,27 @@ impl When {
             When::Increased => after.as_f64() > before.as_f64(),
             When::Opened => is_open(after) && after["action"] != "deny",
             When::ResourceOpen => is_open(live),
-            When::Widened => policy::widened(policy::within(before), policy::within(after)),
+            When::Widened => {
+                let [before, after] = [before, after].map(|side| policy::with_usual_operators(policy::within(side)));
+                policy::widened(&before, &after)
+            }
+            When::SamePolicy => {
+                policy::is_policy(before) && policy::with_usual_operators(before) == policy::with_usual_operators(after)
+            }
+            When::SameInAnyCase => spellings::is_same_in_any_case(seen.stored, live, path),
+            When::SameByItsArn => texts.is_some_and(|(old, new)| spellings::is_arn_of(old, new, account)),
+            When::SameFilters => spellings::lifecycle_filters(seen.stored) == spellings::lifecycle_filters(live),
+            When::LeftUnknown => {
+                seen.was_left_unknown && !is_open(after) && !exposure::lets_outsiders_in(after, account)
+            }
             When::Shared => exposure::names_outsider(after, account) && !exposure::names_outsider(before, account),
             When::MinorUpgrade => texts.is_some_and(|(old, new)| is_minor_upgrade(old, new, live)),
             When::NewRevision => texts.is_some_and(|(old, new)| family(old) == family(new)),
             When::SameProtocol => protocol(before) == protocol(after),
             When::Autoscaled => seen.is_autoscaled,
             When::WrittenByAws => controllers::gained_only_awss_statements(before, after, account),
-            When::ControllersRule => controllers::is_a_controllers_rule(type_name, path, after),
+            When::ControllersItem => is_zero(before) && controllers::is_a_controllers_item(type_name, path, after),
+            When::ControllersOpenRule => is_open(after) && controllers::is_a_controllers_item(type_name, path, after),
             When::PrincipalDeleted => controllers::only_lost_a_principal(before, after),
             When::Became(names) => {
                 let holds = |value| strings(value).iter().any(|text| names.has(text));
@@ -92,15 +109,6 @@ impl When {
 fn is_off(value: &Value) -> bool {
     let word = value.as_str().map(str::to_lowercase);
     is_zero(value) || matches!(word.as_deref(), Some("disabled" | "inactive" | "suspended" | "none" | "off" | "false"))
-}
-
-fn is_open(value: &Value) -> bool {
-    let is_vast = |text: &&str| match text.split_once('/').map(|(ip, bits)| (ip.parse(), bits.parse::<u8>())) {
-        Some((Ok(std::net::IpAddr::V4(_)), Ok(bits))) => bits < 8,
-        Some((Ok(std::net::IpAddr::V6(_)), Ok(bits))) => bits < 7,
-        _ => false,
-    };
-    strings(value).iter().any(is_vast)
 }
 
 fn family(task_definition: &str) -> &str {

@@ -72,6 +72,9 @@ impl Context<'_> {
         let why = differences.iter().find(|one| one.severity == severity).and_then(|worst| worst.why);
         let mut message = message(kind, absorbed, &changes) + &why.map(|why| format!(" {why}.")).unwrap_or_default();
         let ignored = severity == Severity::Info && differences.iter().any(|one| one.is_ignored_by_code);
+        if differences.iter().all(Classified::was_left_unknown) {
+            message = why.map_or(message, |why| format!("{why}."));
+        }
         if ignored {
             message += " That would be critical, but the code ignores it.";
         }

@@ -121,7 +121,15 @@ pub fn ending(record: &FindingRecord, now: &Comparison, serial: u64, is_acknowle
         return Some(Ending::Quiet);
     }
     if record.finding.kind == Kind::DriftDeleted {
-        return Some(Ending::Resolved);
+        // A key or a secret whose deletion was cancelled is the same one, and has all that it had.
+        let is_undeleted =
+            ["aws_kms_", "aws_secretsmanager_"].iter().any(|start| now.object.type_name().starts_with(start));
+        let is_the_same = record.object == Some(key_for_findings(now.object, now.siblings.hasher));
+        return Some(if record.finding.data_lost && !(is_undeleted && is_the_same) {
+            Ending::MadeAgain
+        } else {
+            Ending::Resolved
+        });
     }
     let critical = fates(record.critical_evidence(), now);
     let all = fates(evidence_that_counts(record), now);

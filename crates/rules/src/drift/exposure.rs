@@ -22,6 +22,16 @@ const NARROWING: [&str; 12] = [
     "dataaccesspointaccount",
 ];
 
+/// Whether it holds a range that takes in much of the internet.
+pub fn is_open(value: &Value) -> bool {
+    let is_vast = |text: &&str| match text.split_once('/').map(|(ip, bits)| (ip.parse(), bits.parse::<u8>())) {
+        Some((Ok(std::net::IpAddr::V4(_)), Ok(bits))) => bits < 8,
+        Some((Ok(std::net::IpAddr::V6(_)), Ok(bits))) => bits < 7,
+        _ => false,
+    };
+    strings(value).iter().any(is_vast)
+}
+
 fn is_other_account(text: &str, own: &str) -> bool {
     let account = account_of_arn(text).or(Some(text).filter(|text| is_account(text)));
     // CloudFront's identities are in no account, and so are not counted.

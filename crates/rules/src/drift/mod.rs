@@ -3,6 +3,7 @@
 pub mod absorbed;
 pub mod account_region;
 mod advice;
+mod authors;
 mod autoscalers;
 pub(crate) mod children;
 pub(crate) mod classify;
@@ -13,11 +14,13 @@ mod describe;
 pub mod evidence;
 mod exposure;
 mod items;
-mod made_by_aws;
+pub mod losses;
 pub(crate) mod revertible;
+mod spellings;
 pub mod stagger;
 pub mod unmanaged;
 
+pub use authors::could_have_made;
 pub use autoscalers::autoscaler_queries;
 pub use children::{ChildQuery, child_queries};
 pub use classify::{Classified, Context};

@@ -14,7 +14,9 @@ pub enum Obstacle {
     Deleted,
     #[error("It may be a secret, and the old one may have been replaced for a reason.")]
     Secret,
-    #[error("It is not among the changes that are known to be safe to undo.")]
+    #[error(
+        "tfwarden does not support reverting this kind of change. That says nothing of whether it is safe to undo."
+    )]
     NotAllowed,
     #[error("A key is never enabled again, since it may have leaked or been retired.")]
     EnablesAKey,

@@ -2,6 +2,8 @@
 
 mod health;
 mod staged;
+mod types;
 
 pub use health::{FeedHealth, Schedule, ScheduleFault, schedule_fault, silent_feeds};
 pub use staged::Staged;
+pub use types::{TypeRead, without_accounts};

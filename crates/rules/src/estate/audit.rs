@@ -25,6 +25,8 @@ const UNTIL_JUDGED: Span = Span::hours(1);
 pub struct Previous<'a> {
     /// By id.
     pub open: HashMap<&'a str, &'a FindingRecord>,
+    /// The states that were emptied or replaced, and whose open finding already says to restore them.
+    lost_states: HashSet<&'a String>,
     /// What the cloud said before is not asked again.
     pub is_trusted: bool,
 }
@@ -32,7 +34,16 @@ pub struct Previous<'a> {
 impl<'a> Previous<'a> {
     pub fn of(records: &'a [FindingRecord], is_trusted: bool) -> Self {
         let open = records.iter().filter(|record| record.is_open() && record.check == Check::Estate);
-        Previous { open: open.map(|record| (record.finding.id.as_str(), record)).collect(), is_trusted }
+        let is_a_loss = |record: &&FindingRecord| {
+            use Kind::{LineageChanged, StateCorrupt, StateDeleted, StateEmptied};
+            record.is_open()
+                && matches!(record.finding.kind, StateEmptied | StateDeleted | LineageChanged | StateCorrupt)
+        };
+        Previous {
+            open: open.map(|record| (record.finding.id.as_str(), record)).collect(),
+            lost_states: records.iter().filter(is_a_loss).map(|record| &record.finding.state).collect(),
+            is_trusted,
+        }
     }
 }
 
@@ -128,24 +139,41 @@ impl<'a> Audit<'a> {
     pub fn possible_orphans(&mut self) -> BTreeMap<(&'a Location, &'a str), Vec<&'a Departure>> {
         let mut by_version = BTreeMap::<_, Vec<_>>::new();
         for (state, departure) in self.estate.unowned_departures() {
-            let id = self.estate.orphaned(state, departure, "").id;
+            let id = self.estate.orphaned(state, departure, None).id;
             let is_confirmed = self.previous.open.get(id.as_str()).is_some_and(|open| !open.unconfirmed);
             if (is_confirmed && self.previous.is_trusted) || self.leaves_alone(state, departure) {
                 self.unseen.insert(id);
-            } else if departure.fate != Fate::Gone {
+            } else if departure.fate != Fate::Gone && !self.previous.lost_states.contains(&state.to_string()) {
                 by_version.entry((state, departure.version.as_str())).or_default().push(departure);
             }
         }
         by_version
     }
 
+    /// `departures` were all last in one version, and `answers` are in their order.
+    pub fn settle_orphans(&mut self, state: &'a Location, departures: &[&Departure], answers: Vec<Option<Existence>>) {
+        let lost = departures.first().filter(|first| self.estate.lost_everything(state, &first.version));
+        let mut addresses = Vec::new();
+        for (departure, existence) in departures.iter().zip(answers) {
+            if lost.is_some() && matches!(existence, Some(Existence::Exists(_))) {
+                self.set_fate(state, departure, Fate::Exists);
+                addresses.push(departure.resource.address.clone());
+            } else {
+                self.settle_orphan(state, departure, existence);
+            }
+        }
+        if let Some(first) = lost.filter(|_| !addresses.is_empty()) {
+            self.add(self.estate.lost_state(state, &first.version, addresses), Some(first.left.at));
+        }
+    }
+
     /// `existence` is `None` if the version that had the object has expired.
     pub fn settle_orphan(&mut self, state: &'a Location, departure: &Departure, existence: Option<Existence>) {
-        let id = self.estate.orphaned(state, departure, "").id;
+        let id = self.estate.orphaned(state, departure, None).id;
         match existence {
             Some(Existence::Exists(import_id)) => {
                 self.set_fate(state, departure, Fate::Exists);
-                self.add(self.estate.orphaned(state, departure, &import_id), Some(departure.left.at));
+                self.add(self.estate.orphaned(state, departure, import_id.as_deref()), Some(departure.left.at));
                 return;
             }
             Some(Existence::Gone | Existence::NotRead) => return self.set_fate(state, departure, Fate::Gone),

@@ -26,6 +26,8 @@ pub enum Action {
     Drifted,
     /// A CloudTrail record named it.
     ApiCall,
+    /// tfwarden put the cloud back.
+    Reverted,
 }
 
 impl std::fmt::Display for Action {

@@ -2,23 +2,24 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
-use tfstate::quote;
 
 use super::model::Estate;
 use crate::index::Departure;
-use crate::resource_types::{ESTATE, Whereabouts, named_id};
-use crate::steps::{NextStep, Tool};
+use crate::object::created_at;
+use crate::steps::{NextStep, import_block};
 use crate::text::some_of;
 use crate::{Cause, Finding, Kind, Location, LockFacts, Severity, counted};
 
 /// With no sign of who made them, more objects than this are more likely someone else's.
 const SUSPECTS_NAMED: usize = 10;
+/// Fewer objects than this get a finding each, even if they were all that their state had.
+const LEAST_LOST: usize = 4;
 
 /// What the cloud says of an object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Existence {
-    /// With what it is imported by.
-    Exists(String),
+    /// With what it is imported by, if the provider can import it.
+    Exists(Option<String>),
     Gone,
     /// It stands for nothing in a cloud, it was deposed, or a rule ignores it.
     NotRead,
@@ -43,38 +44,48 @@ impl<'a> Estate<'a> {
         &self,
         state: &Location,
         departure @ Departure { resource, left, version, .. }: &Departure,
-        import_id: &str,
+        import_id: Option<&str>,
     ) -> Finding {
-        let import = format!("import {{\n  to = {}\n  id = {}\n}}", resource.address, quote(import_id));
+        let import = import_id.map(|id| import_block(&resource.address, id));
         let name = resource.arn.as_ref().or(resource.id.as_ref()).map_or("It", String::as_str);
         let doubt =
             if self.all_readable { "" } else { " Some states could not be read, and one of those may have it." };
         let message =
             format!("{name} left this state at {:.0}. It still exists, and no state manages it.{doubt}", left.at);
-        Finding {
+        let finding = Finding {
             address: Some(resource.address.clone()),
-            import_block: Some(import.clone()),
+            import_block: import.clone(),
             previous_version: Some(version.clone()),
             ..Finding::estate(Kind::Orphaned, Severity::Warning, state, &[departure.hash()], message)
-        }
-        .with_steps([
-            NextStep::run("To manage it again, add to the code", Tool::Code, import),
-            NextStep::by_hand(
-                "If it is no longer needed, delete it. If it was let go on purpose, acknowledge this finding.",
-            ),
-        ])
+        };
+        let adopt = import.as_ref().map(|_| self.settings(state).adopt_step("To manage it again", Some(&finding.id)));
+        let by_hand = import.map(|block| NextStep::code("Or add its resource to the code yourself, with", block));
+        let let_go = "If it is no longer needed, delete it. If it was let go on purpose, acknowledge this finding.";
+        finding.with_steps(adopt.into_iter().chain(by_hand).chain([let_go.into()]))
     }
-}
 
-/// What `terraform import` takes for an object. For most types that is its id.
-pub fn import_id(type_name: &str, attributes: &Value) -> String {
-    let text = |name: &str| attributes[name].as_str();
-    let named = named_id(type_name, attributes, Whereabouts::default());
-    named.unwrap_or_else(|| text("id").or(text("arn")).unwrap_or_default().into())
-}
+    /// Whether one write took nearly all that the state had, as emptying or replacing it does.
+    pub fn lost_everything(&self, state: &Location, version: &str) -> bool {
+        let Some(facts) = self.index.states.get(state) else { return false };
+        let departed: Vec<_> = facts.departures.iter().filter(|one| one.version == version).collect();
+        let had = facts.writes.iter().find(|write| write.version == version).and_then(|write| write.resources);
+        let has_nothing = departed.first().is_some_and(|one| one.left.size == 0 || one.left.resources == Some(0));
+        departed.len() >= LEAST_LOST && (has_nothing || had.is_some_and(|had| departed.len() * 10 >= had * 9))
+    }
 
-pub fn created_at(attributes: &Value) -> Option<Timestamp> {
-    ESTATE.creation_times.exact.iter().find_map(|name| attributes[name].as_str()?.parse().ok())
+    /// One finding for all the objects that such a write left behind.
+    pub fn lost_state(&self, state: &Location, version: &str, addresses: Vec<String>) -> Finding {
+        let message = format!(
+            "The state was emptied or replaced, and {} that it had are still in the cloud, in no state.",
+            counted(addresses.len(), "object")
+        );
+        let finding = Finding::estate(Kind::Orphaned, Severity::Warning, state, &["all of", version], message);
+        let restore = NextStep::tfwarden(
+            "To get them back, preview the restore",
+            &["restore", &state.to_string(), "--version", version],
+        );
+        Finding { addresses, previous_version: Some(version.into()), ..finding }.with_steps([restore])
+    }
 }
 
 /// What is known of whether an apply made an object.
@@ -115,12 +126,14 @@ pub fn never_recorded(state: &Location, lock: &LockFacts, unowned: &[Unowned]) -
             "{} It {how} the apply of {who}, which never finished, and a new apply would make it again.",
             finding.message
         );
+        let orphaned = Finding::estate(Kind::Orphaned, severity, state, &[&finding.id], message);
+        let with_its_id = |step: &NextStep| NextStep::parse(&step.to_string().replace(&finding.id, &orphaned.id));
         Finding {
             address: finding.address.clone(),
             import_block: finding.import_block.clone(),
-            next_steps: finding.next_steps.clone(),
+            next_steps: finding.next_steps.iter().map(with_its_id).collect(),
             lock: Some(lock.clone()),
-            ..Finding::estate(Kind::Orphaned, severity, state, &[&finding.id], message)
+            ..orphaned.clone()
         }
     };
     let of_origin = |origin| unowned.iter().filter(move |one| one.origin == origin);

@@ -16,6 +16,8 @@ pub enum Kind {
     StateCorrupt,
     StateEmptied,
     StateDeleted,
+    /// An apply could not write its state, and left it in `errored.tfstate`.
+    StateUnsaved,
     SerialRegressed,
     SerialReused,
     LineageChanged,
@@ -154,6 +156,9 @@ pub struct Finding {
     pub stale_since: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<SecretPlace>,
+    /// On `drift_deleted`: it held data, which no apply brings back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub data_lost: bool,
     /// Lists or values were cut to fit an alert.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
@@ -216,6 +221,9 @@ pub struct Actor {
     pub when: Option<Timestamp>,
     pub call: Option<String>,
     pub source_ip: Option<String>,
+    /// The person behind a role's session, where the role asks for that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_identity: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -253,6 +261,8 @@ pub enum Check {
     Estate,
     /// What `drift-revert` did, or would not do.
     Revert,
+    /// What `record` found after an apply that failed.
+    Unsaved,
     /// `doctor`, alarms and test alerts.
     Setup,
 }
@@ -292,6 +302,7 @@ impl Finding {
             output: None,
             stale_since: None,
             secrets: Vec::new(),
+            data_lost: false,
             truncated: false,
         }
     }
@@ -310,6 +321,12 @@ impl Finding {
         matches!(self.kind, DriftChanged | DriftDeleted | DriftAbsorbed | DriftUndone) && self.revert.is_none()
     }
 
+    /// Whether it is news of a change for which no call has been seen.
+    pub fn has_an_unknown_author(&self) -> bool {
+        let is_a_change = matches!(self.kind, Kind::DriftChanged | Kind::DriftDeleted);
+        is_a_change && self.actor.is_none() && self.urgency() > Severity::Info
+    }
+
     /// Whether it judges one write of a state.
     pub fn is_about_a_version(&self) -> bool {
         self.version.is_some() && !self.is_drift()
@@ -318,6 +335,11 @@ impl Finding {
     /// For a finding about a version: whether an ordinary apply could have written that.
     pub fn may_come_from_an_apply(&self) -> bool {
         matches!(self.kind, Kind::MassRemoval | Kind::ResourcesMoved)
+    }
+
+    /// Whether it is among "N findings", wherever that is said. What could not be checked has a count of its own.
+    pub fn is_counted(&self) -> bool {
+        self.kind != Kind::Unchecked && self.status != Status::Resolved
     }
 
     pub fn is_good_news(&self) -> bool {

@@ -110,6 +110,8 @@ pub enum Ending {
     Settled,
     /// What left the state has turned up in another.
     Moved,
+    /// What was deleted with its data exists again, and may be empty.
+    MadeAgain,
     /// It ends with no alert.
     Quiet,
 }

@@ -11,7 +11,7 @@ use super::silence::Silence;
 #[derive(Clone, Debug, Default)]
 pub struct Silences {
     pub mutes: Vec<Silence>,
-    /// By [`FindingRecord::episode_key`].
+    /// With the deferrals, by [`FindingRecord::episode_key`].
     pub acknowledgements: HashMap<String, Silence>,
 }
 
@@ -27,10 +27,17 @@ impl Silences {
 
     /// Whether any episode of this finding is acknowledged.
     pub fn is_acknowledged(&self, id: &str, now: Timestamp) -> bool {
-        self.acknowledgements.iter().any(|(key, ack)| key.split('#').next() == Some(id) && ack.is_active(now))
+        let mut wanted = self.acknowledgements.iter().filter(|(_, ack)| !ack.deferred && ack.is_active(now));
+        wanted.any(|(key, _)| key.split('#').next() == Some(id))
     }
 
+    /// Someone wants this change, so nothing may undo it.
     pub fn acknowledgement(&self, record: &FindingRecord, now: Timestamp) -> Option<&Silence> {
+        self.keeping_quiet(record, now).filter(|ack| !ack.deferred)
+    }
+
+    /// Its acknowledgement or its deferral.
+    pub fn keeping_quiet(&self, record: &FindingRecord, now: Timestamp) -> Option<&Silence> {
         self.acknowledgements.get(&record.episode_key()).filter(|ack| ack.is_active(now))
     }
 }

@@ -7,8 +7,8 @@ use tfstate::{Path, Segment};
 use super::documents::{shown_url, structure_of, url_in};
 use crate::compare::node::MASK;
 use crate::compare::policy::is_policy;
-use crate::harmless::{has_harmless_shape, holds_a_credential, is_arn, is_plain_prose, looks_random};
-use crate::resource_types::{SECRETS, holds_secrets, sounds_secret};
+use crate::harmless::{has_harmless_shape, holds_a_credential, is_an_aws_host, is_arn, is_plain_prose, looks_random};
+use crate::resource_types::{CONTROLLERS, SECRETS, holds_secrets, sounds_secret};
 
 /// Documents within documents are followed this deep.
 const MAX_NESTED: u8 = 4;
@@ -71,7 +71,11 @@ impl Place {
 
     /// The place inside a string that holds a document. `None` past the limit on nesting.
     pub(super) fn inside(&self) -> Option<Self> {
-        let within = if self.within == Within::Secret { Within::Secret } else { Within::Document };
+        let within = match self.within {
+            Within::Secret => Within::Secret,
+            Within::Attributes if SECRETS.plain_documents.has(&self.name) => Within::Labels,
+            _ => Within::Document,
+        };
         (self.nested < MAX_NESTED).then(|| Place { name: String::new(), within, nested: self.nested + 1 })
     }
 
@@ -120,7 +124,9 @@ impl Place {
             _ if by_name || has_harmless_shape(text) => true,
             Within::Policy => true,
             Within::Labels => !looks_random(text),
-            Within::Attributes | Within::Document => SECRETS.prose.has(&self.name) && is_plain_prose(text),
+            Within::Attributes | Within::Document => {
+                SECRETS.prose.has(&self.name) && (is_plain_prose(text) || is_a_controllers_note(text))
+            }
         }
     }
 
@@ -135,10 +141,21 @@ impl Place {
             Value::Object(_) if is_policy(value) && !matches!(self.within, Within::Policy | Within::Secret) => {
                 Place { within: Within::Policy, ..self.clone() }.each_hidden(value, visit)
             }
-            Value::Object(entries) => entries.iter().for_each(|(key, inner)| self.under(key).each_hidden(inner, visit)),
+            Value::Object(entries) => {
+                // A variable's name stands beside its value, and only the value can be a secret.
+                let is_its_name = |key: &String| self.nested > 0 && key == "name" && entries.contains_key("value");
+                let others = entries.iter().filter(|(key, _)| !is_its_name(key));
+                others.for_each(|(key, inner)| self.under(key).each_hidden(inner, visit));
+            }
             _ => {}
         }
     }
+}
+
+/// The description by which a controller knows its own rules.
+fn is_a_controllers_note(text: &str) -> bool {
+    let mut marks = CONTROLLERS.item.iter().filter(|row| row.field.has("description"));
+    !text.contains(char::is_whitespace) && marks.any(|row| row.values.has(text))
 }
 
 /// The name that an object gives itself.
@@ -148,5 +165,9 @@ pub(super) fn label_of(object: &Value) -> Option<&str> {
 
 /// A key is a name, unless it looks like a secret itself.
 pub(super) fn shown_key(key: &str) -> &str {
-    if looks_random(key) || (key.contains([' ', '=']) && holds_a_credential(key)) { MASK } else { key }
+    if (looks_random(key) && !is_an_aws_host(key)) || (key.contains([' ', '=']) && holds_a_credential(key)) {
+        MASK
+    } else {
+        key
+    }
 }

@@ -10,8 +10,9 @@ use tfstate::{Document, Object, Schema, State, Step, Type};
 
 use super::documents::{shown_url, url_in};
 use super::place::Place;
+use crate::arn::is_region;
 use crate::compare::node::{Known, MASK, NodeBuilder};
-use crate::harmless::{has_harmless_shape, holds_a_credential, looks_random};
+use crate::harmless::{has_harmless_shape, holds_a_credential, is_common_to_all, looks_random};
 use crate::resource_types::sounds_secret;
 
 /// Shorter secrets, such as a flag set to "on", are hidden only where they are a whole value or word.
@@ -32,13 +33,26 @@ struct Needles {
     searcher: OnceLock<Option<AhoCorasick>>,
 }
 
+/// A secret that is a JSON document can leak one field at a time.
+fn secret_parts(document: &Value) -> Vec<String> {
+    let mut parts = Vec::new();
+    // One sensitive variable marks all of a task's containers, whose names, images and log settings are no secret.
+    if document[0].get("image").is_some() {
+        Place::default().each_hidden(&document.to_string().into(), &mut |part| {
+            parts.extend(part.as_str().map(String::from));
+        });
+    } else {
+        parts.extend(strings(document).into_iter().map(String::from));
+    }
+    parts.retain(|part| part.len() >= DISTINCTIVE && !is_common_to_all(part));
+    parts
+}
+
 impl Needles {
     fn add(&mut self, value: &Value) {
-        for text in strings(value).into_iter().filter(|text| !["true", "false"].contains(text)) {
-            // A secret that is a JSON document can leak one field at a time.
+        for text in strings(value).into_iter().filter(|text| !["true", "false"].contains(text) && !is_region(text)) {
             if let Ok(document @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
-                self.values
-                    .extend(strings(&document).into_iter().filter(|part| part.len() >= DISTINCTIVE).map(String::from));
+                self.values.extend(secret_parts(&document));
             }
             let escaped = Value::from(text).to_string();
             self.values.extend([text.into(), escaped[1..escaped.len() - 1].into()]);

@@ -100,3 +100,7 @@ impl Identity {
         }
     }
 }
+
+pub fn created_at(attributes: &Value) -> Option<jiff::Timestamp> {
+    ESTATE.creation_times.exact.iter().find_map(|name| attributes[name].as_str()?.parse().ok())
+}

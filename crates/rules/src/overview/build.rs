@@ -38,7 +38,7 @@ impl Overview {
     pub fn build(config: &Config, facts: Facts, now: Timestamp) -> Self {
         let findings = open_findings(&facts, now);
         let mut counts = HashMap::<&String, usize>::new();
-        for open in findings.iter().filter(|open| open.acknowledged.is_none()) {
+        for open in findings.iter().filter(|open| open.is_counted()) {
             *counts.entry(&open.finding.state).or_default() += 1;
         }
         let mut states = state_rows(config, &facts, now);
@@ -74,7 +74,10 @@ fn open_findings(facts: &Facts, now: Timestamp) -> Vec<Open> {
     let open = |record: &FindingRecord| {
         let status = if record.finding.status == Status::New { Status::Known } else { record.finding.status };
         let acknowledged = facts.silences.acknowledgement(record, now).cloned();
+        let deferred = facts.silences.keeping_quiet(record, now).filter(|silence| silence.deferred).cloned();
         Open {
+            deferred_until: deferred.as_ref().and_then(|deferral| deferral.until),
+            deferred,
             finding: Finding { status, ..record.finding.clone() },
             check: record.check,
             since: record.opened,
@@ -82,8 +85,14 @@ fn open_findings(facts: &Facts, now: Timestamp) -> Vec<Open> {
         }
     };
     let mut findings: Vec<_> = facts.findings.iter().filter(|record| record.is_open()).map(open).collect();
-    findings.sort_by_cached_key(|Open { finding, .. }| {
-        (Reverse(finding.severity), finding.state.clone(), finding.address.clone())
+    findings.sort_by_cached_key(|Open { finding, acknowledged, deferred, .. }| {
+        (
+            Reverse(finding.severity),
+            acknowledged.is_some(),
+            deferred.is_some(),
+            finding.state.clone(),
+            finding.address.clone(),
+        )
     });
     findings
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::counts::Counts;
 use super::timeline::Event;
 use crate::finding::{Check, Silence};
 use crate::{Finding, LockFacts, Outcome, Report, Span, Summary, counted};
@@ -60,6 +61,15 @@ pub struct Open {
     pub check: Check,
     pub since: Timestamp,
     pub acknowledged: Option<Silence>,
+    pub deferred: Option<Silence>,
+    pub deferred_until: Option<Timestamp>,
+}
+
+impl Open {
+    /// A deferred finding is counted, since nobody has decided on it.
+    pub fn is_counted(&self) -> bool {
+        self.finding.is_counted() && self.acknowledged.is_none()
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -72,7 +82,7 @@ pub struct StateRow {
     /// `None` where there is only a lock, and no state yet.
     pub scanned: Option<Scanned>,
     pub coverage: Summary,
-    /// Findings that nobody has acknowledged.
+    /// Findings that nobody has acknowledged, apart from what could not be checked.
     pub open: usize,
     pub lock: Option<LockFacts>,
     pub muted: bool,
@@ -89,6 +99,10 @@ pub enum Scanned {
 }
 
 impl Overview {
+    pub fn counts(&self) -> Counts {
+        Counts::of(&self.findings)
+    }
+
     /// What still needs someone's attention.
     pub fn unacknowledged(&self) -> Report {
         let open = self.findings.iter().filter(|open| open.acknowledged.is_none());

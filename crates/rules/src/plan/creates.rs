@@ -3,19 +3,26 @@
 use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
+use tfstate::Type;
 use tfstate::plan::{Action, Plan, Planned};
 use tfstate::value::is_zero;
-use tfstate::{Type, quote};
 
 use crate::compare::node::same;
 use crate::drift::Context;
 use crate::mask::Secrets;
 use crate::resource_types::{IMPORTS, Whereabouts, has_remote_object, named_id};
-use crate::steps::{NextStep, Tool};
+use crate::steps::{NextStep, Tool, import_block};
 use crate::{Finding, Kind, Severity};
 
 /// AWS gives these a policy of its own.
 const DEFAULT_POLICIES: [&str; 3] = ["__default_policy_ID", "key-default-1", "auto-"];
+
+pub(crate) fn is_a_default_policy(text: &str) -> bool {
+    let policy: Value = serde_json::from_str(text).unwrap_or_default();
+    // People add statements to the default, and leave its id.
+    policy["Id"].as_str().is_some_and(|own| DEFAULT_POLICIES.iter().any(|id| own.starts_with(id)))
+        && crate::compare::policy::statements(&policy).len() <= 1
+}
 
 /// One object that a plan destroys at one address, and creates at another.
 pub struct Rename<'a> {
@@ -141,9 +148,7 @@ impl Create<'_> {
             );
         }
         let is_lost = |name: &&String| {
-            let is_default = live[name]
-                .as_str()
-                .is_some_and(|text| DEFAULT_POLICIES.iter().any(|id| text.contains(&format!("\"{id}"))));
+            let is_default = live[name].as_str().is_some_and(is_a_default_policy);
             let is_kept = !is_zero(&after(self.planned)[name]) && is_within(&live[name], &after(self.planned)[name]);
             !is_zero(&live[name]) && !is_default && !is_kept
         };
@@ -168,13 +173,7 @@ impl Context<'_> {
         import_id: Option<&str>,
         secrets: &Secrets,
     ) -> Option<Finding> {
-        let block = import_id.map(|id| {
-            format!(
-                "import {{\n  to = {}\n  id = {}\n}}",
-                create.planned.object.address,
-                quote(&secrets.hide_in_text(id))
-            )
-        });
+        let block = import_id.map(|id| import_block(&create.planned.object.address, &secrets.hide_in_text(id)));
         let step = match &block {
             Some(block) => {
                 NextStep::run("To see what it has, and take it over, add to the code", Tool::Code, block.clone())

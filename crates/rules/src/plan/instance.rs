@@ -63,18 +63,11 @@ impl<'a> Question<'a> {
         question
     }
 
-    fn setting(&self, path: &[&str]) -> Partial {
-        path.iter().fold(self.declared.provider.settings.clone(), |value, name| {
-            let block = value.items().map_or(value, |blocks| blocks.into_iter().next().unwrap_or(Partial::NULL));
-            block.entries().map_or(Partial::Unknown, |mut entries| entries.remove(*name).unwrap_or(Partial::NULL))
-        })
-    }
-
     fn judge_tags(&mut self) {
         let tags = self.configuration.value["tags"].take();
         let stored_all = self.prior["tags_all"].clone();
         let mut all = Map::new();
-        let defaults = self.setting(&["default_tags", "tags"]).entries();
+        let defaults = self.declared.provider.setting(&["default_tags", "tags"]).entries();
         let mut is_known = defaults.is_some();
         for (key, value) in defaults.into_iter().flatten() {
             is_known &= value.known().is_some() || tags.get(&key).is_some();
@@ -83,7 +76,8 @@ impl<'a> Question<'a> {
             all.extend((!value.is_null()).then(|| (key, text.into())));
         }
         all.extend(tags.as_object().cloned().unwrap_or_default());
-        let [keys, prefixes] = ["keys", "key_prefixes"].map(|name| self.setting(&["ignore_tags", name]));
+        let [keys, prefixes] =
+            ["keys", "key_prefixes"].map(|name| self.declared.provider.setting(&["ignore_tags", name]));
         let [keys, prefixes] = [&keys, &prefixes].map(|list| list.known().map(strings).unwrap_or_default());
         all.retain(|key, _| !keys.contains(&key.as_str()) && !prefixes.iter().any(|prefix| key.starts_with(prefix)));
         let is_about_all = |path: &Vec<IgnoredStep>| {
@@ -105,7 +99,8 @@ impl<'a> Question<'a> {
 
     fn judge_region(&mut self) {
         let own = self.configuration.value["region"].take();
-        let wanted = Some(own).filter(|own| !own.is_null()).or(self.setting(&["region"]).known().cloned());
+        let wanted =
+            Some(own).filter(|own| !own.is_null()).or(self.declared.provider.setting(&["region"]).known().cloned());
         let stored = &self.prior["region"];
         if wanted.is_some_and(|wanted| !is_zero(&wanted) && !is_zero(stored) && wanted != *stored) {
             self.changed_by_settings.insert("region".into());

@@ -63,7 +63,7 @@ impl Context<'_> {
         // Only the plan knows what `ignore_changes` really keeps.
         let without_code = Context { settings: &StateSettings { code: None, ..self.settings.clone() }, ..*self };
         let mut undone = without_code.classify(object, reading, found).0;
-        undone.retain(is_undone);
+        undone.retain(|one| is_undone(one) && !one.was_left_unknown());
         let mut absorbed = differences;
         absorbed.retain(|one| !is_undone(one));
         findings.extend(self.strips(resource, now, after, secrets));

@@ -4,6 +4,7 @@ mod absorbed;
 pub mod accept;
 mod account;
 mod action;
+pub mod adopt;
 mod automatic;
 mod case;
 mod child_resource;

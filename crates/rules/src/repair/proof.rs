@@ -8,8 +8,10 @@ use tfcode::edit::{Edit, Request};
 use tfstate::Address;
 use tfstate::value::is_zero;
 
+use super::adopt::Left;
 use crate::compare::comparison::attribute;
 use crate::compare::node::same;
+use crate::resource_types::ADOPTION;
 
 /// What `terraform show -json` says of a plan. It holds secrets, so it has no `Debug`.
 #[derive(Default)]
@@ -165,6 +167,31 @@ impl Planned {
     /// The addresses of what an apply would change, imports apart.
     pub fn changed(&self) -> Vec<&str> {
         self.0.iter().filter(|(_, change)| !change.is_empty()).map(|(address, _)| address.as_str()).collect()
+    }
+
+    /// Whether it imports the object at this address, and then changes nothing that AWS holds.
+    pub fn only_imports(&self, address: &str) -> Result<(), Left> {
+        let change = self.0.get(address).filter(|change| !change.importing.is_null());
+        let change = change.ok_or_else(|| Left::PlanFails("it does not import it.".into()))?;
+        if !change.is_empty() && !change.is_update() {
+            return Err(Left::Replaced);
+        }
+        let Change { before, after, .. } = change;
+        let differs = |name: &&str| match *name {
+            "tags_all" => false,
+            // An object that was made by hand gains the provider's default tags.
+            "tags" => {
+                let had = attribute(before, "tags");
+                let has = attribute(after, "tags");
+                let is_lost = had.as_object().into_iter().flatten().any(|(key, value)| has[key] != *value);
+                let is_added = after["tags"].as_object().into_iter().flatten().any(|(key, _)| had[key].is_null());
+                !change.is_unknown("tags") && (is_lost || is_added)
+            }
+            _ if before[name].is_null() || (is_zero(&before[name]) && ADOPTION.never_read.has(name)) => false,
+            _ => !change.is_unknown(name) && !same(&tfstate::Type::Dynamic, &before[name], &after[name]),
+        };
+        let names: Vec<_> = change.names().into_iter().filter(|name| change.changes(name)).filter(differs).collect();
+        if names.is_empty() { Ok(()) } else { Err(Left::Differs(names.join(", "))) }
     }
 
     pub fn imports(&self) -> usize {

@@ -21,6 +21,9 @@ pub enum TaskOutcome {
 #[derive(Clone, Debug, Serialize)]
 pub struct Task {
     pub address: String,
+    /// For `adopt`: what it is imported by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     pub outcome: TaskOutcome,
     /// The drift, from the state's value to the cloud's.
     pub changes: Vec<Change>,
@@ -53,6 +56,7 @@ impl Task {
     pub fn at(address: String) -> Self {
         Task {
             address,
+            id: None,
             outcome: TaskOutcome::Planned,
             changes: Vec::new(),
             makes: Vec::new(),

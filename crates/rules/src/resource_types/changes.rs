@@ -35,6 +35,7 @@ pub enum When {
     #[default]
     Changed,
     Deleted,
+    DeletedWithData,
     Added,
     Removed,
     TurnedOn,
@@ -55,8 +56,19 @@ pub enum When {
     Autoscaled,
     /// A policy has gained only statements that AWS writes by itself.
     WrittenByAws,
-    /// A rule bears a controller's mark, and opens no more than a controller's would.
-    ControllersRule,
+    /// A new item or tag bears a controller's mark, and opens no more than a controller's would.
+    ControllersItem,
+    /// The same, of a rule that is open to the internet.
+    ControllersOpenRule,
+    /// A policy differs only in operators that mean the same.
+    SamePolicy,
+    SameInAnyCase,
+    /// An id or a name became the ARN of the same thing.
+    SameByItsArn,
+    /// Each lifecycle rule applies to the objects that it did.
+    SameFilters,
+    /// A create that failed left no value, and the one that has come lets no outsider in.
+    LeftUnknown,
     /// A policy shows an id where it named a role or user, and grants nothing else that is new.
     PrincipalDeleted,
     /// The new value holds one of these strings, and the old one does not.

@@ -11,18 +11,10 @@ use super::tables::table;
 #[serde(deny_unknown_fields)]
 pub struct Controllers {
     pub denying_policies: Names,
-    pub calls: Calls,
     pub item: Vec<MarkedItem>,
     pub statement: Vec<AwsStatement>,
     pub autoscaled: Vec<Autoscaled>,
-}
-
-/// Each is `service:Name`.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Calls {
-    pub only_use: Names,
-    pub add_items: Names,
+    pub object: Vec<MarkedObject>,
 }
 
 /// An item of an inline list, or a tag, that bears its maker's mark.
@@ -34,8 +26,20 @@ pub struct MarkedItem {
     pub attributes: Names,
     /// Where the mark is, if the item is an object. A tag's is its key.
     #[serde(default)]
-    pub field: String,
+    pub field: Names,
     pub values: Names,
+    /// Its arrival is only info.
+    #[serde(default)]
+    pub is_routine: bool,
+}
+
+/// An object that exists without any person having made it: one of these attributes has one of these values.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MarkedObject {
+    pub types: Names,
+    pub attribute: Names,
+    pub value: Names,
 }
 
 /// A statement that AWS writes into a resource's policy.
@@ -45,6 +49,9 @@ pub struct AwsStatement {
     pub sids: Names,
     pub services: Names,
     pub actions: Names,
+    /// AWS's own limits it to the owner's account. Without that, the service would act for any account.
+    #[serde(default)]
+    pub names_the_owner: bool,
 }
 
 /// Values that an autoscaler changes, where there is one.

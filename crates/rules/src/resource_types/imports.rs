@@ -32,20 +32,45 @@ pub fn named_id(type_name: &str, attributes: &Value, place: Whereabouts) -> Opti
     forms.split(' ').find_map(|form| filled(form, attributes, place))
 }
 
-fn filled(form: &str, attributes: &Value, place: Whereabouts) -> Option<String> {
+/// The attributes that a type's import id is spelt from.
+pub fn id_attributes(type_name: &str) -> impl Iterator<Item = &'static str> {
+    let forms = IMPORTS.ids.iter().find(|(_, types)| types.has(type_name)).map_or("", |(forms, _)| forms);
+    let fields = forms.split('{').skip(1).filter_map(|part| part.split(['}', '=', '|', '/']).next());
+    fields.flat_map(|names| names.split('+'))
+}
+
+/// The types that have such an id.
+pub fn types_with_named_ids() -> impl Iterator<Item = &'static str> {
+    IMPORTS.ids.values().flat_map(|types| &types.exact).map(String::as_str)
+}
+
+/// A flag that is on stands for its own name.
+fn texts(name: &str, value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) if !text.is_empty() => vec![text.clone()],
+        Value::Number(number) => vec![number.to_string()],
+        Value::Bool(true) => vec![if name == "self" { name.into() } else { "true".into() }],
+        Value::Array(items) => items.iter().flat_map(|item| texts(name, item)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+pub(crate) fn filled(form: &str, attributes: &Value, place: Whereabouts) -> Option<String> {
     let mut parts = form.split('{');
     let mut id = parts.next()?.to_string();
     for part in parts {
         let (field, after) = part.split_once('}')?;
-        let (name, default) = field.split_once('=').unwrap_or((field, ""));
-        let value = match name {
-            "@account" => place.account,
-            "@region" => place.region,
-            "@partition" => crate::arn::partition_name(place.region),
-            _ => attributes[name.trim_end_matches('/')].as_str().filter(|text| !text.is_empty()).unwrap_or(default),
+        let (field, default) = field.split_once('=').unwrap_or((field, ""));
+        let (names, separator) = field.split_once('|').unwrap_or((field, ""));
+        let values = names.trim_end_matches('/').split('+').flat_map(|name| texts(name, &attributes[name]));
+        let value = match names {
+            "@account" => place.account.into(),
+            "@region" => place.region.into(),
+            "@partition" => crate::arn::partition_name(place.region).into(),
+            _ => values.collect::<Vec<_>>().join(separator),
         };
-        let value = if name.ends_with('/') { value.rsplit('/').next()? } else { value };
-        id += Some(value).filter(|value| !value.is_empty())?;
+        let value = if names.ends_with('/') { value.rsplit('/').next()? } else { &value };
+        id += [value, default].into_iter().find(|text| !text.is_empty())?;
         id += after;
     }
     Some(id)

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use super::calls::CALLS_TEXT;
 use super::names::Names;
 use super::tables::{TYPES_TEXT, rows};
 use crate::short_hash;
@@ -99,13 +100,7 @@ pub static INLINE_LISTS: LazyLock<Vec<InlineList>> =
 
 /// Changes with any edit to the tables that the index is built from.
 pub fn tables_hash() -> String {
-    short_hash([TYPES_TEXT, INLINE_LISTS_TEXT, CHILDREN_TEXT])
-}
-
-/// Whether some parent's children are found through this data source.
-pub fn finds_children(data_source: &str) -> bool {
-    let mut look_ups = INLINE_LISTS.iter().filter_map(|list| list.look_up.as_ref());
-    look_ups.any(|look_up| look_up.by == Method::Data && look_up.type_name == data_source)
+    short_hash([TYPES_TEXT, INLINE_LISTS_TEXT, CHILDREN_TEXT, CALLS_TEXT])
 }
 
 /// The attributes of a type in which a write of the state is searched for what an apply copied in.

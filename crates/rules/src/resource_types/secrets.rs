@@ -15,6 +15,7 @@ pub struct SecretsTable {
     pub harmless_names: Names,
     pub harmless_attributes: Names,
     pub harmless_variables: Names,
+    pub plain_documents: Names,
     pub labels: Names,
     pub prose: Names,
     pub enumeration_words: Names,

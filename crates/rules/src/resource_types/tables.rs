@@ -21,7 +21,6 @@ pub struct Types {
     watched: BTreeMap<String, Names>,
     services: BTreeMap<String, Names>,
     reads_per_second: BTreeMap<String, u32>,
-    pub made_by_aws: Vec<MadeByAws>,
     same_type: BTreeMap<String, Names>,
     pub unmanaged: Unmanaged,
     holds_data: BTreeMap<Data, Names>,
@@ -51,15 +50,14 @@ pub struct Unmanaged {
     pub settings_of_another: Names,
     pub stand_alone: Names,
     pub come_with_default_vpc: Names,
+    pub our_own: OwnResources,
 }
 
-/// Objects that exist without anyone having made them.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct MadeByAws {
+pub struct OwnResources {
     pub types: Names,
-    pub attribute: Option<Names>,
-    pub value: Option<Names>,
+    pub endings: Names,
 }
 
 pub(super) fn table<T: DeserializeOwned>(text: &str) -> T {

@@ -7,6 +7,7 @@ mod moved;
 mod movement;
 mod observation;
 mod outline;
+mod unsaved;
 mod wording;
 
 pub use content::{Content, Known, VersionFacts};
@@ -16,4 +17,5 @@ pub use moved::moved_out;
 pub use movement::Movement;
 pub use observation::JudgedVersion;
 pub use outline::Outline;
+pub use unsaved::{ERRORED_FILE, Unsaved, unsaved};
 pub use wording::VersionContext;

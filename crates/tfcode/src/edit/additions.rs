@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tfstate::{Object, quote};
 
+use super::conditions::{conditions, import};
 use super::draft::Draft;
 use super::editor::{Job, block_name};
 use super::references::output_with;
@@ -18,8 +19,6 @@ use crate::writing::splice::Splice;
 
 /// Where new blocks go if their parent's file can't take them.
 const NEW_FILE: &str = "accepted.tf";
-/// Variables that may tell environments apart.
-const MAX_CONDITIONS: usize = 8;
 
 impl Job<'_> {
     /// `None` if the code imports it already.
@@ -171,46 +170,12 @@ impl Job<'_> {
             }
         };
         let mut candidates: Vec<_> = beside.iter().chain([&own]).map(|file| candidate(file, None)).collect();
-        candidates.extend(
-            self.conditions(draft).iter().map(|condition| candidate(beside.as_ref().unwrap_or(&own), Some(condition))),
-        );
+        let conditions =
+            conditions(&draft.tracing().root(), &draft.loaded.code, environment, self.editor.may_be_secret);
+        candidates
+            .extend(conditions.iter().map(|condition| candidate(beside.as_ref().unwrap_or(&own), Some(condition))));
         let is_imported = |next: &Draft| next.snapshot.contains_key(import);
         let next = draft.with_one_of(Traced { candidates, dead_ends: Vec::new() }, is_imported, |_, _| true);
         next.map_err(|refusal| refusal.unwrap_or(Refusal::NoBlock))
     }
-
-    /// What may hold in this environment alone: its workspace, or a variable with a name such as `env`.
-    fn conditions(&self, draft: &Draft) -> Vec<String> {
-        let evaluator = draft.tracing();
-        let workspace =
-            draft.setting.environment.workspace.iter().map(|name| format!("terraform.workspace == {}", quote(name)));
-        let names = draft
-            .loaded
-            .code
-            .calls
-            .get("")
-            .into_iter()
-            .flat_map(|root| root.module.of_kind("variable"))
-            .map(|(name, _)| name);
-        let names_an_environment =
-            |name: &&String| ["env", "stage", "account", "name", "prefix"].iter().any(|word| name.contains(word));
-        let mut names: Vec<_> = names.filter(names_an_environment).collect();
-        names.sort_by_key(|name| !name.contains("env") && !name.contains("stage"));
-        let by_variable = names.into_iter().filter_map(|name| {
-            let value = evaluator
-                .root()
-                .value(&name.parse().ok()?)
-                .json()
-                .filter(|value| value.is_string() && !(self.editor.may_be_secret)(value))?;
-            Some(format!("{name} == {}", quote(value.as_str()?)))
-        });
-        workspace.chain(by_variable).take(MAX_CONDITIONS).collect()
-    }
-}
-
-fn import(address: &str, id: &str, condition: Option<&str>) -> String {
-    let mut arguments =
-        Vec::from_iter(condition.map(|condition| ("for_each".into(), format!("toset({condition} ? [\"this\"] : [])"))));
-    arguments.extend([("to".into(), address.into()), ("id".into(), quote(id))]);
-    format!("import {}", print::braced(&print::aligned(&arguments)))
 }

@@ -15,6 +15,12 @@ use crate::module::Layers;
 #[derive(Default)]
 pub struct Declarations {
     pub resources: Vec<DeclaredResource>,
+    /// Only `with_data_sources` fills these three.
+    pub data_sources: Vec<DeclaredResource>,
+    /// The addresses that `import` blocks name.
+    pub imported: Vec<String>,
+    /// The one that a new resource in the root module would get.
+    pub aws_provider: Option<DeclaredProvider>,
     /// The root module's.
     pub outputs: BTreeMap<String, DeclaredOutput>,
     pub undecided: Vec<Undecided>,
@@ -38,6 +44,16 @@ pub struct DeclaredProvider {
     pub name_in_root: Option<String>,
     /// The arguments of its block.
     pub settings: Partial,
+}
+
+impl DeclaredProvider {
+    /// Such as `["default_tags", "tags"]`. A block on the way stands for its first instance.
+    pub fn setting(&self, path: &[&str]) -> Partial {
+        path.iter().fold(self.settings.clone(), |value, name| {
+            let block = value.items().map_or(value, |blocks| blocks.into_iter().next().unwrap_or(Partial::NULL));
+            block.entries().map_or(Partial::Unknown, |mut entries| entries.remove(*name).unwrap_or(Partial::NULL))
+        })
+    }
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -141,6 +157,35 @@ impl<'s> Scope<'s> {
         all
     }
 
+    /// Call it on the root module.
+    pub fn with_data_sources(&self, mut all: Declarations) -> Declarations {
+        self.each_instance(&mut Vec::new(), &mut |scope, _| {
+            let blocks = scope.call().into_iter().flat_map(|call| call.module.of_kind("data"));
+            for (name, layers) in blocks.filter(|(_, layers)| scope.knows_instances(layers)) {
+                all.data_sources.extend(scope.declared(name, layers));
+            }
+        });
+        for (_, import) in self.call().into_iter().flat_map(|call| call.module.of_kind("import")) {
+            let Some((_, to)) = import.attribute("to") else { continue };
+            let instances = self.instances(import).1;
+            all.imported.extend(instances.iter().filter_map(|one| one.scope.address_in(&to.value)));
+        }
+        Declarations { aws_provider: Some(self.provider("aws".into())), ..all }
+    }
+
+    fn address_in(&self, expression: &Expression) -> Option<String> {
+        let traversal = expression.as_traversal()?;
+        let mut address = traversal.expr.as_variable()?.as_str().to_string();
+        for step in &traversal.operators {
+            match step.value() {
+                TraversalOperator::GetAttr(name) => address += &format!(".{}", name.as_str()),
+                TraversalOperator::Index(index) => address += &key_of(&self.value(index))?.to_string(),
+                _ => return None,
+            }
+        }
+        Some(address)
+    }
+
     /// The first local or output that Terraform would fail on.
     pub fn failing_value(&self) -> Option<String> {
         let mut failing = None;
@@ -156,7 +201,7 @@ impl<'s> Scope<'s> {
     }
 
     fn declared(&self, name: &str, layers: &Layers) -> Vec<DeclaredResource> {
-        let type_name = name.split('.').next().unwrap_or_default();
+        let type_name = name.trim_start_matches("data.").split('.').next().unwrap_or_default();
         let usual = || type_name.split('_').next().unwrap_or_default().to_string();
         let provider =
             self.provider(layers.attribute("provider").map_or_else(usual, |(_, one)| provider_name(&one.value)));

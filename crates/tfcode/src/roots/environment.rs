@@ -232,6 +232,15 @@ impl LoadedCode<'_> {
         all
     }
 
+    /// As `declarations`, with what is needed to find the objects of a state that is lost.
+    pub fn all_declarations(&self, files: &Files, objects: HashMap<String, &Object>) -> Declarations {
+        let planned = BTreeMap::new();
+        let resources = self.declarations(files, objects.clone(), &planned);
+        let stored = Stored(objects);
+        let world = World { stored: Some(&stored), planned: Some(&planned), ..self.world(files) };
+        Evaluator::new(world).root().with_data_sources(resources)
+    }
+
     /// With paths that start at the root module's directory.
     pub fn facts(&self, files: &Files, state: &State) -> Facts {
         let mut facts = self.code.facts_by(&self.evaluator(files, None, false), state);

@@ -147,7 +147,7 @@ resource "t" "x" {
 }
 resource "t" "y" {
   tags = local.tags
-  name = md5("y")
+  name = uuidv5("dns", "y")
 }
 "#;
     let edit = |all: &[(&str, &str, Value, Value)]| {

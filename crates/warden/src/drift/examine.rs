@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use super::absorbed::undo_absorbed;
 use super::background::{Background, Sources};
+use super::losses::look_into_losses;
 use super::scan::{Purpose, Scan};
 use super::scanner::Scanner;
 use crate::index::Index;
@@ -62,6 +63,9 @@ pub(crate) async fn examine(
 
     let suspects = scan.suspects(env, &suspects);
     keep_gaps_that_matter(env, scan, &suspects, own_history.err());
+    if purpose == Purpose::Report {
+        look_into_losses(scanner, scan, sources).await;
+    }
     if suspects.is_empty() && scan.recorded.records.is_empty() {
         return Ok(Examined::Read);
     }

@@ -3,13 +3,15 @@
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
-use rules::estate::orphans::{Existence, import_id};
+use rules::estate::orphans::Existence;
 use rules::{Cause, Location};
 use tfstate::State;
 use tokio::time::Instant;
 
 use super::scan::{Outcome, Scan};
 use super::scanner::Scanner;
+use crate::concurrent::before;
+use crate::join_limited;
 use crate::states::Loaded;
 
 /// `state` may be any version. An address that it does not have gets no answer.
@@ -28,13 +30,25 @@ pub(crate) async fn existence_of(
     let asked = scan.chosen.clone();
     scan.choose(|scan, index| !scan.context(env).ignores(scan.object(index)));
     scanner.first_pass(&mut scan, deadline).await;
+    let import_id = async |index: &usize| {
+        let target = scanner.reader.target(&scan, *index)?;
+        let live = Some(&scan.read(*index)?.reading.live).filter(|live| !live.is_null())?;
+        let (id, _) =
+            before(deadline, scanner.reader.import_id(&target, scan.object(*index).type_name(), live)).await??;
+        // An import looks in its provider's region, unless the id says otherwise.
+        let mut regions = scan.regions.iter().filter_map(|place| place.region.as_ref());
+        let is_surely_there =
+            target.region == scanner.reader.accounts.default_region() && regions.all(|one| *one == target.region);
+        let takes_a_region = scan.read(*index)?.schema.root.field("region").is_some_and(|field| !field.read_only);
+        Some((*index, if takes_a_region && !is_surely_there { format!("{id}@{}", target.region) } else { id }))
+    };
+    let import_ids: HashMap<_, _> =
+        join_limited(16, scan.chosen.iter().map(&import_id)).await.into_iter().flatten().collect();
     let secrets = LazyCell::new(|| scan.secrets());
     let existence = |index: usize| match &scan.outcomes[index] {
         _ if scan.chosen.binary_search(&index).is_err() => Existence::NotRead,
         Outcome::Read(read) if read.reading.live.is_null() => Existence::Gone,
-        Outcome::Read(read) => {
-            Existence::Exists(secrets.hide_in_text(&import_id(scan.object(index).type_name(), &read.reading.live)))
-        }
+        Outcome::Read(_) => Existence::Exists(import_ids.get(&index).map(|id| secrets.hide_in_text(id))),
         Outcome::Skipped | Outcome::Unread => Existence::NotRead,
         Outcome::OutOfTime => Existence::Unchecked(Cause::TimedOut, "The time ran out.".into()),
         Outcome::Failed(failure) if failure.cause == Cause::ProviderNotAllowed => {

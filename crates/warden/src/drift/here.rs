@@ -106,6 +106,7 @@ pub async fn scan_here(
     if let Some(first) = inputs.first().filter(|_| unmanaged) {
         let states = index.states().await?;
         let mut search = Search::new(scanner, &states);
+        search.store = deployment.reached().map(|deployed| &deployed.store);
         search.all_readable &= gaps.iter().all(|gap| gap.missing != Missing::State);
         for scan in &scans {
             search.add(scan).await?;

@@ -4,16 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rules::Cause;
-use rules::drift::account_region::{tags_may_be_denied, variables_may_be_denied};
+use rules::drift::account_region::{tags_may_be_denied, withheld_under_a_key};
 use rules::drift::{ChildQuery, autoscaler_queries, child_queries};
-use rules::resource_types::{Gone, Method, gone_means, service};
+use rules::repair::adopt::is_same_object;
+use rules::resource_types::{Gone, Method, Whereabouts, gone_means, named_id, service};
 use serde_json::Value;
 use tfstate::{Object, Schema};
 
 use super::pace::Pace;
 use super::quota::Quota;
 use super::scan::{Failure, Outcome, Read, Scan, plugin_for};
-use crate::ports::{Accounts, Providers, ReadFailure, Target};
+use crate::ports::{Accounts, Imported, Providers, ReadFailure, Target};
 use crate::{Env, Error};
 
 const ATTEMPTS: u32 = 3;
@@ -74,9 +75,9 @@ impl Reader {
         }
         let Request { object, target, .. } = &request;
         let context = scan.context(&self.env);
-        if variables_may_be_denied(object.type_name(), &read.reading.stored, &read.reading.live) {
-            let text = "Its variables are under a customer managed key, which the reader may not use.";
-            read.leave_unread("environment", Failure::new(Cause::Denied, text));
+        if let Some(attribute) = withheld_under_a_key(object.type_name(), &read.reading.stored, &read.reading.live) {
+            let text = "Lambda keeps this under a customer managed key, which the reader may not use.";
+            read.leave_unread(attribute, Failure::new(Cause::Denied, text));
         }
         let queries = child_queries(object.type_name(), &read.reading.live);
         for query in queries.iter().filter(|query| !context.ignores_attribute(object, query.attribute)) {
@@ -110,6 +111,38 @@ impl Reader {
             Err(Error::Denied(text)) => Err(Failure::new(Cause::Denied, text)),
             Err(error) => Err(ReadFailure::of(&error, Cause::ProviderFailed).into()),
         }
+    }
+
+    /// Asks a question that is about no object of a state.
+    pub(crate) async fn ask(&self, target: &Target, query: &ChildQuery) -> Result<Vec<Value>, Failure> {
+        let service = service(&query.type_name, None);
+        let name = format!("{} {service} {}", target.region, query.type_name);
+        Ok(self.paced(&name, service, None, || self.children(target, query)).await?.unwrap_or_default())
+    }
+
+    /// The object that `terraform import` would take by this id. `None` if there is none.
+    pub(crate) async fn import(&self, target: &Target, type_name: &str, id: &str) -> Result<Option<Imported>, Failure> {
+        let account = self.account(target).await?;
+        let service = service(type_name, None);
+        let import = || async { Ok(self.providers.import(target, type_name, id).await?) };
+        self.paced(&format!("{account} {} {service}", target.region), service, Some(&account), import).await
+    }
+
+    /// The one place that gives an import id for an object that was read. The provider has found the object by it.
+    pub(crate) async fn import_id(&self, target: &Target, type_name: &str, live: &Value) -> Option<(String, Imported)> {
+        let named = named_id(type_name, live, Whereabouts::default());
+        let others = ["id", "arn", "name"].iter().filter_map(|name| Some(live[name].as_str()?.to_string()));
+        for id in named.clone().into_iter().chain(others).filter(|id| !id.is_empty()) {
+            // Some types get a new id at each import, and then only their name can tell.
+            let is_it = |found: &Imported| {
+                is_same_object(&found.attributes, live)
+                    || (named.is_some() && named_id(type_name, &found.attributes, Whereabouts::default()) == named)
+            };
+            if let Some(found) = self.import(target, type_name, &id).await.ok().flatten().filter(is_it) {
+                return Some((id, found));
+            }
+        }
+        None
     }
 
     /// `None` if there is no question, or if one was not answered.

@@ -12,6 +12,7 @@ use rules::compare::{
 use rules::config::{Config, StateSettings};
 use rules::drift::account_region::{AccountRegion, accounts_and_regions, role_of};
 use rules::drift::evidence::Recorded;
+use rules::drift::losses::Loss;
 use rules::drift::{Classified, Context, Item, LiveObject, items};
 use rules::finding::{FindingRecord, Found, Silences};
 use rules::index::OtherStates;
@@ -103,6 +104,8 @@ pub(crate) struct Scan {
     pub(super) silences: Silences,
     /// What bears on the result, and could not be read.
     pub(super) gaps: Vec<Gap>,
+    /// By object, for those that were deleted with their data.
+    pub(super) losses: BTreeMap<usize, Loss>,
     /// By object: values that take the place of stored ones, which an apply copied in from the cloud.
     intended: BTreeMap<usize, Intended>,
     /// Why nothing at all can be read, if that is so.
@@ -146,6 +149,7 @@ impl Scan {
             recorded: Recorded::default(),
             silences: Silences::default(),
             gaps: Vec::new(),
+            losses: BTreeMap::new(),
             intended: BTreeMap::new(),
             setup_error: None,
         }
@@ -321,7 +325,22 @@ impl Scan {
 
     /// The finding for these differences of an object that was read.
     pub fn describe(&self, env: &Env, index: usize, differences: &[Classified], secrets: &Secrets) -> Option<Found> {
-        Some(self.context(env).describe(&self.live_object(index)?, differences, secrets))
+        let read = self.live_object(index)?;
+        let mut found = self.context(env).describe(&read, differences, secrets);
+        if let Some(loss) = self.losses.get(&index) {
+            let stored = secrets.hide_in_value(&read.object.attributes.value());
+            found.finding = loss.describe(found.finding, read.object, &stored, read.region, &self.settings);
+        }
+        Some(found)
+    }
+
+    /// Whether it is a setting of something that was deleted with its data, whose finding stands for both.
+    pub(super) fn went_with_its_parent(&self, env: &Env, index: usize) -> bool {
+        let address = self.object(index).address.to_string();
+        let has_it = |(parent, loss): (&usize, &Loss)| {
+            loss.settings.contains(&address) && !self.context(env).ignores(self.object(*parent))
+        };
+        self.losses.iter().any(has_it) && self.read(index).is_some_and(|read| read.reading.live.is_null())
     }
 
     /// What the deployment follows about one object.

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
+use rules::cloudtrail::maker_keys;
 use rules::config::StateSettings;
 use rules::drift::Context;
-use rules::drift::unmanaged::{Ownership, is_part_of_another};
+use rules::drift::unmanaged::{Ownership, Unowned, is_part_of_another};
 use rules::index::IndexedStates;
 use rules::mask::Secrets;
 use rules::object::keys_for_listings;
 use rules::resource_types::is_global;
-use rules::{Cause, Finding, Location, Severity};
+use rules::{Actor, Cause, Finding, KeyedHasher, Location, Severity};
 use serde::Serialize;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -19,6 +20,7 @@ use super::scan::Scan;
 use super::scanner::Scanner;
 use crate::concurrent::before;
 use crate::ports::{Plugin, Schemas, Target};
+use crate::store::{Maker, Store};
 use crate::{Result, join_limited};
 
 #[derive(Default, Serialize)]
@@ -42,6 +44,8 @@ pub(crate) struct Search<'a> {
     targets: BTreeMap<(Option<String>, String), Target>,
     schemas: BTreeMap<String, Arc<dyn Schemas>>,
     pub all_readable: bool,
+    /// A deployment's, which has heard who made what.
+    pub store: Option<&'a Store>,
 }
 
 impl<'a> Search<'a> {
@@ -54,6 +58,7 @@ impl<'a> Search<'a> {
             targets: BTreeMap::new(),
             schemas: BTreeMap::new(),
             all_readable: index.gaps().is_empty(),
+            store: None,
         }
     }
 
@@ -119,28 +124,44 @@ impl<'a> Search<'a> {
             hasher: &env.hasher,
             account: "",
         };
-        let mut findings = BTreeMap::new();
+        let mut unowned = Vec::new();
         // Backwards, so that of two types which list one object, the first by name stands.
         for ((target, type_name), list) in work.iter().zip(lists).rev() {
             match list.map_or(Err(Cause::TimedOut), |list| list.map_err(|failure| failure.cause)) {
                 Err(cause) => drop(listing.failed.insert(type_name.clone(), cause)),
-                Ok(objects) => {
+                Ok(mut objects) => {
                     listing.listed.insert(type_name.clone());
-                    let unowned = objects.iter().filter(|object| ownership.is_unmanaged(type_name, object));
-                    for object in unowned {
-                        let Some(finding) = context.unmanaged(type_name, object, &target.region, &self.secrets) else {
-                            continue;
-                        };
-                        listing.objects.insert(finding.id.clone(), (type_name.clone(), object.clone()));
-                        findings.insert(finding.id.clone(), finding);
-                    }
+                    objects.retain(|object| ownership.is_unmanaged(type_name, object));
+                    unowned.extend(objects.into_iter().map(|object| (*target, type_name, object)));
                 }
             }
+        }
+        let is_one_region = listing.regions.iter().all(|region| *region == reader.accounts.default_region());
+        let describe = async |(target, type_name, attributes): &(&Target, &String, Value)| {
+            let region = &target.region;
+            let unproved = Unowned { type_name, attributes, region, import_id: None, maker: None };
+            context.unmanaged(&unproved, &self.secrets)?;
+            let import_id = before(deadline, reader.import_id(target, type_name, attributes)).await.flatten();
+            // An import looks in its provider's region, unless the id says otherwise.
+            let import_id = import_id
+                .map(|(id, _)| if is_one_region || is_global(type_name) { id } else { format!("{id}@{region}") });
+            let maker = maker_of(self.store, &env.hasher, type_name, attributes).await;
+            context.unmanaged(&Unowned { import_id: import_id.as_deref(), maker, ..unproved }, &self.secrets)
+        };
+        let described = join_limited(16, unowned.iter().map(&describe)).await;
+        let mut findings = BTreeMap::new();
+        for ((_, type_name, object), finding) in unowned.into_iter().zip(described) {
+            let Some(finding) = finding else { continue };
+            listing.objects.insert(finding.id.clone(), (type_name.clone(), object));
+            findings.insert(finding.id.clone(), finding);
         }
         let mut findings: Vec<_> = findings.into_values().collect();
         findings.sort_by(|a, b| a.address.cmp(&b.address));
         for finding in findings.iter_mut().filter(|_| !self.all_readable) {
-            finding.severity = Severity::Info;
+            // An open port is one whoever owns it.
+            if finding.severity < Severity::Critical {
+                finding.severity = Severity::Info;
+            }
             finding.message += " Some states could not be read, and one of those may own it.";
         }
         let out_of_time = deadline.is_some_and(|deadline| deadline <= Instant::now());
@@ -158,4 +179,14 @@ impl<'a> Search<'a> {
         }));
         (findings, listing)
     }
+}
+
+/// Without an answer the finding only lacks a name.
+async fn maker_of(store: Option<&Store>, hasher: &KeyedHasher, type_name: &str, attributes: &Value) -> Option<Actor> {
+    for key in maker_keys(hasher, type_name, attributes) {
+        if let Ok(Some(maker)) = store?.value::<Maker>(&key).await {
+            return Some(maker.actor);
+        }
+    }
+    None
 }

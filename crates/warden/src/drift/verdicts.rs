@@ -46,6 +46,7 @@ impl Scan {
                         }
                     }
                     if !differences.is_empty()
+                        && !self.went_with_its_parent(env, index)
                         && let Some(mut found) = self.describe(env, index, &differences, &secrets)
                     {
                         found.partial = !read.failures.is_empty();

@@ -2,13 +2,14 @@
 //! which is never open.
 
 use rules::config::StateSettings;
-use rules::drill::Staged;
+use rules::drill::{Staged, TypeRead};
 use rules::finding::{Check, Found, Nature, Seen};
 use rules::lock::{History, Policy, pair};
 use rules::{Finding, Kind, Location, Severity, Span};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::wide::{accounts_in, read_one_of_each};
 use crate::drift::{Input, scan_here};
 use crate::findings::Findings;
 use crate::findings::outbox::Batch;
@@ -30,6 +31,8 @@ pub(super) enum Task {
     StaleLock,
     Drift,
     Roles,
+    Accounts,
+    Types,
     Message { from: String },
 }
 
@@ -39,6 +42,10 @@ pub(super) struct Answer {
     pub problem: Option<String>,
     pub roles: usize,
     pub broken_roles: Vec<Finding>,
+    #[serde(default)]
+    pub accounts: Vec<String>,
+    #[serde(default)]
+    pub types: Vec<TypeRead>,
 }
 
 impl Request {
@@ -72,7 +79,9 @@ pub async fn answer(env: &Env, findings: &Findings, request: &Request) -> Value 
             Task::Message { from } => {
                 alert(env, findings, &staged.message, Kind::TestAlert, vec![staged.test_alert(from)]).await
             }
-            Task::Drift | Task::Roles => Err(Error::Invalid("that task is the scanner's".into())),
+            Task::Drift | Task::Roles | Task::Accounts | Task::Types => {
+                Err(Error::Invalid("that task is the scanner's".into()))
+            }
         }
     };
     reply(act.await.map(|()| Answer::default()))
@@ -80,9 +89,20 @@ pub async fn answer(env: &Env, findings: &Findings, request: &Request) -> Value 
 
 pub async fn answer_as_scanner(worker: &Worker, request: &Request) -> Value {
     let act = async {
-        if let Task::Roles = request.task {
-            let tried = try_every_role(worker).await?;
-            return Ok(Answer { problem: None, roles: tried.summary.checked, broken_roles: tried.findings });
+        match request.task {
+            Task::Roles => {
+                let tried = try_every_role(worker).await?;
+                return Ok(Answer { roles: tried.summary.checked, broken_roles: tried.findings, ..Answer::default() });
+            }
+            Task::Accounts => {
+                let accounts = accounts_in(&*worker.index.states().await?).into_iter().collect();
+                return Ok(Answer { accounts, ..Answer::default() });
+            }
+            Task::Types => {
+                let states = worker.index.listed_since(worker.deployed.env.now()).await?;
+                return Ok(Answer { types: read_one_of_each(worker, &states).await?, ..Answer::default() });
+            }
+            _ => {}
         }
         let Deployed { env, findings, .. } = &worker.deployed;
         let state = request.staged(env)?.drifted;

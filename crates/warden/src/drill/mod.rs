@@ -6,8 +6,9 @@ mod context;
 mod run;
 mod settings;
 mod step;
+mod wide;
 
 pub use answer::{Request, answer, answer_as_scanner, judge_event};
 pub use context::Drill;
-pub use run::drill;
+pub use run::{drill, read_every_type};
 pub use step::{DrillStep, StepOutcome, report};

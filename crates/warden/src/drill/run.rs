@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, join_all};
-use rules::drill::Staged;
+use rules::drill::{Staged, TypeRead};
 use rules::{Location, Scheme, Span};
 use tokio::time::Instant;
 
 use super::alerts::Stage;
+use super::answer::{Request, Task};
 use super::context::Drill;
 use super::step::{Broken, DrillStep, Tried};
 use crate::env::random;
@@ -49,6 +50,14 @@ pub async fn drill(drill: &Drill<'_>, stop: impl Future<Output = ()>) -> Result<
     Ok(Some(lease.around(run).await))
 }
 
+/// Has the scanner read one object of each type in each account.
+pub async fn read_every_type(drill: &Drill<'_>) -> Result<Vec<TypeRead>> {
+    let bucket = drill.deployed.env.config.buckets().next().cloned();
+    let bucket = bucket.ok_or_else(|| Error::Invalid("this deployment watches no bucket".into()))?;
+    let answer = drill.ask("drift-scan", &Request { id: String::new(), bucket, task: Task::Types }).await;
+    answer.map(|answer| answer.types).map_err(|Broken { problem, cure }| Error::Invalid(format!("{problem} {cure}")))
+}
+
 async fn stage(drill: &Drill<'_>, id: &str, bucket: &Location) -> Stage {
     let staged = Staged::new(id, bucket);
     let bad_write = async {
@@ -80,7 +89,7 @@ async fn try_links<'a>(
             .push((format!("schedule of {function}"), drill.schedule(function, Span::minutes(*minutes)).boxed_local()));
     }
     if !drill.deployment.feed_accounts.is_empty() {
-        links.push(("CloudTrail feeds".into(), drill.feeds().boxed_local()));
+        links.push(("CloudTrail feeds".into(), drill.feeds(first).boxed_local()));
     }
     links.push(("subscribers".into(), drill.subscribers().boxed_local()));
     let single = join_all(links.into_iter().map(async |(name, link)| drill.step(name, began, link.await)));

@@ -75,12 +75,17 @@ impl Drill<'_> {
         }
     }
 
-    pub(super) async fn feeds(&self) -> Tried {
+    pub(super) async fn feeds(&self, stage: &Stage) -> Tried {
         let Deployed { env, store, .. } = self.deployed;
+        // A scanner that does not answer fails other steps.
+        let in_use = self.ask("drift-scan", &stage.request(Task::Accounts)).await.unwrap_or_default().accounts;
+        let mut expected = [&self.deployment.feed_accounts[..], &in_use].concat();
+        expected.sort();
+        expected.dedup();
         let look = async || {
             let feeds = store.values::<FeedHealth>("").await?;
             let alive = feeds.iter().filter(|feed| feed.is_alive(env.now())).count();
-            Ok::<_, crate::Error>((alive, silent_feeds(&feeds, &self.deployment.feed_accounts, env.now())))
+            Ok::<_, crate::Error>((alive, silent_feeds(&feeds, &expected, env.now())))
         };
         self.wait_for(async || Ok(look().await?.1.is_empty().then_some(()))).await?;
         match look().await? {

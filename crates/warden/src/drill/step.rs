@@ -22,6 +22,15 @@ pub enum StepOutcome {
     Broken,
 }
 
+impl DrillStep {
+    /// Without the names of buckets, roles, routes and people, for a bug report.
+    pub fn without_names(&self) -> Self {
+        let before_a_name = [" in ", " to ", " arn:"].iter().filter_map(|word| self.name.find(word)).min();
+        let name = self.name[..before_a_name.unwrap_or(self.name.len())].into();
+        DrillStep { name, detail: String::new(), cure: None, ..*self }
+    }
+}
+
 /// What was seen, or what is broken.
 pub(super) type Tried = Result<String, Broken>;
 

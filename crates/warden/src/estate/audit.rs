@@ -101,9 +101,7 @@ async fn add_orphans(scanner: &Scanner, audit: &mut Audit<'_>, deadline: Option<
     let by_version = audit.possible_orphans();
     let reads = by_version.iter().map(|((state, version), all)| look_for(scanner, state, version, all, deadline));
     for (((state, _), departures), answers) in by_version.iter().zip(join_limited(8, reads).await) {
-        for (departure, existence) in departures.iter().zip(answers) {
-            audit.settle_orphan(state, departure, existence);
-        }
+        audit.settle_orphans(state, departures, answers);
     }
 }
 

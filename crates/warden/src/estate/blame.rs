@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use futures::StreamExt;
 use rules::estate::blame::{Action, Change, Snapshot, step};
-use rules::finding::{FindingRecord, Stage};
+use rules::log::{Episode, Event, episodes};
 use rules::overview::CallRecord;
 use rules::{Gap, Location, Missing};
 use tfstate::Address;
 
+use crate::log::{self, Source};
 use crate::ports::Version;
 use crate::states::{Earlier, Past, missing};
-use crate::store::{Store, state_prefix};
-use crate::{Env, Error, MaybeDeployed, Result, join_limited};
+use crate::{Deployed, Env, Error, MaybeDeployed, Result, join_limited};
 
 const LOCK_VERSIONS_LISTED: usize = 5000;
 
@@ -75,7 +75,7 @@ pub async fn blame(
     let addresses = seen.iter().filter_map(|one| Some(&one.snapshot.as_ref()?.address)).collect();
     let outside = async {
         let Some(deployed) = deployment.watching(env, state)? else { return Ok(Vec::new()) };
-        outside_changes(&deployed.store, state, &addresses).await
+        outside_changes(deployed, state, &addresses).await
     };
     match outside.await {
         Ok(outside) => {
@@ -121,37 +121,43 @@ async fn name_lock_holders(past: &Past, changes: &mut [Change]) -> Result<(), Ga
     Ok(())
 }
 
-async fn outside_changes(store: &Store, state: &Location, addresses: &BTreeSet<&String>) -> Result<Vec<Change>> {
-    let prefix = state_prefix(state);
-    let (records, calls) = futures::try_join!(store.values::<FindingRecord>(&prefix), store.values::<CallRecord>(""))?;
-    let change = |at, action, address: &String, paths, actor: Option<&rules::Actor>| Change {
+async fn outside_changes(deployed: &Deployed, state: &Location, addresses: &BTreeSet<&String>) -> Result<Vec<Change>> {
+    let (mut entries, calls) =
+        futures::try_join!(log::read(deployed, Source::Cache), deployed.store.values::<CallRecord>(""))?;
+    let url = Some(state.to_string());
+    entries.retain(|entry| {
+        entry.state == url && entry.address.as_ref().is_some_and(|address| addresses.contains(address))
+    });
+    let change = |at, action, address: Option<String>, who| Change {
         at,
         action,
         serial: None,
         version: None,
-        address: address.clone(),
-        paths,
-        who: actor.and_then(|actor| actor.who.clone()),
-        operation: actor.and_then(|actor| actor.call.clone()),
+        address: address.unwrap_or_default(),
+        paths: Vec::new(),
+        who,
+        operation: None,
     };
     let mut changes = Vec::new();
-    let mut actors = Vec::new();
-    for record @ FindingRecord { finding, .. } in records.iter().filter(|record| record.finding.is_drift()) {
-        let Some(address) = finding.address.as_ref().filter(|address| addresses.contains(address)) else { continue };
-        let paths: BTreeSet<_> = finding.changes.iter().map(|change| change.path.clone()).collect();
-        let mut moments = record.history.clone();
-        moments.retain(|moment| matches!(moment.stage, Stage::Found | Stage::Changed));
-        // CloudTrail may have named the actor after the finding opened.
-        moments.last_mut().into_iter().for_each(|latest| latest.actor.clone_from(&finding.actor));
-        for moment in moments {
-            let at = moment.actor.as_ref().and_then(|actor| actor.when).unwrap_or(moment.at);
-            changes.push(change(at, Action::Drifted, address, paths.iter().cloned().collect(), moment.actor.as_ref()));
-            actors.extend(moment.actor);
+    for episode in episodes(&entries, deployed.env.now()).into_iter().filter(Episode::is_drift) {
+        let paths = BTreeSet::from_iter(episode.paths).into_iter().collect();
+        let drifted =
+            change(episode.changed_at.unwrap_or(episode.opened), Action::Drifted, episode.address, episode.changed_by);
+        changes.push(Change { paths, operation: episode.changed_with, ..drifted });
+    }
+    for CallRecord { at, addresses: named, actor, .. } in calls.into_iter().filter(|call| call.state == *state) {
+        let is_this_call = |known: &Change| {
+            known.action == Action::Drifted
+                && Some(known.at) == actor.when
+                && known.who == actor.who
+                && known.operation == actor.call
+        };
+        let address = named.into_iter().find(|address| addresses.contains(address));
+        if address.is_some() && !changes.iter().any(is_this_call) {
+            changes.push(Change { operation: actor.call, ..change(at, Action::ApiCall, address, actor.who) });
         }
     }
-    for call in calls.iter().filter(|call| call.state == *state && !actors.contains(&call.actor)) {
-        let named = call.addresses.iter().find(|address| addresses.contains(address));
-        changes.extend(named.map(|address| change(call.at, Action::ApiCall, address, Vec::new(), Some(&call.actor))));
-    }
+    let reverts = entries.into_iter().filter(|entry| entry.event == Event::Reverted);
+    changes.extend(reverts.map(|entry| change(entry.at, Action::Reverted, entry.address, entry.who)));
     Ok(changes)
 }

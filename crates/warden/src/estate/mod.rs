@@ -4,7 +4,6 @@ mod audit;
 mod blame;
 mod follow;
 mod owner;
-mod period;
 mod unrecorded;
 
 pub use audit::audit_here;
@@ -12,5 +11,4 @@ pub(crate) use audit::make_checks;
 pub use blame::{Blame, blame};
 pub(crate) use follow::{follow_drift, settle_removals};
 pub use owner::{Owners, owner};
-pub use period::findings_within;
 pub(crate) use unrecorded::{made_key, search_unrecorded};

@@ -1,10 +1,13 @@
-//! Acknowledgements and mutes, as they are stored.
+//! Acknowledgements, deferrals and mutes, as they are stored.
 
+use jiff::Timestamp;
 use rules::finding::{FindingRecord, Silence, Silences};
+use rules::log::Entry;
 use rules::short_hash;
 
+use crate::log::entry_write;
 use crate::ports::Expect;
-use crate::store::{Ack, Mute, Store, Stored, finding_key};
+use crate::store::{Ack, Mute, Store, Stored, finding_key, put};
 use crate::{Error, Result};
 
 pub(crate) struct StoredSilences {
@@ -36,15 +39,22 @@ pub async fn load(store: &Store) -> Result<Silences> {
 }
 
 /// Muting a glob again replaces its mute, so a length of zero ends one.
-pub async fn mute(store: &Store, silence: Silence) -> Result<()> {
-    store.set(&short_hash([&silence.subject]), Mute(silence)).await
+pub async fn mute(store: &Store, silence: Silence, now: Timestamp) -> Result<()> {
+    let logged = entry_write(&Entry::mute(&silence, now))?;
+    let muted = put(&short_hash([&silence.subject]), &Mute(silence), Expect::Anything)?.0;
+    store.commit(vec![muted, logged]).await.map(drop)
 }
 
 /// Fails if the finding ended or was replaced just before, since its successor would not be acknowledged.
-pub async fn acknowledge(store: &Store, record: &FindingRecord, silence: Silence) -> Result<()> {
-    let written = store.put(&record.episode_key(), Ack(silence), Expect::Anything).await?;
-    let now = store.value::<FindingRecord>(&finding_key(&record.finding)).await?;
-    let still_open = now.is_some_and(|now| now.is_open() && now.episode == record.episode);
+pub async fn acknowledge(store: &Store, record: &FindingRecord, silence: Silence, now: Timestamp) -> Result<()> {
+    let logged = Entry::silence(record, &silence, now).as_ref().map(entry_write).transpose()?;
+    let key = record.episode_key();
+    let value = Ack(silence);
+    let (write, revision) = put(&key, &value, Expect::Anything)?;
+    let written =
+        store.commit([write].into_iter().chain(logged).collect()).await?.then_some(Stored { key, revision, value });
+    let current = store.value::<FindingRecord>(&finding_key(&record.finding)).await?;
+    let still_open = current.is_some_and(|current| current.is_open() && current.episode == record.episode);
     // A job that closed the finding after our write has already moved or removed the acknowledgement.
     match written {
         Some(ack) if !still_open && store.delete_unless_changed(&ack).await? => {

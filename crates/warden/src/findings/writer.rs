@@ -9,11 +9,13 @@ use rules::drift::evidence::Recorded;
 use rules::finding::{
     ADDRESS_CHARS, Check, Ending, FindingRecord, Found, Inherited, Observation, Reason, Seen, Transition, reconcile,
 };
+use rules::log::Entry;
 use rules::{Finding, Location, shortened};
 
 use crate::concurrent::PARALLEL_CALLS;
 use crate::findings::outbox::{Batch, Outbox};
 use crate::findings::silences::StoredSilences;
+use crate::log::entry_write;
 use crate::store::{Ack, Store, Stored, delete, finding_key, put, state_prefix, unchanged};
 use crate::{Env, Error, Result, first_error, join_limited};
 
@@ -84,6 +86,10 @@ impl Findings {
             let key = finding_key(&record.finding);
             let ack = loaded.silences.ack(record);
             writes.push(put(&key, record, unchanged(loaded.records.get(&key)))?.0);
+            let before = loaded.records.get(&key).map(|stored| &stored.value);
+            for entry in Entry::between(before, record, self.env.now()) {
+                writes.push(entry_write(&entry)?);
+            }
             match wanted {
                 Some(wanted) if ack.is_none_or(|ack| ack.value.0 != *wanted) => {
                     writes.push(put(&record.episode_key(), &Ack(wanted.clone()), unchanged(ack))?.0);

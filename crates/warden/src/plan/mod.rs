@@ -11,6 +11,6 @@ pub(crate) use cache::save_clean_reads;
 pub use cache::{PlanCache, plan_cache};
 pub use changed::{Applied, ScopeAsOf, applied, has_moved_on};
 pub use existing::add_existing;
-pub use record::record;
+pub use record::{record, record_unsaved};
 pub use review::{Review, review};
 pub use unapplied::{CodeAtHand, CodeOfState, add_unapplied};

@@ -54,6 +54,8 @@ pub struct Blob {
 #[async_trait]
 pub trait Blobs: Send + Sync {
     async fn get(&self, name: &str) -> Result<Option<Blob>>;
+    async fn names(&self, prefix: &str) -> Result<Vec<String>>;
+    /// A name that ends in `.html` is served as a page.
     async fn put(&self, name: &str, bytes: Bytes) -> Result<()>;
     /// Writes only over the object that has this ETag, or over nothing. Returns the new ETag, or `None` if someone else
     /// wrote first.

@@ -6,7 +6,7 @@ use std::fmt;
 use jiff::Timestamp;
 use rules::additions::Addition;
 use rules::drift::coverage::Unread;
-use rules::{Actor, Location, Summary};
+use rules::{Actor, Finding, Location, Summary};
 use serde::{Deserialize, Serialize};
 
 /// Lambda cuts a chain of invocations at about 16.
@@ -38,6 +38,12 @@ pub enum Job {
     },
     Unmanaged {
         run: String,
+    },
+    /// `record` has found a state that an apply could not save.
+    Unsaved {
+        state: Location,
+        finding: Box<Finding>,
+        objects: BTreeSet<String>,
     },
     Audit(AuditJob),
     /// For `drift-revert`, which has a queue of its own.
@@ -95,6 +101,9 @@ pub struct Begun {
 pub struct ApiCall {
     pub id: String,
     pub account: String,
+    /// Empty if it is not known.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub region: String,
     pub actor: Actor,
     /// In a recheck, only those that the state has too.
     #[serde(rename = "handles")]
@@ -124,6 +133,7 @@ impl fmt::Display for Job {
             Job::Match { calls, .. } => write!(f, "match {} calls", calls.len()),
             Job::Unmanaged { run } => write!(f, "find unmanaged resources in run {run}"),
             Job::Revert(RevertJob { state, .. }) => write!(f, "revert in {state}"),
+            Job::Unsaved { state, .. } => write!(f, "tell that {state} was not saved"),
             Job::Audit(_) => write!(f, "audit"),
             Job::Checkup { id, .. } => write!(f, "checkup {id}"),
         }

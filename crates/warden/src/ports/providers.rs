@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use rules::Cause;
 use rules::compare::{Proposal, Reading};
 use rules::drift::ChildQuery;
@@ -34,6 +35,8 @@ pub trait Accounts: Send + Sync {
     /// The ids of the access keys that the caller may be signing in with.
     async fn own_keys(&self) -> Result<Vec<String>>;
     async fn bucket_exists(&self, role: Option<&str>, region: &str, name: &str) -> Result<bool>;
+    /// For a secret that is waiting to be deleted.
+    async fn secret_deleted_at(&self, role: Option<&str>, region: &str, arn: &str) -> Result<Option<Timestamp>>;
     /// Each has an `arn`, a `protocol` and an `endpoint`.
     async fn subscriptions(&self, role: Option<&str>, region: &str, topic_arn: &str) -> Result<Vec<Value>>;
 }

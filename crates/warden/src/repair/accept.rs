@@ -83,6 +83,9 @@ async fn request(
             let read = read.map_err(|failure| secrets.hide_in_error(&failure.text))?.into_iter().flatten().next();
             let read = read.filter(|read| !read.is_null()).ok_or_else(unread)?;
             let new = new_resource(&child, &read, &schema, secrets).map_err(|refusal| refusal.to_string())?;
+            if !matches!(scanner.reader.import(&target, &new.type_name, &new.import_id).await, Ok(Some(_))) {
+                return Err("The provider could not import it.".into());
+            }
             Ok(Request { address, schema, edit: Edit::Add(new) })
         }
     }

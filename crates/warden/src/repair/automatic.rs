@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use rules::config::RevertRule;
-use rules::drift::Classified;
 use rules::drift::evidence::is_among;
+use rules::drift::{Classified, could_have_made};
 use rules::finding::{Check, FindingRecord, Found, Nature, RevertOutcome, Seen};
 use rules::overview::CallRecord;
 use rules::repair::{
@@ -97,6 +97,7 @@ impl AutoReverter {
             call.state.to_string() == record.finding.state
                 && call.at >= CALLS_BEFORE.before(record.opened)
                 && record.finding.address.as_ref().is_some_and(|address| call.addresses.contains(address))
+                && could_have_made(&call.actor, &record.finding, &record.evidence)
         };
         let callers: Vec<_> = calls.into_iter().filter(is_about_it).map(|call| call.actor).collect();
         let attempts = &stored.as_ref().map(|stored| stored.value.clone()).unwrap_or_default();

@@ -2,6 +2,7 @@
 
 mod accept;
 mod acting;
+mod adopt;
 mod automatic;
 mod editing;
 mod revert;
@@ -12,6 +13,7 @@ mod undo;
 
 pub use accept::{Accepted, accept};
 pub use acting::{Acting, Applying, StopRequest};
+pub use adopt::{Adopted, Adopting, adopt};
 pub use automatic::AutoReverter;
 pub use editing::{Planner, ProvedEdits, Repository};
 pub use revert::{Revert, Reverted, revert};

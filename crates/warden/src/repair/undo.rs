@@ -175,7 +175,7 @@ impl<'a> Undoer<'a> {
         let mut child = None;
         if let Some(query) = take_back.child_query(object.type_name()) {
             let fresh = self.reverter.read_one(&target, &query).await.map_err(|failure| unread(&failure.text))?;
-            let schema = self.scan.schemas_for(object).and_then(|all| all.resource(query.type_name));
+            let schema = self.scan.schemas_for(object).and_then(|all| all.resource(&query.type_name));
             child = schema.map(|schema| (fresh, schema));
         }
         let child = child.as_ref().map(|(fresh, schema)| (fresh, &**schema));

@@ -31,6 +31,11 @@ pub(crate) enum Opened {
 }
 
 pub fn missing(state: &Location) -> Error {
+    if state.scheme == Scheme::File && !state.key.contains(['/', '.']) {
+        return Error::NotFound(format!(
+            "no file or folder here is called {state}; if it is a bucket, write s3://{state}"
+        ));
+    }
     let what = if state.scheme == Scheme::File { "path" } else { "bucket and key" };
     Error::NotFound(format!("{state} does not exist; check the {what}"))
 }

@@ -7,6 +7,11 @@ use rules::{Finding, Location, short_hash};
 
 pub const ESTATE_NAME: &str = "index/estate.json";
 pub const NAMES_NAME: &str = "index/names.json";
+pub const LOG_PREFIX: &str = "log/";
+pub const LOG_CACHE_NAME: &str = "index/log.json";
+pub const REPORT_NAME: &str = "report.html";
+/// When the findings from before there was a log were put into it.
+pub const LOG_BEGUN_KEY: &str = "log begun";
 pub const LISTING_KEY: &str = "states";
 /// When the last audit began, and until when the present one has its turn.
 pub const AUDITED_KEY: &str = "audited";

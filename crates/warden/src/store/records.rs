@@ -13,10 +13,11 @@ use rules::drift::coverage::LastScan;
 use rules::drill::FeedHealth;
 use rules::finding::{Check, FindingRecord, Silence};
 use rules::lock::Lock;
+use rules::log::Entry;
 use rules::overview::CallRecord;
 use rules::repair::Attempts;
 use rules::version::VersionHistory;
-use rules::{Finding, Gap, Location, Span, Summary};
+use rules::{Actor, Finding, Gap, Location, Span, Summary};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +58,8 @@ partitions! {
     LastRun: "pulse", never;
     LastScan: "scan", |scan| days_after(90, scan.at);
     Listing: "listing", never;
+    Entry: "log", never;
+    Maker: "maker", |maker| days_after(400, maker.at);
     Mute: "mute", never;
     Outage: "outage", never;
     OutboxItem: "outbox", never;
@@ -322,4 +325,11 @@ pub struct Unmatched {
     pub service: String,
     pub count: u64,
     pub last: Timestamp,
+}
+
+/// Who made an object, outside Terraform.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Maker {
+    pub actor: Actor,
+    pub at: Timestamp,
 }

@@ -2,6 +2,7 @@
 
 mod absorbed;
 mod check;
+pub(crate) mod consequences;
 pub(crate) mod digest;
 mod elsewhere;
 mod history;
@@ -9,6 +10,7 @@ mod restore;
 mod walk;
 
 pub use check::{Hint, check_digest, check_state, sweep_states};
+pub use consequences::{Consequences, NamedObject};
 pub use elsewhere::MoveSearch;
 pub use history::{Named, Row, check_latest, check_pair, history};
 pub use restore::{Restore, Restored, plan_restore, restore};

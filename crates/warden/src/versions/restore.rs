@@ -7,6 +7,8 @@ use rules::version::{Content, Movement, Outline};
 use rules::{Location, digest, keys};
 use serde::Serialize;
 
+use super::consequences::{Consequences, consequences};
+use crate::drift::Scanner;
 use crate::locks::OwnLock;
 use crate::ports::{Body, StateWriter, States};
 use crate::states::{missing, no_state};
@@ -92,6 +94,13 @@ pub async fn plan_restore(env: &Env, state: &Location, version: &str, expect: Op
         body,
         replaces: current.map(|current| Body { version: newest, ..current }),
     })
+}
+
+impl Restore {
+    pub async fn consequences(&self, scanner: &Scanner) -> Consequences {
+        let current = self.replaces.as_ref().map_or(&[][..], |current| &current.bytes);
+        consequences(scanner, &self.state, &self.body.bytes, current).await
+    }
 }
 
 fn copy_of(state: &Location, name: &str) -> Location {

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use super::context::Worker;
 use super::run::{self, Worked, finish};
+use super::unsaved::end_saved;
 use crate::estate::{follow_drift, make_checks, search_unrecorded, settle_removals};
 use crate::findings::outbox::Batch;
 use crate::index::Reach;
@@ -69,6 +70,7 @@ async fn audit(worker: &Worker, thorough: bool, batch: &Batch, deadline: Option<
         add_unfinished_applies(worker, &mut audit, &records, deadline).await;
     }
     follow_drift(deployed, &estate, &records, batch).await?;
+    end_saved(deployed, &index, &records, batch).await?;
     settle_removals(deployed, &audit, &records, batch).await?;
     audit.finish();
     let next_audit = audit.hold_back();

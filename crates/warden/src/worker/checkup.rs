@@ -4,7 +4,7 @@ use rules::finding::{Check, Found, Nature, Seen};
 use rules::{Finding, Report};
 
 use super::context::Worker;
-use super::run::{Worked, finish};
+use super::run::{ROLES_JOB, Worked, finish};
 use crate::doctor::try_roles;
 use crate::findings::outbox::Batch;
 use crate::store::Run;
@@ -20,7 +20,7 @@ pub(super) async fn run(worker: &Worker, id: &str, test_alert_from: Option<&str>
         findings.observe(bucket, &seen, &Batch::new(id)).await?;
     }
     let roles = try_every_role(worker).await?;
-    finish(worker, &run, "roles", roles).await.map(|_| Worked::default())
+    finish(worker, &run, ROLES_JOB, roles).await.map(|_| Worked::default())
 }
 
 pub(crate) async fn try_every_role(worker: &Worker) -> Result<Report> {

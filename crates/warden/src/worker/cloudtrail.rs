@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rules::cloudtrail::{Call, is_management_event, name_hash, name_hashes};
+use rules::drift::could_have_made;
 use rules::finding::Observation;
 use rules::index::IndexedStates;
 use rules::overview::CallRecord;
@@ -21,7 +22,7 @@ use crate::findings::outbox::Batch;
 use crate::ports::{ApiCall, Job, Version};
 use crate::queue::postpone;
 use crate::states::{Opened, open_candidate};
-use crate::store::{FeedHealth, LastCall, SeenCall, Unmatched, additions_prefix, state_key};
+use crate::store::{FeedHealth, LastCall, Maker, SeenCall, Unmatched, additions_prefix, state_key};
 use crate::{Deployed, Result, first_error, join_limited};
 
 /// Time for an apply that holds no lock, or one in a sibling's state, to write its state.
@@ -40,11 +41,14 @@ pub async fn follow(worker: &Worker, records: &[Value], deadline: Option<Instant
     let calls: BTreeMap<_, _> = read.map(|call| (short_hash([&call.id]), call)).collect();
     let only_using: BTreeSet<_> = calls.iter().filter(|(_, call)| call.only_uses).map(|(id, _)| id.clone()).collect();
     let seen = first_error(join_limited(PARALLEL_CALLS, calls.keys().map(|id| store.value::<SeenCall>(id))).await)?;
+    if env.config.drift.unmanaged {
+        note_makers(&worker.deployed, calls.values()).await?;
+    }
     let hashed = |(id, call): (String, Call)| {
         let name_hashes = call.names.iter().map(|name| name_hash(&env.hasher, &call.service, name)).collect();
         let addition = call.addition(&env.hasher, now);
-        let Call { account, actor, by_terraform, service, .. } = call;
-        (ApiCall { id, account, actor, name_hashes, by_terraform, addition }, service)
+        let Call { account, region, actor, by_terraform, service, .. } = call;
+        (ApiCall { id, account, region, actor, name_hashes, by_terraform, addition }, service)
     };
     let unseen = calls.into_iter().zip(seen).filter(|(_, seen)| seen.is_none());
     let (calls, services): (Vec<_>, Vec<_>) = unseen.map(|(call, _)| hashed(call)).unzip();
@@ -111,6 +115,16 @@ fn match_jobs<'a>(calls: impl Iterator<Item = &'a ApiCall>, received: Timestamp)
         used += call.name_hashes.len() + 50;
     }
     parts.into_values().map(|calls| Job::Match { calls, received }).collect()
+}
+
+async fn note_makers(Deployed { env, store, .. }: &Deployed, calls: impl Iterator<Item = &Call>) -> Result<()> {
+    let mut makers = BTreeMap::new();
+    for call in calls.filter(|call| !call.by_terraform) {
+        let maker = Maker { actor: call.actor.clone(), at: env.now() };
+        makers.extend(call.made(&env.hasher).into_iter().map(|key| (key, maker.clone())));
+    }
+    first_error(join_limited(PARALLEL_CALLS, makers.iter().map(|(key, maker)| store.set(key, maker.clone()))).await)
+        .map(drop)
 }
 
 async fn note_unmatched(Deployed { env, store, .. }: &Deployed, calls: &[(&ApiCall, &String)]) -> Result<()> {
@@ -207,7 +221,7 @@ pub(super) async fn recheck(
     let mut chosen = BTreeSet::new();
     for (index, object) in scan.managed() {
         let own = name_hashes(&env.hasher, object.type_name(), &object.attributes.value());
-        let here = |call: &&ApiCall| scan.place(index).account.as_ref().is_none_or(|account| *account == call.account);
+        let here = |call: &&ApiCall| scan.place(index).may_be_in(object.type_name(), &call.account, &call.region);
         let naming: Vec<_> = calls.iter().filter(here).filter(|call| !call.name_hashes.is_disjoint(&own)).collect();
         if !naming.is_empty() {
             chosen.insert(index);
@@ -239,7 +253,8 @@ pub(super) async fn recheck(
     let mut verdicts = scan.verdicts(env);
     for found in &mut verdicts.drifted {
         let naming = found.finding.address.as_ref().and_then(|address| named_by.get(address)).into_iter().flatten();
-        found.finding.actor = naming.max_by_key(|call| call.actor.when).map(|call| call.actor.clone());
+        let able = naming.filter(|call| could_have_made(&call.actor, &found.finding, &found.evidence));
+        found.finding.actor = able.max_by_key(|call| call.actor.when).map(|call| call.actor.clone());
     }
     // A read of a few resources says nothing about the others, or about coverage.
     let batch = Batch::new(format!("look {}", state_key(state)));

@@ -19,7 +19,7 @@ const TRIES_FOR_OTHER_STATES: u32 = 2;
 pub struct Worker {
     pub deployed: Deployed,
     pub(crate) scanner: Scanner,
-    pub(super) index: Index,
+    pub(crate) index: Index,
 }
 
 pub(super) enum Looked {

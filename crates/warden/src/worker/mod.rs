@@ -4,11 +4,13 @@ mod audit;
 mod checkup;
 mod cloudtrail;
 mod context;
+mod report;
 mod run;
 mod shard;
 mod summary;
 mod tidy;
 mod unmanaged;
+mod unsaved;
 
 use tokio::time::Instant;
 
@@ -34,6 +36,9 @@ pub async fn work(worker: &Worker, job: &Job, deadline: Option<Instant>) -> Resu
             cloudtrail::match_again(worker, calls, *received, deadline).await.map(|()| Worked::default())
         }
         Job::Unmanaged { run } => unmanaged::search(worker, run, deadline).await,
+        Job::Unsaved { state, finding, objects } => {
+            unsaved::raise(worker, state, finding, objects).await.map(|()| Worked::default())
+        }
         Job::Audit(job) => audit::work(worker, job, deadline).await,
         Job::Revert(_) => Err(Error::Invalid("a job for drift-revert is on the scanner's queue".into())),
         Job::Checkup { id, test_alert_from } => checkup::run(worker, id, test_alert_from.as_deref()).await,

@@ -11,13 +11,17 @@ use rules::steps::NextStep;
 use rules::{Cause, Finding, Location, Report, Span, Summary};
 
 use super::context::Worker;
-use super::summary;
 use super::tidy::end_abandoned_findings;
+use super::unsaved::end_saved;
+use super::{report, summary};
 use crate::estate::follow_drift;
 use crate::findings::outbox::Batch;
 use crate::ports::{AuditJob, Expect, Job, ShardJob};
 use crate::store::{Counter, Done, Run, Since, Store, first_scan_key};
 use crate::{Deployed, Env, Result, first_error, join_limited};
+
+/// The only job of a run that scans nothing.
+pub(super) const ROLES_JOB: &str = "roles";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Worked {
@@ -68,6 +72,7 @@ pub(super) async fn start(worker: &Worker, id: &str, scope: Option<&Location>, s
 
     let records = store.values::<FindingRecord>("").await?;
     follow_drift(deployed, &Estate::new(&env.config, &index), &records, &Batch::of_run(id, FirstScan::No)).await?;
+    end_saved(deployed, &index, &records, &Batch::of_run(id, FirstScan::No)).await?;
     if scope.is_none() {
         let is_empty = jobs.is_empty();
         let at_once = |job| Delayed { job, delay: Duration::ZERO };
@@ -153,6 +158,14 @@ pub(super) async fn finish(
             summary::add(worker, occasion, &batch(run, true)).await?;
         }
         worker.deployed.findings.outbox.send(&batch(run, true)).await?;
+    }
+    // What is not written now waits in the table, and no finding depends on it, so the scan does not fail with it.
+    if last
+        && !repeat
+        && job != ROLES_JOB
+        && let Err(error) = report::write(worker, run, summary).await
+    {
+        tracing::error!(%error, "the log and the report wait for the next scan");
     }
     store.set(&key, Done { at: now, summary, findings }).await?;
     Ok(Worked { summary, ended_scheduled_run: last && run.scheduled })

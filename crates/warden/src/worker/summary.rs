@@ -2,11 +2,13 @@
 
 use rules::alert::summary::{Occasion, ScanSummary, is_weekly_summary_due};
 use rules::drift::coverage::LastScan;
+use rules::log::Trends;
 
 use super::context::Worker;
 use crate::findings::outbox::Batch;
+use crate::log::{self, Source};
 use crate::store::{FIRST_RUN_KEY, Run, SUMMARISED_KEY, Since};
-use crate::{Deployed, Result};
+use crate::{Deployed, Result, status};
 
 /// For a run over everything. One that finds no state at all is the first scan only of a new deployment.
 pub(super) async fn occasion(
@@ -29,11 +31,15 @@ pub(super) async fn occasion(
 }
 
 pub(super) async fn add(worker: &Worker, occasion: Occasion, batch: &Batch) -> Result<()> {
-    let Deployed { env, store, findings, .. } = &worker.deployed;
-    let (mut scans, open, index) =
-        futures::try_join!(store.values::<LastScan>(""), findings.open(None), worker.index.states())?;
+    let deployed @ Deployed { env, store, findings, .. } = &worker.deployed;
+    let (mut scans, overview, index) =
+        futures::try_join!(store.values::<LastScan>(""), status::overview(env, store), worker.index.states())?;
     scans.retain(|scan| index.holds(&scan.state));
-    let summary =
-        ScanSummary { states: index.to_scan().count(), ..ScanSummary::of(occasion, &env.config, scans, &open) };
+    let mut summary = ScanSummary::of(occasion, &env.config, scans, &overview.findings);
+    summary.states = index.to_scan().count();
+    if occasion == Occasion::Weekly {
+        let entries = log::read(deployed, Source::Cache).await?;
+        summary.trends = Some(Trends::of(&entries, &overview.findings, env.now()).for_a_message());
+    }
     findings.outbox.add_summary(summary, batch).await
 }

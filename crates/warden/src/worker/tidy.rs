@@ -30,7 +30,7 @@ pub(super) async fn end_abandoned_findings(
             let is_abandoned = match record.check {
                 // A deleted state has a finding of its own.
                 Check::Drift | Check::Coverage => !index.holds(&state) && (!watched || is_missing(env, &state).await),
-                Check::Digest => !watched,
+                Check::Digest | Check::Unsaved => !watched,
                 Check::Lock if finding.cause == Some(Cause::ReleaseCap) => !is_bucket,
                 Check::Lock => !locks.iter().any(|seen| seen.lock.state == state && seen.lock.is_subject_of(finding)),
                 Check::Unmanaged => !is_bucket || !env.config.drift.unmanaged,

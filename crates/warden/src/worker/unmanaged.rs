@@ -25,6 +25,7 @@ pub(super) async fn search(worker: &Worker, run: &str, deadline: Option<Instant>
     let at = env.now();
     let index = worker.index.listed_now().await?;
     let mut search = Search::new(&worker.scanner, &index);
+    search.store = Some(store);
     for (state, _) in index.in_use().filter(|(state, facts)| facts.exists() && !index.is_unread(state)) {
         match before(deadline, open_candidate(env, state, &Version::default())).await.transpose()? {
             Some(Some(Opened::State(loaded))) => search.add(&Scan::new(env, *loaded, |_| false)).await?,

@@ -32,7 +32,7 @@ impl World {
 }
 
 pub fn silence(subject: &str, until: Option<Timestamp>) -> Silence {
-    Silence { subject: subject.into(), reason: "an incident".into(), by: "ci@runner".into(), until }
+    Silence { subject: subject.into(), reason: "an incident".into(), by: "ci@runner".into(), until, deferred: false }
 }
 
 impl Deployment {
@@ -103,14 +103,16 @@ impl Deployment {
     }
 
     pub async fn mute(&self, glob: &str, length: Span) {
-        warden::findings::silences::mute(&self.store(), silence(glob, Some(length.after(self.now())))).await.unwrap();
+        warden::findings::silences::mute(&self.store(), silence(glob, Some(length.after(self.now()))), self.now())
+            .await
+            .unwrap();
     }
 
     /// Every open finding.
     pub async fn acknowledge(&self, length: Option<Span>) {
         for open in self.open_findings().await {
             let silence = silence(&open.finding.id, length.map(|length| length.after(self.now())));
-            warden::findings::silences::acknowledge(&self.store(), &open, silence).await.unwrap();
+            warden::findings::silences::acknowledge(&self.store(), &open, silence, self.now()).await.unwrap();
         }
     }
 }

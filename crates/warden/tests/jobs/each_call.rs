@@ -80,7 +80,14 @@ async fn estate(is_deployed: bool) -> World {
         let open = world.deployed("").open_findings().await;
         let database = open.iter().find(|one| one.finding.address.as_deref() == Some("aws_db_instance.a")).unwrap();
         let silence = crate::deployment::silence(&database.finding.id, None);
-        warden::findings::silences::acknowledge(&world.deployed("").store(), database, silence).await.unwrap();
+        warden::findings::silences::acknowledge(
+            &world.deployed("").store(),
+            database,
+            silence,
+            world.deployed("").now(),
+        )
+        .await
+        .unwrap();
     }
     world.change("sg", group(&[], "b"));
     world.get().reads_are_calls = true;

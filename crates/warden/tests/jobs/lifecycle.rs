@@ -163,7 +163,11 @@ async fn an_acknowledgement_ends_with_its_finding() {
         world.get().records.iter().find(|((partition, _), _)| partition == "ack").map(|(k, v)| (k.clone(), v.clone()));
     world.resize("k", 1);
     assert_eq!(scan(&world, "").await, NOTHING);
-    assert!(warden::findings::silences::acknowledge(&deployed.store(), &first, silence("", None)).await.is_err());
+    assert!(
+        warden::findings::silences::acknowledge(&deployed.store(), &first, silence("", None), deployed.now())
+            .await
+            .is_err()
+    );
     assert!(world.get().records.keys().all(|(partition, _)| partition != "ack"));
 
     // After 30 days the closed record is gone, and the same drift is episode 0 again.

@@ -17,6 +17,7 @@ mod coverage;
 mod each_call;
 mod estate;
 mod lifecycle;
+mod log;
 mod outages;
 mod parity;
 mod reaper;

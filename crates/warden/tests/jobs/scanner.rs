@@ -199,7 +199,7 @@ impl Providers for Provider {
         let mut object = Value::from(query.arguments.clone());
         let world = self.0.get();
         let in_cloud = |id: &Value| world.cloud.get(id.as_str().unwrap()).cloned().unwrap_or_default();
-        match query.type_name {
+        match query.type_name.as_str() {
             "aws_iam_role_policy_attachment" => {
                 let attached = in_cloud(&object["role"])["managed_policy_arns"].clone();
                 if !attached.as_array().is_some_and(|all| all.contains(&object["policy_arn"])) {
@@ -264,6 +264,9 @@ impl ProviderWriter for Provider {
 
 #[async_trait]
 impl Accounts for World {
+    async fn secret_deleted_at(&self, _: Option<&str>, _: &str, _: &str) -> Result<Option<jiff::Timestamp>> {
+        Ok(None)
+    }
     fn default_region(&self) -> String {
         "us-east-1".into()
     }

@@ -110,6 +110,9 @@ impl Blobs for World {
         })
         .await
     }
+    async fn names(&self, prefix: &str) -> Result<Vec<String>> {
+        self.call(|w| w.blobs.keys().filter(|name| name.starts_with(prefix)).cloned().collect()).await
+    }
     async fn put(&self, name: &str, bytes: Bytes) -> Result<()> {
         self.unless_broken("put_blob")?;
         self.call(|w| drop(w.blobs.insert(name.into(), bytes))).await

@@ -339,3 +339,38 @@ async fn a_saved_revert_is_taken_back_and_the_evidence_beside_it_opens() {
     let code = warden::store::recorded_code(&world, &at("k")).await.unwrap().unwrap().facts.resources;
     assert!(code["aws_route.new"].is_unapplied && code["aws_security_group.g"].lists.contains_key("ingress"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_was_stored_before_there_was_a_log_goes_into_it() {
+    let world = broken_estate(include_str!("format-1-every-kind.json"));
+    let before = world.episodes().await;
+    world.scheduled_scan(CONFIG).await;
+    world.get().records.retain(|(partition, _), _| !["finding", "ack"].contains(&partition.as_str()));
+    let after = world.episodes().await;
+    assert!(
+        before.len() >= 20
+            && before.iter().all(|old| after.iter().any(|new| (&new.id, new.opened) == (&old.id, old.opened)))
+    );
+    assert!(after.iter().any(|episode| episode.acknowledged_by.is_some()));
+}
+
+/// In the sample a table was deleted and made again, a mute waits for the log, and a failed apply's job is queued.
+#[tokio::test(start_paused = true)]
+async fn a_stored_log_opens_with_what_waits_beside_it() {
+    let sample = include_str!("format-1-log.json");
+    let world = world_from(sample).0;
+    let lines: Vec<Value> =
+        serde_json::from_value(serde_json::from_str::<Value>(sample).unwrap()["log"].take()).unwrap();
+    let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
+    world.get().blobs.insert("log/2026/01/01/000000-0.jsonl".into(), text.into());
+    let outcomes: Vec<_> = world.episodes().await.into_iter().map(|episode| episode.outcome).collect();
+    assert_eq!(outcomes, [Some(rules::log::Outcome::MadeAgain)]);
+    assert!(world.logged().await.iter().any(|entry| entry.event == rules::log::Event::Muted));
+    assert!(matches!(world.get().jobs[..], [Job::Unsaved { .. }]));
+    let store = world.deployed("").store();
+    assert_eq!(
+        store.values::<warden::store::Maker>("").await.unwrap()[0].actor.source_identity.as_deref(),
+        Some("on-call")
+    );
+    assert!(store.values::<warden::store::Ack>("").await.unwrap()[0].0.deferred);
+}

@@ -106,7 +106,10 @@ impl Changes {
             Scope::Nothing => format!("nothing has changed since the last apply{}.", self.as_of()),
             Scope::Targets(targets) if targets.is_empty() => "what was edited bears on no resource.".into(),
             Scope::Targets(targets) => {
-                format!("what changed, drifted or must be read again takes {}.", counted(targets.len(), "target"))
+                format!(
+                    "this plan is complete. It needs only {}, since nothing else has changed or drifted.",
+                    counted(targets.len(), "target")
+                )
             }
             Scope::Full(why) => format!("a full plan is needed: {why}."),
         }

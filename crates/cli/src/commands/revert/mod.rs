@@ -3,10 +3,12 @@
 mod locking;
 mod suggestions;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use render::clean;
+use rules::log::{Entry, Event};
 use rules::repair::{Task, TaskOutcome, outcome};
 use rules::steps::{NextStep, Tool};
 use rules::{Location, Report, Span, counted};
@@ -79,6 +81,14 @@ pub async fn revert(mut app: App, given: &Revert) -> Result<Output> {
         Ended { report, tasks, fingerprint, undo }
     };
     if ended.tasks.iter().any(|task| matches!(task.outcome, TaskOutcome::Done | TaskOutcome::Failed)) {
+        let event = if saved.is_some() { Event::RevertUndone } else { Event::Reverted };
+        let done = ended.tasks.iter().filter(|task| task.outcome == TaskOutcome::Done);
+        let addresses: BTreeSet<_> = done.map(|task| &task.address).collect();
+        let url = state.to_string();
+        app.log(state, |who, now| {
+            addresses.iter().map(|address| Entry::revert(event, &url, address, who, now)).collect()
+        })
+        .await;
         have_it_scanned(&app, deployment, state).await;
     }
     shown(ended, given, &Suggestions::new(&app, given, unknown_locking.is_none()), unknown_locking)

@@ -93,7 +93,7 @@ impl Life<'_> {
                 for ended in others.iter().filter(|other| other.is_open()) {
                     record.alerted |= ended.alerted;
                     record.alerts = ended.alerts.map(|alerts| Alerts { count: 0, highest: Severity::Info, ..alerts });
-                    acknowledgement = acknowledgement.or(self.silences.acknowledgement(ended, self.now).cloned());
+                    acknowledgement = acknowledgement.or(self.silences.keeping_quiet(ended, self.now).cloned());
                 }
             }
         }
@@ -151,6 +151,11 @@ impl Life<'_> {
             Ending::Absorbed | Ending::StaysOpen { .. } => {
                 (Stage::Absorbed, Status::Absorbed, "An apply copied this change into the state. It was not reverted.")
             }
+            Ending::MadeAgain => (
+                Stage::Resolved,
+                Status::Absorbed,
+                "It exists again, but its data has not come back, unless someone restored it from a backup.",
+            ),
             Ending::InCode => (Stage::Resolved, Status::Resolved, "The code now asks for this."),
             Ending::LeftState => {
                 (Stage::Absorbed, Status::Absorbed, "The resource left the state while it was drifted.")
@@ -160,6 +165,7 @@ impl Life<'_> {
                 Status::Resolved,
                 match open.finding.kind {
                     Kind::OwnedTwice => "It is no longer managed twice.",
+                    Kind::StateUnsaved => "The state now has the objects that the failed apply made.",
                     Kind::StaleReference => "This state no longer holds the old value of that output.",
                     _ => "A state manages it again, or it has been deleted.",
                 },
@@ -168,8 +174,12 @@ impl Life<'_> {
                 (Stage::Resolved, Status::Resolved, "What left this state is now in another. Nothing was lost.")
             }
         };
-        let advice =
-            (status == Status::Absorbed).then_some("Check that the code asks for this; no later scan will report it.");
+        let data_lost = ending == Ending::MadeAgain;
+        let advice = match status {
+            _ if data_lost => Some("If it is empty, restore its data, and check what depends on it."),
+            Status::Absorbed => Some("Check that the code asks for this; no later scan will report it."),
+            _ => None,
+        };
         let mut step = self.step(open, Reason::Ended);
         let record = &mut step.record;
         record.add_moment(stage, self.now);
@@ -181,8 +191,8 @@ impl Life<'_> {
         record.read_at = read_at;
         record.still_in_state = ending == Ending::ResolvedInCloud;
         let alerted_as = open.alerts.map(|alerts| alerts.highest);
-        record.finding =
-            Finding { status, message: message.into(), alerted_as, ..open.finding.clone() }.with_steps(advice);
+        record.finding = Finding { status, message: message.into(), alerted_as, data_lost, ..open.finding.clone() }
+            .with_steps(advice);
         if ending != Ending::Quiet && alerted_as.is_some() && !self.is_silenced(&step) {
             self.alert(&mut step, status);
         }

@@ -1,0 +1,26 @@
+//! What the last job of a scan leaves in our bucket: the log, and the report.
+
+use rules::estate::Estate;
+use rules::log::{Entry, ScanCoverage};
+use rules::{Kind, Summary};
+
+use super::context::Worker;
+use super::run::progress;
+use crate::store::{REPORT_NAME, Run};
+use crate::{Deployed, Error, Result, log, status};
+
+/// `own` is what this job has read, which is not yet among the run's results.
+pub(super) async fn write(worker: &Worker, run: &Run, own: Summary) -> Result<()> {
+    let deployed @ Deployed { env, store, blobs, .. } = &worker.deployed;
+    let (progress, overview) = futures::try_join!(progress(store, &run.id), status::overview(env, store))?;
+    let mut resources = progress.report.summary;
+    resources += own;
+    let unmanaged = overview.findings.iter().filter(|open| open.finding.kind == Kind::Unmanaged).count();
+    let coverage =
+        ScanCoverage { resources, unmanaged: (env.config.drift.unmanaged && run.scope.is_none()).then_some(unmanaged) };
+    log::append(store, &[Entry::scan(&run.id, run.scope.as_ref(), coverage, env.now())]).await?;
+    let entries = log::write_out(deployed).await?;
+    let index = worker.index.states().await?;
+    let page = render::page(&overview, &Estate::new(&env.config, &index), &entries);
+    blobs.put(REPORT_NAME, page.map_err(|error| Error::Invalid(error.to_string()))?.into()).await
+}
