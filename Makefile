@@ -6,13 +6,16 @@ CARGO_TEST := cargo test --locked --workspace --all-targets --target $(HOST) --q
 PYTEST := $(PYTHON) -m pytest tests --numprocesses=5 --dist=loadgroup --no-loadscope-reorder --durations=20 $(if $(K),-k '$(K)')
 ARCH ?= x86_64
 
-.PHONY: help demo test test-unit test-all test-rust test-end-to-end test-upgrade test-release lint fuzz package bench sandbox sandbox-down
+.PHONY: help demo docs test test-unit test-all test-rust test-end-to-end test-upgrade test-release lint fuzz package bench sandbox sandbox-down
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
 
-demo: $(VENV)/ready ## Deploy to a local emulator, stage four incidents, and print the alerts
+demo: $(VENV)/ready ## Deploy to a local emulator, stage five incidents, and print the alerts
 	@$(PYTHON) -m demo
+
+docs: $(VENV)/ready ## Write the reference, the output in the guides and the pictures anew. It needs Chromium
+	$(PYTHON) -m manual
 
 test-unit: ## Run the quick Rust tests, which need no Python
 	$(CARGO_TEST) -- --skip simulation::

@@ -1,4 +1,4 @@
-"""One `terraform apply`, four real alerts. It exits non-zero if any is missing."""
+"""One `terraform apply`, four real alerts and an `accept`. It exits non-zero if any is missing."""
 
 import signal
 import sys
@@ -50,7 +50,10 @@ def main(folder: Path) -> None:
             with step(title):
                 finding = stage()
             show(staged, finding, text_queue)
-    print("The next apply worked. Four incidents, each with its alert, and everything is stopped.")
+        with step("Incident 5: someone adds a tag that should stay, and tfwarden accept puts it in the code"):
+            accepted = staged.accept_a_tag()
+        print(textwrap.indent(accepted, "    | ", lambda _: True))
+    print("All five incidents ended as they should, and everything is stopped.")
 
 
 if __name__ == "__main__":

@@ -22,6 +22,9 @@ LONGEST_FIRST = (
     "test_revert_trials",
     "test_accept",
     "test_estate",
+    "test_manual",
+    "test_second_cloud",
+    "test_adopt",
     "test_backends",
 )
 

@@ -77,6 +77,23 @@ def deliver(deployment, *records):
     assert deployment.invoke("drift-scan", batch) == {"batchItemFailures": []}
 
 
+def ids_in(stack):
+    """The id of each object in the cloud, by its address."""
+    resources = json.loads(stack.run("state", "pull"))["resources"]
+    return {
+        f"{one['type']}.{one['name']}" + (f"[{json.dumps(each['index_key'])}]" if "index_key" in each else ""): each[
+            "attributes"
+        ]["id"]
+        for one in resources
+        if one["mode"] == "managed" and one["type"].startswith("aws_")
+        for each in one["instances"]
+    }
+
+
+def step_without_tfwarden(finding):
+    return next(step for step in finding["next_steps"] if ": tfwarden " not in step)
+
+
 def kinds(parsed):
     return [finding["kind"] for finding in parsed["findings"]]
 

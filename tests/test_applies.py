@@ -7,7 +7,7 @@ import pytest
 from harness.deployment import tfwarden
 from harness.stack import PROVIDER, Stack
 from harness.trail import record
-from support import ADMIN, SSH, deliver, paste, report, scan
+from support import ADMIN, SSH, deliver, paste, report, scan, step_without_tfwarden
 
 CODE = """
 variable "n" { default = 0 }
@@ -90,7 +90,7 @@ def test_critical_drift_outlives_an_apply_until_it_is_undone(deployment, tmp_pat
     assert (estate.news(), estate.open()) == ([], BOTH)
 
     for finding in absorbed:
-        paste(deployment.cloud, finding["next_steps"][0], tmp_path)
+        paste(deployment.cloud, step_without_tfwarden(finding), tmp_path)
     assert brief(estate.news(), "status") == [(address, "resolved") for address in BOTH]
     assert (estate.news(), estate.open()) == ([], [])
     estate.open_up()

@@ -32,9 +32,7 @@ def spans(text):
 def flags():
     """By command."""
     commands = re.findall(r"^  ([a-z]+) ", tfwarden(ENV, "--help").stdout, re.MULTILINE)
-    return {
-        name: set(re.findall(r"--[a-z-]+", tfwarden(ENV, name, "--help").stdout)) for name in commands if name != "help"
-    }
+    return {name: set(re.findall(r"--[a-z-]+", tfwarden(ENV, name, "--help").stdout)) for name in commands}
 
 
 def config_error(folder, document):
@@ -120,8 +118,9 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_no_command_key_or_kind_is_left_out(keys):
-    assert flags().keys() <= {span.split(" ")[0] for span in spans(source("docs/cli.md"))}
+    assert flags().keys() <= set(spans(source("docs/commands.md")))
     named = {word for span in spans(source("docs/*.md")) for word in re.findall(r"\w+", span)}
     assert set().union(keys, *(names for section, names in keys.items() if section != "deployment")) <= named
-    entries = set(re.findall(r"^\| `([a-z_]+)`", source("docs/runbook.md"), re.MULTILINE))
+    entries = set(re.findall(r"^### `([a-z_]+)`$", source("docs/runbook.md"), re.MULTILINE))
     assert entries == kinds() and len(entries) > 30
+    assert all(len(tfwarden(ENV, "help", kind).stdout.split()) > 10 for kind in entries)

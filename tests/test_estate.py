@@ -9,7 +9,20 @@ from harness.cloud import Cloud
 from harness.deployment import tfwarden
 from harness.faults import Fault
 from harness.stack import PROVIDER, Stack
-from support import ADMIN, CONTENTS, SSH, Bucket, allowing, drift, estate_in, paste, report
+from support import (
+    ADMIN,
+    CONTENTS,
+    SSH,
+    Bucket,
+    allowing,
+    drift,
+    estate_in,
+    ids_in,
+    paste,
+    report,
+    step_without_tfwarden,
+    with_provider,
+)
 
 CANARY = "canary-Zq81xK2"
 OUTSIDER = "arn:aws:iam::999999999999:root"
@@ -18,7 +31,7 @@ module "reader" {{
   source           = "{tools.ROOT}/terraform/modules/reader-role"
   scanner_role_arn = "arn:aws:iam::000000000000:root"
 }}
-output "role" {{ value = module.reader.role_arn }}
+output "role" {{ value = module.reader.arn }}
 """
 
 
@@ -49,6 +62,16 @@ def test_ordinary_applies_are_silent(cloud, states, platform):
     for step in (1, 2, 3, 3):
         platform.apply(f"-var=step={step}", "-parallelism=40")
         assert drift(cloud.env, states.url("platform"), code=0)["findings"] == [], step
+
+
+def test_adopt_finds_nine_in_ten_of_the_objects_from_the_code_alone(cloud, platform, tmp_path):
+    copy = Stack(cloud, estate_in(tmp_path, "platform")).init()
+    tasks = with_provider(cloud.env | {"TF_VAR_step": "3"}, "adopt", cwd=copy.folder, code=2)["adopts"]
+    found = {task["address"]: task["id"] for task in tasks if task["outcome"] == "planned"}
+    known = ids_in(platform)
+    assert len(found) >= 0.9 * len(known), {task["address"]: task["reason"] for task in tasks if task["reason"]}
+    ids_of_type = {(address.split(".")[0], one) for address, one in known.items()}
+    assert [at for at, one in found.items() if one != known[at] and (at.split(".")[0], one) in ids_of_type] == []
 
 
 def test_a_scan_is_silent_when_replies_are_spelt_and_ordered_as_awss_schemas_allow(cloud, states, platform):
@@ -171,7 +194,7 @@ def test_a_step_that_reverts_does_so_and_what_an_apply_took_in_is_found(cloud, s
     text = tfwarden(cloud.env, "drift", url, "--plugin-dir", tools.plugin_dir()).stdout
     assert "now allows s3:* to *" in text and "tcp 22 from 0.0.0.0/0" in text
     for finding in parsed["findings"]:
-        paste(cloud, finding["next_steps"][0], platform.folder)
+        paste(cloud, step_without_tfwarden(finding), platform.folder)
     drift(cloud.env, url, code=0)
 
     open_everything()
@@ -183,7 +206,7 @@ def test_a_step_that_reverts_does_so_and_what_an_apply_took_in_is_found(cloud, s
     old = states.s3.get_object(Bucket=states.name, Key="platform", VersionId=before["version"])["Body"].read().decode()
     assert by_address(report(cloud.env, "check", "-", url, stdin=old, code=2)) == expected
     for finding in absorbed["findings"]:
-        paste(cloud, finding["next_steps"][0], platform.folder)
+        paste(cloud, step_without_tfwarden(finding), platform.folder)
     platform.apply()
     drift(cloud.env, url, code=0)
 

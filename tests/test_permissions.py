@@ -4,7 +4,7 @@ import json
 
 from harness import permissions
 from harness.faults import Fault
-from support import CONTENTS, report, state_of
+from support import CONTENTS, report, scan, state_of
 
 FUNCTIONS = ("state-check", "drift-scan", "lock-reaper", "notify", "drift-revert")
 
@@ -21,6 +21,7 @@ def test_a_wide_drill_says_what_a_scan_could_not_read_and_its_json_names_nothing
 
 
 def test_every_call_that_the_functions_made_is_allowed(deployment):
+    scan(deployment, "canary-wide")
     made = permissions.calls_made(deployment.cloud)
     assert {call["role"] for call in made} >= {"tfwarden-drift-scan", "tfwarden-state-check", "tfwarden-reader"}
     assert permissions.refused(deployment.cloud, made) == []

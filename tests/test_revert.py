@@ -13,7 +13,18 @@ from harness.cloud import wait_for
 from harness.deployment import tfwarden
 from harness.faults import Fault
 from harness.stack import PROVIDER, Stack
-from support import ADMIN, SSH, Bucket, drift, lock_record, paste, report, state_of, with_provider
+from support import (
+    ADMIN,
+    SSH,
+    Bucket,
+    drift,
+    lock_record,
+    paste,
+    report,
+    state_of,
+    step_without_tfwarden,
+    with_provider,
+)
 
 CODE = """
 variable "web" {
@@ -210,7 +221,7 @@ def test_no_apply_is_advised_for_a_rule_that_it_would_leave_disabled(cloud, buck
     bucket.put("k", json.dumps(state))
     [finding] = drift(cloud.env, bucket.url("k"), code=2)["findings"]
     assert not [step for step in finding["next_steps"] if "apply -target" in step]
-    paste(cloud, finding["next_steps"][0], "/")
+    paste(cloud, step_without_tfwarden(finding), "/")
     assert events.describe_rule(Name="switched")["State"] == "ENABLED"
 
 

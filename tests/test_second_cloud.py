@@ -65,12 +65,12 @@ def test_an_emptied_state_is_restored(cloud, states):
     assert len(json.load(states.s3.get_object(Bucket=states.name, Key="notes")["Body"])["resources"]) == 6
 
 
-def test_both_kinds_of_lock_are_released_and_only_when_named(cloud, states):
+def test_both_kinds_of_lock_are_released_and_only_past_the_limit(cloud, states):
     states.put("notes.tflock", lock_record(30))
     states.row(f"{states.name}/notes", Info=lock_record(30))
     reap = ("reap", states.url("notes"), "--lock-table", states.table, "--apply")
-    report(cloud.env, *reap)
+    report(cloud.env, *reap, "--older-than", "31h")
     assert f"{states.name}/notes" in states.rows()
-    assert kinds(report(cloud.env, *reap, "--id", "dead")) == ["lock_reaped"]
+    assert kinds(report(cloud.env, *reap, "--older-than", "2h")) == ["lock_reaped"]
     assert f"{states.name}/notes" not in states.rows()
     assert "Contents" not in states.s3.list_objects_v2(Bucket=states.name, Prefix="notes.tflock")

@@ -8,7 +8,7 @@ from harness import build
 from harness.cloud import Cloud
 from harness.progress import step
 
-from . import accepts, changed, cli, cold, deployed, estate, repository, reverts
+from . import accepts, changed, cli, cold, deployed, estate, lost, report, repository, reverts
 from .rig import Rig
 
 BENCHES: dict[str, Callable[[Rig], None]] = {
@@ -28,6 +28,8 @@ BENCHES: dict[str, Callable[[Rig], None]] = {
     "harm": reverts.harm,
     "accept": accepts.round_trip,
     "accept-time": accepts.own_time,
+    "adopt": lost.adopt,
+    "report": report.report,
     "cold": cold.cold,
     "cost": deployed.cost,
     "queue": deployed.queue,

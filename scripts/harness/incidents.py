@@ -1,11 +1,11 @@
-"""The four incidents of the demo, staged with real Terraform against a deployment."""
+"""The incidents of the demo, staged with real Terraform against a deployment."""
 
 import json
 from pathlib import Path
 
-from . import trail
+from . import tools, trail
 from .cloud import wait_for
-from .deployment import Deployment, Json
+from .deployment import Deployment, Json, tfwarden
 from .stack import PROVIDER, Stack
 
 WEB, JOBS, GUARDED = "demo/web.tfstate", "demo/jobs.tfstate", "self-healing/bastion.tfstate"
@@ -84,6 +84,16 @@ class Incidents:
         if [rule["FromPort"] for rule in rules] != [443]:
             raise RuntimeError(f"the group should have port 443 alone, and has {rules}")
         return reverted
+
+    def accept_a_tag(self) -> str:
+        """Returns what `accept` printed."""
+        ec2 = self.deployment.cloud.client("ec2")
+        ec2.create_tags(Resources=[self.guarded.outputs()["group"]], Tags=[{"Key": "team", "Value": "web"}])
+        env = self.deployment.env | {"PATH": f"{tools.program('terraform').parent}:{self.guarded.env['PATH']}"}
+        done = tfwarden(env, "accept", self.deployment.url(GUARDED), "--code", ".", "--apply", cwd=self.guarded.folder)
+        if done.returncode or "team" not in (self.guarded.folder / "main.tf").read_text():
+            raise RuntimeError(f"the tag is not in the code:\n{done.stdout}{done.stderr}")
+        return done.stdout
 
     def kill_an_apply(self) -> Json:
         self.jobs.init(**self.deployment.backend(JOBS)).kill_an_apply()

@@ -1,0 +1,1 @@
+"""Runs the manual's commands, and makes its reference and its pictures."""
