@@ -67,14 +67,6 @@ resource "aws_s3_bucket_policy" "data" {
     Version = "2012-10-17"
     Statement = concat(
       [merge(local.tls_only, { Resource = [aws_s3_bucket.data.arn, "${aws_s3_bucket.data.arn}/*"] })],
-      [{
-        Sid       = "TheLogIsNeverRewritten"
-        Effect    = "Deny"
-        Principal = "*"
-        Action    = "s3:PutObject"
-        Resource  = "${aws_s3_bucket.data.arn}/log/*"
-        Condition = { Null = { "s3:if-none-match" = "true" } }
-      }],
       [for statement in local.trail_statements : statement if local.trail_count == 1],
     )
   })

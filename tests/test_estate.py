@@ -22,6 +22,7 @@ from support import (
     report,
     step_without_tfwarden,
     with_provider,
+    with_terraform,
 )
 
 CANARY = "canary-Zq81xK2"
@@ -65,13 +66,23 @@ def test_ordinary_applies_are_silent(cloud, states, platform):
 
 
 def test_adopt_finds_nine_in_ten_of_the_objects_from_the_code_alone(cloud, platform, tmp_path):
-    copy = Stack(cloud, estate_in(tmp_path, "platform")).init()
+    copy = Stack(cloud, estate_in(tmp_path / "alone/code", "platform")).init()
     tasks = with_provider(cloud.env | {"TF_VAR_step": "3"}, "adopt", cwd=copy.folder, code=2)["adopts"]
     found = {task["address"]: task["id"] for task in tasks if task["outcome"] == "planned"}
     known = ids_in(platform)
     assert len(found) >= 0.9 * len(known), {task["address"]: task["reason"] for task in tasks if task["reason"]}
     ids_of_type = {(address.split(".")[0], one) for address, one in known.items()}
     assert [at for at, one in found.items() if one != known[at] and (at.split(".")[0], one) in ids_of_type] == []
+
+
+def test_adopt_writes_code_for_one_object_of_each_type_and_no_secret(cloud, platform, tmp_path):
+    code = Stack(cloud, estate_in(tmp_path / "one/copy", "platform")).init()
+    tasks = with_provider(cloud.env | {"TF_VAR_step": "3"}, "adopt", cwd=code.folder)["adopts"]
+    ids = {task["address"].split(".")[0]: task["id"] for task in tasks if task["outcome"] == "planned"}
+    empty = Stack(cloud, tmp_path / "other/empty").write(PROVIDER).init()
+    named = [f"--id={type_name}={one}" for type_name, one in ids.items()]
+    parsed = with_provider(with_terraform(empty.env), "adopt", "--apply", *named, cwd=empty.folder, code=0)
+    assert len(ids) >= 40 and "Zq81xK2" not in (empty.folder / "adopted.tf").read_text() + json.dumps(parsed)
 
 
 def test_a_scan_is_silent_when_replies_are_spelt_and_ordered_as_awss_schemas_allow(cloud, states, platform):

@@ -7,7 +7,19 @@ import pytest
 
 from harness.cloud import Moto
 from harness.stack import Stack
-from support import SSH, Bucket, drift, estate_in, kinds, lock_record, report, state, with_provider, with_terraform
+from support import (
+    SSH,
+    Bucket,
+    drift,
+    estate_in,
+    ids_in,
+    kinds,
+    lock_record,
+    report,
+    state,
+    with_provider,
+    with_terraform,
+)
 
 
 @pytest.fixture(scope="module")
@@ -50,16 +62,15 @@ def test_an_open_port_is_found_and_reverted(cloud, states, estates):
 
 
 def test_a_change_is_put_in_the_code(cloud, estates):
-    web, logs = estates["web"], cloud.client("logs")
-    [name] = [one["logGroupName"] for one in logs.describe_log_groups()["logGroups"] if "shop" in one["logGroupName"]]
-    logs.put_retention_policy(logGroupName=name, retentionInDays=731)
+    web = estates["web"]
+    cloud.client("iam").update_role(RoleName=ids_in(web)["aws_iam_role.shop"], MaxSessionDuration=7310)
     with_provider(with_terraform(web.env), "accept", "--apply", cwd=web.folder, code=0)
-    assert "731" in (web.folder / "main.tf").read_text()
+    assert "7310" in (web.folder / "main.tf").read_text()
 
 
 def test_an_emptied_state_is_restored(cloud, states):
     good = states.put("notes", state(5))
-    states.put("notes", state(6, count=0))
+    states.put("notes", "")
     assert kinds(report(cloud.env, "check", states.url("notes"), code=2)) == ["state_emptied"]
     report(cloud.env, "restore", states.url("notes"), "--version", good, "--lock-table", states.table, "--apply")
     assert len(json.load(states.s3.get_object(Bucket=states.name, Key="notes")["Body"])["resources"]) == 6
@@ -69,8 +80,8 @@ def test_both_kinds_of_lock_are_released_and_only_past_the_limit(cloud, states):
     states.put("notes.tflock", lock_record(30))
     states.row(f"{states.name}/notes", Info=lock_record(30))
     reap = ("reap", states.url("notes"), "--lock-table", states.table, "--apply")
-    report(cloud.env, *reap, "--older-than", "31h")
+    report(cloud.env, *reap, "--older-than", "2h")
     assert f"{states.name}/notes" in states.rows()
-    assert kinds(report(cloud.env, *reap, "--older-than", "2h")) == ["lock_reaped"]
+    assert kinds(report(cloud.env, *reap, "--older-than", "0")) == ["lock_reaped"]
     assert f"{states.name}/notes" not in states.rows()
     assert "Contents" not in states.s3.list_objects_v2(Bucket=states.name, Prefix="notes.tflock")

@@ -77,6 +77,13 @@ def name_of(request: Message) -> str:
     return f"{scope[1] if scope else 'unsigned'}:{operation or request.line.split()[0]}"
 
 
+# The provider repeats a call that fails with 500 for as long as it may.
+LACKING_IN_MOTO = {
+    "ValidateStateMachineDefinition": {"result": "OK", "diagnostics": []},
+    "ListStateMachineVersions": {"stateMachineVersions": []},
+}
+
+
 def corrected(name: str, request: Message, answer: Message) -> Message:
     """What AWS would have answered, where an emulator is known to differ."""
     asks_for_a_policy = name == "lambda:GET" and re.search(r"/functions/[^/]+/policy[ ?]", request.line)
@@ -84,9 +91,8 @@ def corrected(name: str, request: Message, answer: Message) -> Message:
     if is_a_policy and not json.loads(json.loads(answer.body)["Policy"])["Statement"]:
         error = {"Type": "User", "Message": "The resource you requested does not exist."}
         return response(404, json.dumps(error), {"x-amzn-ErrorType": "ResourceNotFoundException"})
-    # moto lacks this call, and the provider repeats a call that fails with 500 for ever.
-    if name.endswith(":ValidateStateMachineDefinition") and answer.line.split()[1] == "500":
-        return response(200, json.dumps({"result": "OK", "diagnostics": []}), {})
+    if name.split(":")[-1] in LACKING_IN_MOTO and answer.line.split()[1] == "500":
+        return response(200, json.dumps(LACKING_IN_MOTO[name.split(":")[-1]]), {})
     return answer
 
 

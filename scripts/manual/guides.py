@@ -33,7 +33,7 @@ def with_todays_output(acme: Acme, page: str, after_staging: Callable[[str], Non
         for written in re.findall(r"^\$ (.*)", block[3], re.MULTILINE):
             command = acme.with_real_ids(written)
             output = acme.shell(command)
-            shown += f"$ {command}\n" + (output.rstrip() + "\n" if "tfwarden" in command else "")
+            shown += f"$ {command}\n" + (output.rstrip() + "\n" if "tfwarden" in command and output else "")
         return f"{block[1] or ''}```console\n{shown}```"
 
     return BLOCK.sub(run, page)

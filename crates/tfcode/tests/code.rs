@@ -33,11 +33,13 @@ fn every_spelling_of_ignore_changes_is_read_and_an_override_has_the_last_word() 
         ))
     };
     let ignores = |files: &[(&str, &str)], path: &str| facts(files).resources["t.x"].ignores(&path.parse().unwrap());
-    for list in ["all", "[\"*\"]", "[tags]", "[\"tags\"]", "[n, tags[\"Owner\"],]", "[\"tags.Owner\"]"] {
+    for list in ["all", "[\"*\"]", "[tags]", "[\"tags\"]", "[n, tags[\"Owner\"],]"] {
         assert!(ignores(&[("a.tf", &format!("\u{feff}{}", ignoring(list)))], "tags.Owner"), "{list}");
     }
     // Terraform takes this for an attribute, which a map does not have, and ignores nothing.
-    assert!(!ignores(&[("a.tf", &ignoring("[tags.Owner]"))], "tags.Owner"));
+    for list in ["[tags.Owner]", "[\"tags.Owner\"]"] {
+        assert!(!ignores(&[("a.tf", &ignoring(list))], "tags.Owner"), "{list}");
+    }
     let main = ("z.tf", &*ignoring("[tags[\"Owner\"], once[0].port]"));
     assert!(ignores(&[main], "once[0].port") && !ignores(&[main], "tags.Owners") && !ignores(&[main], "once[1].port"));
     let json =

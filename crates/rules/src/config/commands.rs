@@ -49,7 +49,7 @@ impl StateSettings {
         let var_files: Vec<_> = self.var_files.iter().map(|file| format!("-var-file={file}")).collect();
         arguments.extend((!var_files.is_empty()).then_some("--"));
         arguments.extend(var_files.iter().map(String::as_str));
-        let place = if self.directory.is_some() { "" } else { ", run this beside the code" };
+        let place = if self.directory.is_some() { "" } else { " (run this beside the code)" };
         NextStep::tfwarden(&format!("{purpose}{place}"), &arguments)
     }
 

@@ -97,9 +97,14 @@ impl Entry {
     }
 
     /// What one write of a finding's record adds to the log.
-    pub fn between(before: Option<&FindingRecord>, after: &FindingRecord, now: Timestamp) -> Vec<Entry> {
+    pub fn between(
+        before: Option<&FindingRecord>,
+        after: &FindingRecord,
+        silence: Option<&Silence>,
+        now: Timestamp,
+    ) -> Vec<Entry> {
         let known = before.map(|before| Entry::all_of(before, None)).unwrap_or_default();
-        let mut entries = Entry::all_of(after, None);
+        let mut entries = Entry::all_of(after, silence);
         let latest = entries.last().and_then(|entry| entry.finding.clone());
         entries.retain(|entry| known.iter().all(|old| old.id != entry.id));
         let finding = &after.finding;

@@ -87,7 +87,7 @@ impl Findings {
             let ack = loaded.silences.ack(record);
             writes.push(put(&key, record, unchanged(loaded.records.get(&key)))?.0);
             let before = loaded.records.get(&key).map(|stored| &stored.value);
-            for entry in Entry::between(before, record, self.env.now()) {
+            for entry in Entry::between(before, record, wanted.as_ref(), self.env.now()) {
                 writes.push(entry_write(&entry)?);
             }
             match wanted {

@@ -208,7 +208,7 @@ async fn a_controllers_rule_and_tag_stay_whatever_the_code_says_and_no_alert_off
     live["tags"]["kubernetes.io/cluster/prod"] = "owned".into();
     let world = drifted("aws_security_group.g", with_rules(&[]), live);
     let code = "resource \"aws_security_group\" \"g\" {\ningress = []\n}";
-    assert_eq!(with_code(&world, code).await, (0, vec![Doubt::MadeBy("Kubernetes").to_string(); 2]));
+    assert_eq!(with_code(&world, code).await, (0, vec![Doubt::MadeBy("Kubernetes").to_string()]));
     let [finding] = &world.cli().drift("k").await.unwrap().findings[..] else { panic!() };
     assert_eq!(finding.severity, rules::Severity::Warning);
     assert!(
@@ -226,7 +226,10 @@ fn policy(statements: &[&Value]) -> Value {
 #[tokio::test(start_paused = true)]
 async fn awss_own_statements_are_no_drift_and_outlast_a_revert_and_a_deleted_principal_stays_deleted() {
     let allow = |principal: &str| json!({"Effect": "Allow", "Action": "s3:*", "Principal": {"AWS": principal}});
-    let logs = |action| json!({"Sid": "AWSLogDeliveryWrite", "Effect": "Allow", "Action": action, "Principal": {"Service": "delivery.logs.amazonaws.com"}});
+    let logs = |action| {
+        json!({"Sid": "AWSLogDeliveryWrite", "Effect": "Allow", "Action": action, "Principal": {"Service": "delivery.logs.amazonaws.com"},
+        "Condition": {"StringEquals": {"aws:SourceAccount": ACCOUNT}}})
+    };
     let ours = &allow(&format!("arn:aws:iam::{ACCOUNT}:role/app"));
     let with = |live: &[&Value]| drifted("aws_s3_bucket_policy.p", policy(&[ours]), policy(live));
     assert_eq!(plain(&with(&[ours, &logs("s3:PutObject")])).await, (0, vec![]));

@@ -208,8 +208,8 @@ async fn good_news_never_overtakes_the_alert_that_it_follows() {
     let worker = world.worker("");
     work(&worker, &Job::run("slow".into(), Some(at(""))), None).await.unwrap();
     // The run's other job is still to come, so this finding waits in the outbox.
-    let job = world.get().jobs.remove(0);
-    work(&worker, &job, None).await.unwrap();
+    let job = world.get().jobs.iter().find(|job| matches!(job, Job::Scan(scan) if scan.state == at("k"))).cloned();
+    work(&worker, &job.unwrap(), None).await.unwrap();
     assert_eq!(world.take_alerted(), NOTHING);
     world.resize("k", 1);
     world.announce(&worker, "sqs", "k").await.unwrap();

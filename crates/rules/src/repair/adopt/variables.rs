@@ -8,9 +8,11 @@ use tfstate::Type;
 
 use super::naming::slug;
 use crate::compare::policy::is_policy;
-use crate::harmless::is_harmless_variable;
+use crate::harmless::{is_harmless_variable, looks_random};
 use crate::mask::Secrets;
 use crate::resource_types::{holds_secrets, sounds_secret};
+
+const SHORTEST_TOKEN: usize = 7;
 
 /// It holds secrets, so it has no `Debug`.
 pub struct Variables<'a> {
@@ -39,6 +41,18 @@ struct Place<'a> {
     path: String,
     secrecy: Secrecy,
     is_in_a_policy: bool,
+}
+
+impl Place<'_> {
+    /// A token can stand anywhere, as in a command or a description.
+    fn would_mask_as_random(&self, text: &str) -> bool {
+        let shown = || crate::mask::Place::of(&tfstate::Path::new(self.name)).show(&text.into());
+        let classes = [u8::is_ascii_digit, u8::is_ascii_uppercase, u8::is_ascii_lowercase];
+        let is_mixed =
+            |word: &str| word.len() >= SHORTEST_TOKEN && classes.iter().all(|is| word.as_bytes().iter().any(is));
+        let has_a_token = looks_random(text) || text.split(|c: char| !c.is_ascii_alphanumeric()).any(is_mixed);
+        !self.is_in_a_policy && has_a_token && shown() != text
+    }
 }
 
 impl<'a> Variables<'a> {
@@ -96,7 +110,7 @@ impl<'a> Variables<'a> {
         let own_name = key.split_once(':').filter(|_| place.is_in_a_policy).map_or(key, |(_, own)| own);
         let secrecy = match field {
             Some(field) if field.sensitive => Secrecy::Sure,
-            Some(_) if holds_secrets(self.type_name, &path) => Secrecy::Likely,
+            Some(_) if holds_secrets(self.type_name, &path) || key.ends_with("_variables") => Secrecy::Likely,
             None if sounds_secret(own_name) && key != "secrets" => Secrecy::Sure,
             None if holds_secrets("", &key.to_snake_case()) => Secrecy::Likely,
             _ => Secrecy::Plain,
@@ -114,7 +128,7 @@ impl<'a> Variables<'a> {
             Secrecy::Sure => true,
             _ if self.references.contains_key(text) => false,
             Secrecy::Likely => !is_harmless_variable(place.name, text),
-            Secrecy::Plain => self.secrets.hide_in_code("", text) != text,
+            Secrecy::Plain => self.secrets.hide_in_code("", text) != text || place.would_mask_as_random(text),
         };
         if is_secret { self.variable(place.name, text) } else { text.into() }
     }
