@@ -11,7 +11,7 @@ use rules::log::Entry;
 use rules::{Location, Scheme};
 use tfplugin::{Installer, Pool, Writer};
 use warden::drift::{Reader, Scanner};
-use warden::ports::StateWriter;
+use warden::ports::{Accounts, StateWriter};
 use warden::repair::{Reverter, StopRequest};
 use warden::{Deployed, Env, MaybeDeployed};
 
@@ -203,6 +203,10 @@ impl App {
             blobs: None,
             busy: Default::default(),
         })
+    }
+
+    pub async fn caller_account(&self) -> Result<String> {
+        Ok(self.accounts().await.account(None).await?)
     }
 
     pub async fn accounts(&self) -> Arc<aws::Sts> {

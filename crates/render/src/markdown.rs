@@ -1,6 +1,6 @@
 //! A plan's review as a comment or a job summary. Users' text stands only in code spans and blocks.
 
-use rules::alert::headline;
+use rules::finding::headline;
 use rules::{Finding, Report, counted, shortened};
 
 use crate::lead::level;

@@ -1,7 +1,8 @@
 //! Events for PagerDuty's Events API v2.
 
+use rules::alert::Alert;
 use rules::alert::pages::Page;
-use rules::alert::{Alert, headline};
+use rules::finding::headline;
 use rules::shortened;
 use serde_json::{Value, json};
 

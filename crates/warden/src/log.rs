@@ -9,8 +9,8 @@ use rules::short_hash;
 
 use crate::concurrent::PARALLEL_CALLS;
 use crate::findings::silences;
-use crate::ports::{Blobs, Expect, Write};
-use crate::store::{LOG_BEGUN_KEY, LOG_CACHE_NAME, LOG_PREFIX, Since, Store, delete, load_cache, put, save};
+use crate::ports::{Blobs, Expect};
+use crate::store::{LOG_BEGUN_KEY, LOG_CACHE_NAME, LOG_PREFIX, Since, Store, delete, entry_write, load_cache, save};
 use crate::{Deployed, Error, Result, first_error, join_limited};
 
 const WRITES_IN_A_COMMIT: usize = 100;
@@ -24,11 +24,6 @@ pub enum Source {
     Log,
     /// Only the objects that the scanner's copy lacks are read.
     Cache,
-}
-
-/// For the commit that makes the change.
-pub(crate) fn entry_write(entry: &Entry) -> Result<Write> {
-    Ok(put(&format!("{:.9}#{}", entry.at, entry.id), entry, Expect::Anything)?.0)
 }
 
 pub async fn append(store: &Store, entries: &[Entry]) -> Result<()> {

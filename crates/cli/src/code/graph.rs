@@ -5,15 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use rules::KeyedHasher;
 use tfcode::graph::{Graph, Surroundings};
-use warden::ports::Accounts;
 
 use super::checkout::Checkout;
-use crate::app::App;
 use crate::project::locked_providers_in;
-
-pub async fn caller_account(app: &App) -> Result<String> {
-    Ok(app.accounts().await.account(None).await?)
-}
 
 impl Checkout {
     /// `account` is that of the credentials at hand.

@@ -15,7 +15,6 @@ mod writing;
 pub use checkout::Checkout;
 pub use environments::{Lookup, Placed};
 pub use git::changed_since;
-pub use graph::caller_account;
 pub use inputs::{exported, with_environment};
 pub use planner::TerraformPlanner;
 pub use repository::WorkingCopy;

@@ -111,7 +111,7 @@ pub async fn from_this_shell(app: &App, copy: &WorkingCopy, paths: &[String]) ->
     let mut texts =
         paths.iter().filter(|path| path.ends_with(".hcl")).filter_map(|path| crate::project::read(copy.path(path)));
     let account = match texts.any(|text| text.contains("get_aws_account_id")) {
-        true => super::graph::caller_account(app).await.ok(),
+        true => app.caller_account().await.ok(),
         false => None,
     };
     let variables =

@@ -20,7 +20,7 @@ use warden::plan::has_moved_on;
 use warden::states::Loaded;
 
 use crate::app::App;
-use crate::code::{Checkout, Survey, caller_account};
+use crate::code::{Checkout, Survey};
 use crate::output::{Output, style};
 use crate::project::Project;
 use crate::terraform::plan_against_state;
@@ -36,7 +36,7 @@ async fn prove_applied(
     loaded: &Loaded,
     tofu: bool,
 ) -> Result<BTreeMap<String, String>> {
-    let graph = checkout.graph(&caller_account(app).await?, &env.hasher)?;
+    let graph = checkout.graph(&app.caller_account().await?, &env.hasher)?;
     let (log, exit_code) = plan_against_state(checkout, tofu).await?;
     ensure!(!has_moved_on(env, &loaded.location, loaded.etag()).await?, "another apply has begun");
     Ok(applied_hashes(&graph, &log, exit_code)?)

@@ -9,5 +9,5 @@ pub mod refusals;
 pub mod routing;
 pub mod summary;
 
-pub use message::{Alert, count_of, headline};
+pub use message::{Alert, count_of};
 pub use parts::webhook_parts;

@@ -3,6 +3,7 @@
 mod bounds;
 mod build;
 mod cause;
+mod headline;
 mod lifecycle;
 mod model;
 mod observation;
@@ -12,6 +13,7 @@ mod silences;
 
 pub use bounds::{ADDRESS_CHARS, CHANGES_KEPT};
 pub use cause::Cause;
+pub use headline::headline;
 pub use lifecycle::{Reason, Transition, reconcile};
 pub use model::{
     Actor, Change, Check, CodePlace, Finding, Kind, LockFacts, Related, RevertOutcome, SecretPlace, Severity, Status,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::model::Open;
+use super::model::{Open, Overview};
 use crate::{Severity, counted};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +40,12 @@ pub struct Counts {
     pub acknowledged: BySeverity,
     /// Findings of the kind `unchecked`, which are in none of the other counts.
     pub unchecked: usize,
+}
+
+impl Overview {
+    pub fn counts(&self) -> Counts {
+        Counts::of(&self.findings)
+    }
 }
 
 impl Counts {

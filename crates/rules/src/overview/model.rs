@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::counts::Counts;
 use super::timeline::Event;
 use crate::finding::{Check, Silence};
 use crate::{Finding, LockFacts, Outcome, Report, Span, Summary, counted};
@@ -99,10 +98,6 @@ pub enum Scanned {
 }
 
 impl Overview {
-    pub fn counts(&self) -> Counts {
-        Counts::of(&self.findings)
-    }
-
     /// What still needs someone's attention.
     pub fn unacknowledged(&self) -> Report {
         let open = self.findings.iter().filter(|open| open.acknowledged.is_none());

@@ -3,8 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::alert::headline;
-use crate::finding::{FindingRecord, Moment, Stage};
+use crate::finding::{FindingRecord, Moment, Stage, headline};
 use crate::{Actor, Finding, Location, Severity, Status};
 
 #[derive(Clone, Debug, Serialize)]

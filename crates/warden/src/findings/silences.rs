@@ -5,9 +5,8 @@ use rules::finding::{FindingRecord, Silence, Silences};
 use rules::log::Entry;
 use rules::short_hash;
 
-use crate::log::entry_write;
 use crate::ports::Expect;
-use crate::store::{Ack, Mute, Store, Stored, finding_key, put};
+use crate::store::{Ack, Mute, Store, Stored, entry_write, finding_key, put};
 use crate::{Error, Result};
 
 pub(crate) struct StoredSilences {

@@ -15,8 +15,7 @@ use rules::{Finding, Location, shortened};
 use crate::concurrent::PARALLEL_CALLS;
 use crate::findings::outbox::{Batch, Outbox};
 use crate::findings::silences::StoredSilences;
-use crate::log::entry_write;
-use crate::store::{Ack, Store, Stored, delete, finding_key, put, state_prefix, unchanged};
+use crate::store::{Ack, Store, Stored, delete, entry_write, finding_key, put, state_prefix, unchanged};
 use crate::{Env, Error, Result, first_error, join_limited};
 
 /// Every shard of a large state may be writing the same record.

@@ -16,7 +16,7 @@ use crate::join_limited;
 use crate::ports::{ReadFailure, Target};
 
 /// The one value that the ARNs in a plan agree on.
-fn only_one<'a>(plan: &'a Plan, part: fn(&str) -> Option<&str>) -> Option<&'a str> {
+fn only_one(plan: &Plan, part: fn(&str) -> Option<&str>) -> Option<&str> {
     let all: BTreeSet<_> = plan.resources.iter().filter_map(|one| part(one.refreshed["arn"].as_str()?)).collect();
     all.first().copied().filter(|_| all.len() == 1)
 }

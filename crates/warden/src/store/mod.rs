@@ -23,4 +23,5 @@ pub use records::{
     UnsentText,
 };
 pub use rules::drill::FeedHealth;
+pub(crate) use typed::entry_write;
 pub use typed::{Store, Stored, delete, put, unchanged};

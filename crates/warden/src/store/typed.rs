@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rules::KeyedHasher;
+use rules::log::Entry;
 
 use super::format::{FORMAT, decode, encode};
 use super::records::{Counter, HashKey, Record};
@@ -33,6 +34,11 @@ pub fn put<T: Record>(key: &str, value: &T, expect: Expect) -> Result<(Write, St
     let expires = value.expires();
     let item = Item { key: key.into(), format: FORMAT, revision: revision.clone(), json, expires };
     Ok((Write::Put { partition: T::PARTITION, item, expect }, revision))
+}
+
+/// A line of the log, for the commit that makes the change which it tells of.
+pub(crate) fn entry_write(entry: &Entry) -> Result<Write> {
+    Ok(put(&format!("{:.9}#{}", entry.at, entry.id), entry, Expect::Anything)?.0)
 }
 
 pub fn delete<T: Record>(key: &str, expect: Expect) -> Write {

@@ -5,16 +5,13 @@ use rules::log::{Entry, ScanCoverage};
 use rules::{Kind, Summary};
 
 use super::context::Worker;
-use super::run::progress;
 use crate::store::{REPORT_NAME, Run};
 use crate::{Deployed, Error, Result, log, status};
 
-/// `own` is what this job has read, which is not yet among the run's results.
-pub(super) async fn write(worker: &Worker, run: &Run, own: Summary) -> Result<()> {
+/// `resources` are those that the whole run has read.
+pub(super) async fn write(worker: &Worker, run: &Run, resources: Summary) -> Result<()> {
     let deployed @ Deployed { env, store, blobs, .. } = &worker.deployed;
-    let (progress, overview) = futures::try_join!(progress(store, &run.id), status::overview(env, store))?;
-    let mut resources = progress.report.summary;
-    resources += own;
+    let overview = status::overview(env, store).await?;
     let unmanaged = overview.findings.iter().filter(|open| open.finding.kind == Kind::Unmanaged).count();
     let coverage =
         ScanCoverage { resources, unmanaged: (env.config.drift.unmanaged && run.scope.is_none()).then_some(unmanaged) };

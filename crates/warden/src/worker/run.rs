@@ -159,13 +159,16 @@ pub(super) async fn finish(
         }
         worker.deployed.findings.outbox.send(&batch(run, true)).await?;
     }
-    // What is not written now waits in the table, and no finding depends on it, so the scan does not fail with it.
-    if last
-        && !repeat
-        && job != ROLES_JOB
-        && let Err(error) = report::write(worker, run, summary).await
-    {
-        tracing::error!(%error, "the log and the report wait for the next scan");
+    if last && !repeat && job != ROLES_JOB {
+        let written = async {
+            let mut resources = progress(store, &run.id).await?.report.summary;
+            resources += summary;
+            report::write(worker, run, resources).await
+        };
+        // What is not written now waits in the table, and no finding depends on it, so the scan does not fail with it.
+        if let Err(error) = written.await {
+            tracing::error!(%error, "the log and the report wait for the next scan");
+        }
     }
     store.set(&key, Done { at: now, summary, findings }).await?;
     Ok(Worked { summary, ended_scheduled_run: last && run.scheduled })

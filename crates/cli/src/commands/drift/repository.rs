@@ -46,10 +46,11 @@ pub(super) async fn scan(mut app: App, directory: &Path, arguments: &Drift) -> R
         for environment in environments {
             let Some((state, url)) = survey.state_of(environment).zip(environment.state.as_ref()) else { continue };
             let own_directory = survey.path_of(&environment.directory);
-            match Checkout::of_environment(&survey.copy, environment, &survey.run_time, Path::new(&own_directory)) {
-                Ok(checkout) => _ = checkouts.entry(state.clone()).or_insert(checkout),
-                // Its drift is still looked for, and comparing its code says what is wrong.
-                Err(_) => {}
+            // If its code can't be read, its drift is still looked for, and comparing its code says what is wrong.
+            if let Ok(checkout) =
+                Checkout::of_environment(&survey.copy, environment, &survey.run_time, Path::new(&own_directory))
+            {
+                checkouts.entry(state.clone()).or_insert(checkout);
             }
             candidates.insert(state, for_state(environments, url));
         }

@@ -13,7 +13,7 @@ use super::flags;
 use super::reads::{Index, PATIENCE, connect, shared};
 use crate::app::App;
 use crate::args::Freshness;
-use crate::code::{caller_account, with_environment};
+use crate::code::with_environment;
 use crate::commands::drift::NO_TARGET;
 use crate::output::Output;
 use crate::project::locked_aws_provider;
@@ -47,7 +47,7 @@ async fn work_out(
         anyhow::Ok((deployed, applied))
     };
     let parsing = async { index.checkout.wait().await.as_ref().map_err(|error| anyhow!("{error}")) };
-    let ((deployed, applied), account, checkout) = futures::try_join!(recorded, caller_account(app), parsing)?;
+    let ((deployed, applied), account, checkout) = futures::try_join!(recorded, app.caller_account(), parsing)?;
     let code = checkout.code()?;
     if let Some(name) = checkout.inputs.names.iter().find(|name| !code.declares_variable(name)) {
         bail!("no variable is called {name}");
