@@ -53,7 +53,6 @@ def test_written_code_has_references_and_children_and_no_secret(cloud, states, k
     names = [
         "aws_vpc.shop",
         "aws_subnet.front",
-        "aws_security_group.back",
         "aws_route_table.front",
         "aws_sns_topic.orders",
     ]

@@ -69,8 +69,9 @@ def test_each_kind_of_child_is_accepted_as_a_resource_that_plans_only_its_import
     copy = Stack(stack.cloud, shutil.copytree(stack.folder, tmp_path / "copy", symlinks=True))
     accept = ["accept", copy.state_file, "--code", copy.folder]
     previewed = with_provider(copy.env, *accept, code=2)
-    assert [task for task in previewed["accepts"] if task["reason"]] == []
-    # The provider imports a queue's policy only by a URL of AWS's own form, so here a plan can't prove that one.
+    # The provider imports a queue's policy only by a URL of AWS's own form, so here that one is not offered.
+    refused = {task["address"]: task["reason"] for task in previewed["accepts"] if task["reason"]}
+    assert refused == {"aws_sqs_queue.bare": "The provider could not import it."}
     others = {task["address"] for task in previewed["accepts"] if not task["address"].startswith("aws_sqs_queue.")}
     addresses = [f"--address={address}" for address in others]
     done_in(with_provider(with_terraform(copy.env), *accept, *addresses, "--apply", code=0), "accepts")
@@ -78,7 +79,7 @@ def test_each_kind_of_child_is_accepted_as_a_resource_that_plans_only_its_import
     copy.run("plan", "-out=plan", "-parallelism=50")
     changes = json.loads(copy.run("show", "-json", "plan"))["resource_changes"]
     planned = {(one["type"], name) for one in changes for name in changed_in(one["change"]) if name != "tags_all"}
-    assert planned == set() and '"aws_sqs_queue_policy"' in previewed["diff"]
+    assert planned == set()
     imported = {one["type"] for one in changes if "importing" in one["change"]}
     assert imported | {"aws_sqs_queue_policy"} == {row["type"] for row in CHILDREN}
 

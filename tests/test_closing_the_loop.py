@@ -108,7 +108,9 @@ class Groups:
 
     def announce(self, role="admin"):
         who = {"arn": f"arn:aws:sts::000000000000:assumed-role/{role}/console"}
-        deliver(self.deployment, record("ec2", "Authorize", {"groupId": self.ids[0]}, userIdentity=who))
+        deliver(
+            self.deployment, record("ec2", "AuthorizeSecurityGroupIngress", {"groupId": self.ids[0]}, userIdentity=who)
+        )
 
     def still_open(self):
         return sum(

@@ -151,7 +151,7 @@ def test_unmanaged_names_only_what_a_person_made(cloud, web):
     cloud.client("logs", "eu-west-1").create_log_group(logGroupName="/by-hand")
     parsed = drift(cloud.env, web.state_file, "--unmanaged", code=2)
     unmanaged = [finding for finding in parsed["findings"] if finding["kind"] == "unmanaged"]
-    assert any('id = "/by-hand"' in finding["import_block"] for finding in unmanaged)
+    assert any('id = "/by-hand@eu-west-1"' in finding["import_block"] for finding in unmanaged)
     # Other tests have networks of their own in this emulator.
     ec2, own = cloud.client("ec2"), web.state_file.read_text()
     others = {vpc["VpcId"] for vpc in ec2.describe_vpcs()["Vpcs"] if not vpc["IsDefault"] and vpc["VpcId"] not in own}
@@ -197,7 +197,7 @@ def test_each_change_is_found_once_with_its_attribute_and_no_secret(cloud, web, 
         "aws_route_table.front": ("warning", "route"),
         "aws_vpc.shop": ("warning", "tags.note"),
         "aws_s3_bucket_versioning.media": ("critical", "versioning_configuration[0].status"),
-        "aws_s3_bucket.scratch": ("warning", "id"),
+        "aws_s3_bucket.scratch": ("critical", "id"),
         "aws_iam_role_policy.read": ("critical", "policy"),
         "aws_iam_role.shop": ("critical", "managed_policy_arns"),
         "aws_cloudwatch_log_group.ireland": ("warning", "retention_in_days"),

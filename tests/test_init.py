@@ -39,7 +39,7 @@ def test_it_finds_the_key_table_topic_and_accounts_and_prints_formatted_code(clo
         "s3:GET",
         "s3:HEAD",
         "sts:GetCallerIdentity",
-        *(f"dynamodb:{one}" for one in ("ListTables", "GetItem", "Scan")),
+        *(f"dynamodb:{one}" for one in ("ListTables", "DescribeTable", "GetItem", "Scan")),
     }
     assert (found["region"], found["lock_table"], found["kms_key_arns"]) == ("us-east-1", bucket.table, [key])
     assert (found["events"], found["topic_arn"], found["summary"]["checked"]) == ("topic", topic, 3)

@@ -127,7 +127,7 @@ def test_the_facts_name_real_types_and_paths(schema):
     facts, records = table("types"), "aws_route53_records_exclusive"
     # What is judged of this type is each of the records that it lists.
     schema = schema | {records: {path.removeprefix("resource_record_set.") for path in schema[records]}}
-    unmanaged = dict(facts["unmanaged"])
+    unmanaged = facts["unmanaged"] | {"our_own": facts["unmanaged"]["our_own"]["types"]}
     rows = [
         ("*", f"{facts['identifiers']} {unmanaged.pop('part_attributes')}"),
         *((facts[name], "") for name in ("gone_checked_as_bucket", "gone_when_denied")),
@@ -136,6 +136,6 @@ def test_the_facts_name_real_types_and_paths(schema):
         *facts["watched"].items(),
         *table("secrets")["secret_attributes"].items(),
         *((types, "") for types in facts["holds_data"].values()),
-        *((row["types"], row["attribute"]) for row in facts["made_by_aws"]),
+        *((row["types"], row["attribute"]) for row in table("controllers")["object"]),
     ]
     assert [name for row in rows for name in unknown(schema, *row)] == []

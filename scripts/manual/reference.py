@@ -1,4 +1,4 @@
-"""The reference pages, made from the CLI's help and from the module."""
+"""The reference pages, made from the CLI's help, the configuration's types and the module."""
 
 import re
 from pathlib import Path
@@ -39,5 +39,25 @@ def module() -> str:
     return page
 
 
+FIELD = re.compile(r"((?:    (?:///|#\[).*\n)*)    pub (\w+): (.*),\n")
+
+
+def settings() -> str:
+    source = "".join((tools.ROOT / f"crates/rules/src/config/{name}.rs").read_text() for name in ("document", "routes"))
+    structs = dict(re.findall(r"^pub struct (\w+) \{\n(.*?)^\}", source, re.DOTALL | re.MULTILINE))
+    page = f"# Settings\n\n{MADE.format('the types of the configuration')}"
+    page += "[Configuration](configuration.md) says where these go.\n"
+    for _, section, declared in FIELD.findall(structs["Config"]):
+        if section == "deployment":
+            continue
+        title = {"Vec": f"[[{section}]]", "BTreeMap": f'[{section}."NAMESPACE/NAME"]'}.get(declared.split("<")[0])
+        page += f"\n## `{title or f'[{section}]'}`\n\n| Key | What it sets |\n|---|---|\n"
+        for above, name, _ in FIELD.findall(structs[re.findall(r"\w+", declared)[-1]]):
+            if "serde(skip)" not in above:
+                [key, *_] = [*re.findall(r'rename = "(\w+)"', above), name]
+                page += f"| `{key}` | {' '.join(re.findall(r'/// (.*)', above))} |\n"
+    return page
+
+
 def pages() -> dict[Path, str]:
-    return {tools.ROOT / "docs/commands.md": commands(), tools.ROOT / "docs/module.md": module()}
+    return {tools.ROOT / f"docs/{make.__name__}.md": make() for make in (commands, settings, module)}

@@ -78,8 +78,8 @@ class Newcomer(Deployment):
         stack.init().run("plan", "-out=plan")
         return json.loads(stack.run("show", "-json", "plan"))["output_changes"]["all"]["after"]
 
-    def heartbeat(self, account=HOME):
-        deliver(self, trail.heartbeat(account))
+    def heartbeat(self):
+        deliver(self, trail.heartbeat(HOME), trail.heartbeat(OTHER))
 
     def drill(self, timeout="20s", env=None, **options):
         """Returns the broken steps, by name."""

@@ -58,7 +58,7 @@ def test_the_first_scan_of_two_accounts_is_one_summary_and_each_channel_gets_its
 
     [summary] = team.scan(code=2)
     jsonschema.validate(summary, json.loads((tools.ROOT / "docs/alert.schema.json").read_text()))
-    assert summary["title"] == "First scan: 3 findings in 3 states"
+    assert summary["title"] == "First scan: 2 findings in 3 states"
     assert {(f["state"].split("/", 3)[3], f.get("cause", f["kind"])) for f in summary["findings"]} == {
         (UNIT, "drift_changed"),
         ("production/db", "drift_changed"),

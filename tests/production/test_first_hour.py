@@ -91,7 +91,7 @@ def test_an_operators_drill_passes_reaches_every_route_pages_nobody_and_leaves_n
     assert {event["event_action"] for event in new.destinations.got["pagerduty"]} == {"resolve"}
     after = report(new.env, "status")
     assert new.leftovers() == [] and after["findings"] == before["findings"] and "drill/" not in json.dumps(after)
-    assert [feed["account"] for feed in report(new.env, "doctor", new.url(""))["feeds"]] == [HOME]
+    assert {feed["account"] for feed in report(new.env, "doctor", new.url(""))["feeds"]} == {HOME, OTHER}
 
 
 def test_a_missing_notification(new):

@@ -72,17 +72,21 @@ pub enum TextFormat {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Backend {
+    /// The bucket, or a prefix in it.
     pub url: Location,
+    /// The bucket's region.
     pub region: Option<String>,
-    /// An empty string says that there is none.
+    /// The DynamoDB table that locks its states. An empty string says that there is none.
     pub lock_table: Option<String>,
     /// A reference to an Azure connection string or a Google service account key.
     pub credentials: Option<String>,
     /// The module created the bucket, so locks in it are released by default.
     #[serde(default)]
     pub managed: bool,
+    /// Only the keys that match are watched.
     #[serde(default)]
     pub include: Globs,
+    /// The keys that match are not watched.
     #[serde(default)]
     pub exclude: Globs,
     /// Its writes are announced by events, and not only found by the sweep.
@@ -98,9 +102,11 @@ pub struct Backend {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Provider {
+    /// The version to download if none is at hand.
     pub version: Option<String>,
     /// The registry to download from, as a host or a URL.
     pub registry: Option<String>,
+    /// The URL of a network mirror, to download from in place of the registry.
     pub mirror: Option<String>,
     /// The provider block, typed by the provider's own schema.
     pub settings: serde_json::Map<String, Value>,
@@ -111,27 +117,43 @@ pub struct Provider {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StateRule {
+    /// The states that it is for.
     #[serde(rename = "match")]
     pub states: Globs,
+    /// The ARN of the role that reads their resources.
     pub role: Option<String>,
+    /// Their region, where a state does not say.
     pub region: Option<String>,
+    /// Their account, where a state does not say.
     #[serde(default, deserialize_with = "account_id")]
     pub account: Option<String>,
-    /// Where `drift.role_pattern` may be used.
+    /// The accounts in which `drift.role_pattern` may be used for them: ids, patterns, or `{key}` for an id in the key.
     #[serde(default, deserialize_with = "account_patterns")]
     pub accounts: Option<Vec<String>>,
+    /// By the name of a provider alias, the `role` and `region` for its resources.
     #[serde(default)]
     pub aliases: BTreeMap<String, Alias>,
+    /// The exact version of the AWS provider that reads them.
     pub provider_version: Option<String>,
+    /// A label on their findings, such as a team.
     pub owner: Option<String>,
+    /// The routes with this `channel` get their alerts.
     pub channel: Option<String>,
+    /// Where suggested commands run. `{folder}` stands for the key's folder. What `record` stored wins over this.
     pub directory: Option<String>,
+    /// What suggested commands run, such as `terragrunt`. What `record` stored wins over this.
     pub command: Option<String>,
+    /// The var-files of suggested commands, with `{folder}` and `{workspace}` filled in. What `record` stored wins over
+    /// this.
     #[serde(default, deserialize_with = "one_or_many")]
     pub var_files: Option<Vec<String>>,
+    /// The S3 backend's setting, if it is not `env:`, so that suggested commands select the workspace.
     pub workspace_key_prefix: Option<String>,
+    /// If true, destroying them is only `info`, and closes their findings.
     pub short_lived: Option<bool>,
+    /// If true, they are not watched.
     pub exclude: Option<bool>,
+    /// Their own `warn_after`, `release_plan_after` and `release_after`.
     #[serde(default)]
     pub locks: LockLimits,
 }
@@ -197,11 +219,16 @@ pub struct LockLimits {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Locks {
+    /// How long a lock may be idle before a warning. The default is `1h`.
     pub warn_after: Option<Limit>,
+    /// How long a plan's lock may be idle before it is released. The default is `2h`.
     pub release_plan_after: Option<Limit>,
+    /// The same for any other lock. The default is `12h`. If only this is set, plans follow it when it is shorter or
+    /// `never`.
     pub release_after: Option<Limit>,
-    /// How long a warning must have been out before a release.
+    /// How long a warning must have been out before a release. The default is `30m`.
     pub notice: Span,
+    /// How many locks one run may release. The default is 10.
     pub max_releases: usize,
 }
 
@@ -220,11 +247,15 @@ impl Default for Locks {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Checks {
+    /// A write that loses at least this many objects may be a mass removal. The default is 5.
     pub mass_removal_count: usize,
+    /// It must also lose this share of all objects. The default is 50.
     pub mass_removal_percent: usize,
-    /// How long an object may be in two states, or in none, before that is alerted.
+    /// How long an object may be in two states or in none, or an output be stale, before an alert. The default is
+    /// `30s`.
     pub time_to_move: Span,
-    /// The checks across states that are not made.
+    /// Any of `owned_twice`, `stale_reference`, `secret_in_state` and `orphaned`. With all four, findings do not follow
+    /// a move.
     pub skip: Vec<AuditCheck>,
 }
 
@@ -257,16 +288,23 @@ impl Default for Checks {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Drift {
+    /// The time between scans. The module writes this.
     pub interval: Span,
+    /// A folder of providers.
     pub plugin_dir: Option<String>,
+    /// How many reads are made at a time. The default is 64, and it halves when AWS throttles.
     pub concurrency: usize,
+    /// How long one call to a provider may take. The default is `90s`.
     pub read_timeout: Span,
-    /// Caps by service, or under `default`, in each account.
+    /// By service, or under `default`, how many resources are read each second in one account.
     pub reads_per_second: BTreeMap<String, u32>,
+    /// How many objects one job scans. The default is 500.
     pub shard_size: usize,
+    /// If true, scheduled scans also look for what no state owns.
     pub unmanaged: bool,
     /// The ARN of the reader role, with `{account}` in place of the account's id.
     pub role_pattern: Option<String>,
+    /// If true, a scan ends with a summary once a week.
     pub weekly_summary: bool,
 }
 
@@ -291,23 +329,34 @@ impl Default for Drift {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct IgnoreRule {
+    /// The states that it is for.
     pub state: Option<Globs>,
+    /// The resources that it is for. An address covers all beneath it.
     pub address: Option<Globs>,
+    /// The resource types that it is for.
     #[serde(rename = "type")]
     pub type_name: Option<Globs>,
+    /// The attributes that it is for. An attribute covers all beneath it.
     pub attribute: Option<Globs>,
+    /// The tag keys that it is for. With neither this nor `attribute`, it also hides failures to read.
     pub tag: Option<Globs>,
+    /// Why these changes do not matter. It is required.
     pub reason: String,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SeverityRule {
+    /// The states that it is for.
     pub state: Option<Globs>,
+    /// The resources that it is for. An address covers all beneath it.
     pub address: Option<Globs>,
+    /// The resource types that it is for.
     #[serde(rename = "type")]
     pub type_name: Option<Globs>,
+    /// The attributes that it is for. An attribute covers all beneath it.
     pub attribute: Option<Globs>,
+    /// One of `info`, `warning` and `critical`.
     pub level: Severity,
 }
 
@@ -315,15 +364,20 @@ pub struct SeverityRule {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RevertRule {
+    /// The states that it is for. The last rule that matches wins.
     pub state: Globs,
+    /// The resource types that it is for. The default is all.
     #[serde(rename = "type")]
     pub type_name: Option<Globs>,
     /// For states in another account.
     pub role: Option<String>,
+    /// The names or ARNs of roles whose changes stand. It needs CloudTrail.
     #[serde(default, deserialize_with = "roles")]
     pub exempt_roles: Option<Globs>,
+    /// If true, it only says what it would do.
     #[serde(default)]
     pub dry_run: bool,
+    /// How many reverts one scan or one CloudTrail record may cause. The default is 10.
     pub max_per_run: Option<u32>,
 }
 

@@ -10,30 +10,43 @@ use crate::{Globs, Severity};
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct WebhookRoute {
+    /// The ARN of the parameter or secret that holds the URL.
     pub webhook: String,
+    /// It takes the states that have this `channel`.
     pub channel: Option<String>,
+    /// It takes the states that match.
     pub state: Option<Globs>,
+    /// It takes nothing milder than this.
     pub min_severity: Option<Severity>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PagerDutyRoute {
+    /// The ARN of the parameter or secret that holds the Events API v2 key.
     pub routing_key: String,
     /// The URL of the Events API, which differs in the EU.
     pub endpoint: Option<String>,
+    /// It takes the states that have this `channel`.
     pub channel: Option<String>,
+    /// It takes the states that match.
     pub state: Option<Globs>,
+    /// It takes nothing milder than this.
     pub min_severity: Option<Severity>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SignedRoute {
+    /// The ARN of the parameter or secret that holds the URL.
     pub url: String,
+    /// The ARN of the parameter or secret that holds the signing secret.
     pub secret: String,
+    /// It takes the states that have this `channel`.
     pub channel: Option<String>,
+    /// It takes the states that match.
     pub state: Option<Globs>,
+    /// It takes nothing milder than this.
     pub min_severity: Option<Severity>,
 }
 

@@ -146,12 +146,6 @@ fn broken_estate(sample: &str) -> World {
     world
 }
 
-/// The sample has a deleted queue as a warning. That is now critical, and a severity that rises is alerted once.
-fn alerted_apart_from_the_queue(world: &World) -> Vec<String> {
-    world.get().alerts.retain(|alert| alert.title != "Resource deleted in gone");
-    world.take_alerted()
-}
-
 async fn open(world: &World) -> Vec<(String, Kind, bool)> {
     let findings = world.deployed(CONFIG).overview().await.unwrap().findings.into_iter();
     let mut open: Vec<_> =
@@ -170,7 +164,7 @@ async fn an_upgrade_is_silent_and_keeps_every_finding_acknowledgement_and_mute()
         world.change("orders", table(capacity, "data"));
         for _ in 0..2 {
             world.run_schedules(CONFIG).await;
-            assert_eq!((open(&world).await, alerted_apart_from_the_queue(&world)), (before.clone(), vec![]));
+            assert_eq!((open(&world).await, world.take_alerted()), (before.clone(), vec![]));
         }
         world.get().locks.clear();
         world.wait(Span::hours(48));
@@ -184,7 +178,7 @@ async fn a_further_change_made_during_an_upgrade_is_alerted() {
     let world = broken_estate(include_str!("format-1-every-kind.json"));
     world.change("orders", table(9, "another"));
     world.run_schedules(CONFIG).await;
-    assert_eq!(alerted_apart_from_the_queue(&world), ["aws_dynamodb_table.orders new"]);
+    assert_eq!(world.take_alerted(), ["aws_dynamodb_table.orders new"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -193,7 +187,7 @@ async fn a_finding_that_the_first_release_died_before_recording_is_recorded_and_
     world.get().records.retain(|(partition, _), item| partition != "finding" || !item.json.contains("prod/db"));
     for expected in [vec!["aws_db_instance.main new".to_string()], vec![]] {
         world.run_schedules(CONFIG).await;
-        assert_eq!((open(&world).await.len(), alerted_apart_from_the_queue(&world)), (20, expected));
+        assert_eq!((open(&world).await.len(), world.take_alerted()), (20, expected));
     }
 }
 

@@ -281,5 +281,9 @@ impl Life<'_> {
 /// Whether the same differences deserve another alert: their severity has risen, or an apply has absorbed them.
 fn is_worse(found: &Found, record: &FindingRecord) -> bool {
     let absorbed = found.finding.status == Status::Absorbed && record.finding.status != Status::Absorbed;
-    absorbed || found.finding.severity > record.alerts.map_or(record.finding.severity, |alerts| alerts.highest)
+    // What is gone can't get worse, however it is rated now.
+    let is_still_gone = found.finding.kind == Kind::DriftDeleted && record.finding.kind == Kind::DriftDeleted;
+    absorbed
+        || !is_still_gone
+            && found.finding.severity > record.alerts.map_or(record.finding.severity, |alerts| alerts.highest)
 }

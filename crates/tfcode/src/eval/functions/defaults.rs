@@ -30,9 +30,9 @@ pub fn call(name: &str, arguments: &[Val]) -> Option<Val> {
         ("coalesce", _) => {
             first_that(&unified(arguments.to_vec()), |one| !one.is_null() && one.as_text().as_deref() != Some(""))
         }
-        ("coalescelist", _) => {
-            first_that(arguments, |one| one.is_unknown() || one.as_slice().is_some_and(|items| !items.is_empty()))
-        }
+        // An argument that is unknown to us may be an error to Terraform.
+        ("coalescelist", _) if arguments.iter().any(Val::is_unknown) => None,
+        ("coalescelist", _) => first_that(arguments, |one| one.as_slice().is_some_and(|items| !items.is_empty())),
         ("lookup", [map, key, default @ ..]) => {
             let found = map.index(key);
             Some(match default {

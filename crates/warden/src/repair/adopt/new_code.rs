@@ -65,7 +65,8 @@ pub(super) async fn write(
     if target.region != around.region && schema.root.field("region").is_some() {
         values.insert("region".into(), target.region.as_str().into());
     }
-    let stem = object.address.resource.name.as_str();
+    // Resources of two types may have one name.
+    let stem = &format!("{}_{}", type_name.trim_start_matches("aws_"), object.address.resource.name);
     let mut variables = Variables::new(type_name, stem, around.secrets, &around.references);
     let arguments = variables.take_from(&values.into(), &schema.root);
     let mut references = around.references.clone();

@@ -193,7 +193,10 @@ impl Simulation {
         for finding in open.iter().map(|record| &record.finding) {
             match finding.kind {
                 Kind::Orphaned if alerted.iter().all(|one| one.id != finding.id) => return Err("never alerted".into()),
-                Kind::Orphaned => orphans.extend(finding.address.as_deref().map(number)),
+                // A state that has lost everything has one finding for it all.
+                Kind::Orphaned => {
+                    orphans.extend(finding.address.iter().chain(&finding.addresses).map(|one| number(one)))
+                }
                 Kind::MassRemoval => {}
                 _ => return Err(format!("still open: {}", finding.message)),
             }
