@@ -83,7 +83,7 @@ def test_an_unmanaged_open_port_is_critical_and_its_finding_is_adopted(cloud, st
     ]
     ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=SSH)
     findings = drift(cloud.env, states.url("web"), "--unmanaged", code=2)["findings"]
-    [found] = [one for one in findings if one["severity"] == "critical" and group in one["import_block"]]
+    [found] = [one for one in findings if one["severity"] == "critical" and group in one.get("import_block", "")]
     assert "aws_vpc.shop.id" in adopt(web, "--id", found["id"], code=2)["diff"]
 
 

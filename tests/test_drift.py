@@ -151,7 +151,7 @@ def test_unmanaged_names_only_what_a_person_made(cloud, web):
     cloud.client("logs", "eu-west-1").create_log_group(logGroupName="/by-hand")
     parsed = drift(cloud.env, web.state_file, "--unmanaged", code=2)
     unmanaged = [finding for finding in parsed["findings"] if finding["kind"] == "unmanaged"]
-    assert any('id = "/by-hand@eu-west-1"' in finding["import_block"] for finding in unmanaged)
+    assert any('id = "/by-hand@eu-west-1"' in finding.get("import_block", "") for finding in unmanaged)
     # Other tests have networks of their own in this emulator.
     ec2, own = cloud.client("ec2"), web.state_file.read_text()
     others = {vpc["VpcId"] for vpc in ec2.describe_vpcs()["Vpcs"] if not vpc["IsDefault"] and vpc["VpcId"] not in own}

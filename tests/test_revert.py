@@ -270,10 +270,11 @@ def test_it_refuses_a_secret_and_a_deletion_and_prints_the_way_that_works(cloud,
     revert("--code", stack.folder, code=0)
 
 
-def test_the_policies_that_aws_writes_by_itself_are_no_drift_and_a_wider_imitation_is(cloud, bucket):
+def test_the_policies_that_aws_writes_by_itself_are_info_and_a_wider_imitation_is_critical(cloud, bucket):
     def written_by(service, sid, action):
+        owner = {"StringEquals": {"aws:SourceAccount": "000000000000"}}
         statement = {"Sid": sid, "Effect": "Allow", "Principal": {"Service": service}, "Action": action}
-        return json.dumps({"Version": "2012-10-17", "Statement": [statement | {"Resource": "*"}]})
+        return json.dumps({"Version": "2012-10-17", "Statement": [statement | {"Resource": "*", "Condition": owner}]})
 
     ecr = cloud.client("ecr")
     arn = ecr.create_repository(repositoryName="images")["repository"]["repositoryArn"]
@@ -281,7 +282,7 @@ def test_the_policies_that_aws_writes_by_itself_are_no_drift_and_a_wider_imitati
     bucket.put("images", state_of("aws_ecr_repository", id="images", name="images", arn=arn))
     bucket.put("logs", state_of("aws_s3_bucket", id="flow-logs", bucket="flow-logs", policy=""))
     for (get, put), expected in {
-        ("ecr:BatchGetImage", "s3:PutObject"): [],
+        ("ecr:BatchGetImage", "s3:PutObject"): ["info"] * 2,
         ("ecr:*", "s3:*"): ["critical"] * 2,
     }.items():
         for_lambda = written_by("lambda.amazonaws.com", "LambdaECRImageRetrievalPolicy", get)

@@ -64,7 +64,9 @@ def test_an_open_port_is_found_and_reverted(cloud, states, estates):
 def test_a_change_is_put_in_the_code(cloud, states, estates):
     web = estates["web"]
     cloud.client("iam").update_role(RoleName=ids_in(web)["aws_iam_role.shop"], MaxSessionDuration=7310)
-    with_provider(with_terraform(web.env), "accept", states.url("web"), "--code", ".", "--apply", cwd=web.folder, code=0)
+    with_provider(
+        with_terraform(web.env), "accept", states.url("web"), "--code", ".", "--apply", cwd=web.folder, code=0
+    )
     assert "7310" in (web.folder / "main.tf").read_text()
 
 

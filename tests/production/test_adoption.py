@@ -134,7 +134,7 @@ def test_redeploying_keeps_ids_and_acknowledgements_and_can_turn_on_the_search_f
     team.deploy(drift={"unmanaged": True})
     findings = [finding for alert in team.scan() for finding in alert["findings"]]
     assert {finding["kind"] for finding in findings} == {"unmanaged"}
-    assert any('id = "/made-by-hand"' in finding["import_block"] for finding in findings)
+    assert any('id = "/made-by-hand"' in finding.get("import_block", "") for finding in findings)
     assert [finding["id"] for finding in team.run("status")["findings"] if finding["acknowledged"]] == [acknowledged]
 
 
