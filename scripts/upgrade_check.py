@@ -108,16 +108,18 @@ def expect(what: str, actual: Any, wanted: Any) -> None:
 class Upgrade:
     def __init__(self, deployment: Deployment, cli: Path) -> None:
         self.deployment, self.cloud, self.cli = deployment, deployment.cloud, cli
-        self.added: tuple[str, ...] = ()
 
     def is_news(self, finding: Json) -> bool:
-        """The module's own state is not watched here, so what the upgrade adds to it is unmanaged.
+        """The latest release listed the module's own resources, which also crowded out what a stale apply may have made.
 
-        The latest release also passed in silence over an earlier version that is encrypted.
+        It also passed in silence over an earlier version that is encrypted.
         """
         if finding["kind"] == "unchecked":
             return bool(finding["state"] == self.deployment.url("encryption_removed"))
-        return bool(finding["kind"] == "unmanaged" and finding["address"].startswith(self.added))
+        if finding["kind"] == "orphaned":
+            return finding["state"] in (self.deployment.url("stale"), self.deployment.url("reaped"))
+        is_the_tests_own = any(name in str(finding["address"]) for name in ("tfwarden_slack", "tfwarden_alerts_copy"))
+        return finding["kind"] == "unmanaged" and not is_the_tests_own
 
     def run(self, *arguments: str) -> Json:
         env = environment.guarded(self.deployment.env)
@@ -192,8 +194,6 @@ class Upgrade:
         stack.init().run("plan", "-out=upgrade")
         changes = json.loads(stack.run("show", "-json", "upgrade"))["resource_changes"]
         expect("replaced or destroyed", [one["address"] for one in changes if "delete" in one["change"]["actions"]], [])
-        created = [(one["type"], one["change"]["after"]) for one in changes if one["change"]["actions"] == ["create"]]
-        self.added = tuple(f"{kind}.{new['name'].replace('-', '_')}_" for kind, new in created if new.get("name"))
         stack.run("apply", "upgrade")
         for function in build.ALWAYS_DEPLOYED:
             deployment.restart(function)

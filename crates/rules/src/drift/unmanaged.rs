@@ -79,11 +79,11 @@ fn is_our_own(config: &Config, type_name: &str, attributes: &Value) -> bool {
     let names = ["name", "bucket", "function_name", "alarm_name", "dashboard_name"];
     let is_our_key =
         config.backends.iter().any(|one| one.kms_key.as_deref().is_some_and(|arn| attributes["arn"] == arn));
-    let is_our_bucket = type_name == "aws_s3_bucket"
+    let is_our_bucket = usual_type(type_name) == "aws_s3_bucket"
         && config.backends.iter().any(|one| one.managed && attributes["bucket"] == one.url.bucket);
     is_our_key
         || is_our_bucket
-        || (types.has(type_name) && names.iter().filter_map(|name| attributes[name].as_str()).any(is_ours))
+        || (types.has(usual_type(type_name)) && names.iter().filter_map(|name| attributes[name].as_str()).any(is_ours))
 }
 
 impl Context<'_> {
