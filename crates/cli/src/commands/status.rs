@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use render::{clean, table};
 use rules::finding::Silence;
-use rules::overview::{Filter, Open, Overview, Scanned, StateRow, Undelivered};
+use rules::overview::{Open, Overview, Scanned, StateRow, Undelivered};
 use rules::{Span, counted};
 use warden::Deployed;
 use warden::status::overview;
@@ -18,7 +18,7 @@ pub async fn status(app: &App, given: &Status) -> Result<Output> {
     let filter = given.which.filter();
     let in_all = overview.findings.len();
     overview.findings.retain(|open| filter.matches(&open.finding));
-    overview.states.retain(|row| is_wanted(&filter, row));
+    overview.states.retain(|row| filter.takes_state(&row.state, row.owner.as_deref()));
     if let Some(id) = filter.ids.iter().find(|id| overview.findings.iter().all(|open| open.finding.id != **id)) {
         bail!("no open finding matches {id}; tfwarden inventory --findings also lists those that have ended");
     }
@@ -33,12 +33,6 @@ pub async fn status(app: &App, given: &Status) -> Result<Output> {
     let mut json = serde_json::to_value(&overview)?;
     json["counts"] = serde_json::to_value(overview.counts())?;
     Ok(Output::new(&overview.unacknowledged(), json, text)?.exiting(overview.outcome()))
-}
-
-fn is_wanted(filter: &Filter, row: &StateRow) -> bool {
-    let is_named =
-        filter.state.as_ref().is_none_or(|globs| row.state.parse().is_ok_and(|state| globs.matches_state(&state)));
-    is_named && filter.takes_owner(row.owner.as_deref())
 }
 
 /// What was read and when, and why that may not be enough.

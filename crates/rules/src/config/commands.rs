@@ -33,24 +33,17 @@ impl StateSettings {
     /// It only previews.
     pub fn accept_step(&self, state: &Location, address: &str) -> NextStep {
         let url = state.to_string();
-        let mut arguments =
-            vec!["accept", &url, "--code", self.directory.as_deref().unwrap_or("."), "--address", address];
-        let var_files: Vec<_> = self.var_files.iter().map(|file| format!("-var-file={file}")).collect();
-        arguments.extend((!var_files.is_empty()).then_some("--"));
-        arguments.extend(var_files.iter().map(String::as_str));
+        let arguments = vec!["accept", &url, "--code", self.directory.as_deref().unwrap_or("."), "--address", address];
         let place = if self.directory.is_some() { "" } else { ", run this beside the code" };
-        NextStep::tfwarden(&format!("To accept it{place}"), &arguments)
+        self.step_with_var_files(&format!("To accept it{place}"), arguments)
     }
 
     /// With no `id`, it is for all that the code declares.
     pub fn adopt_step(&self, purpose: &str, id: Option<&str>) -> NextStep {
         let mut arguments = vec!["adopt", "--code", self.directory.as_deref().unwrap_or(".")];
         arguments.extend(id.into_iter().flat_map(|id| ["--id", id]));
-        let var_files: Vec<_> = self.var_files.iter().map(|file| format!("-var-file={file}")).collect();
-        arguments.extend((!var_files.is_empty()).then_some("--"));
-        arguments.extend(var_files.iter().map(String::as_str));
         let place = if self.directory.is_some() { "" } else { " (run this beside the code)" };
-        NextStep::tfwarden(&format!("{purpose}{place}"), &arguments)
+        self.step_with_var_files(&format!("{purpose}{place}"), arguments)
     }
 
     /// With no `items`, it only previews.
@@ -78,6 +71,14 @@ impl StateSettings {
         let idle = idle.to_string().replace(' ', "");
         let arguments = [&["reap", &url], &self.lock_table_flag()[..], &["--older-than", &idle, "--apply"]];
         NextStep::tfwarden(purpose, &arguments.concat())
+    }
+
+    fn step_with_var_files(&self, purpose: &str, own: Vec<&str>) -> NextStep {
+        let var_files: Vec<_> = self.var_files.iter().map(|file| format!("-var-file={file}")).collect();
+        let mut arguments = own;
+        arguments.extend((!var_files.is_empty()).then_some("--"));
+        arguments.extend(var_files.iter().map(String::as_str));
+        NextStep::tfwarden(purpose, &arguments)
     }
 
     fn lock_table_flag(&self) -> Vec<&str> {

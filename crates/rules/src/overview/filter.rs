@@ -15,17 +15,20 @@ pub struct Filter {
 
 impl Filter {
     pub fn matches(&self, finding: &Finding) -> bool {
-        let is_of_state = |globs: &Globs| finding.state.parse().is_ok_and(|state| globs.matches_state(&state));
         let is_at_address = |globs: &Globs| finding.address.as_ref().is_some_and(|address| globs.matches(address));
         (self.ids.is_empty() || self.ids.contains(&finding.id))
-            && self.state.as_ref().is_none_or(is_of_state)
+            && self.takes_state(&finding.state, finding.owner.as_deref())
             && self.address.as_ref().is_none_or(is_at_address)
-            && self.takes_owner(finding.owner.as_deref())
             && (self.severities.is_empty() || self.severities.contains(&finding.severity))
             && (self.kinds.is_empty() || self.kinds.contains(&finding.kind))
     }
 
-    pub fn takes_owner(&self, owner: Option<&str>) -> bool {
+    pub fn takes_state(&self, url: &str, owner: Option<&str>) -> bool {
+        let is_of_state = |globs: &Globs| url.parse().is_ok_and(|state| globs.matches_state(&state));
+        self.state.as_ref().is_none_or(is_of_state) && self.takes_owner(owner)
+    }
+
+    fn takes_owner(&self, owner: Option<&str>) -> bool {
         self.owner.as_ref().is_none_or(|wanted| owner.is_some_and(|owner| owner.eq_ignore_ascii_case(wanted.trim())))
     }
 
