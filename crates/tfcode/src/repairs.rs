@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use crate::syntax::after_space;
+
 /// The parser's limits are 64 conditionals and 128 operators.
 const LONGEST_CHAIN: usize = 50;
 const MAX_NESTING: usize = 200;
@@ -33,7 +35,17 @@ pub fn repaired(text: &str) -> Option<String> {
     String::from_utf8(scanner.repaired).ok().filter(|repaired| repaired != text)
 }
 
+/// An argument may be called `for` too.
+fn starts_a_loop(text: &str) -> bool {
+    let is_a_name = |text: &str| text.starts_with(|c: char| c.is_alphabetic() || c == '_');
+    after_space(text).strip_prefix("for").is_some_and(|rest| after_space(rest) != rest && is_a_name(after_space(rest)))
+}
+
 impl Scanner<'_> {
+    fn blank(&mut self, range: Range<usize>) {
+        self.repaired[range].fill(b' ');
+    }
+
     /// Reads up to the closing bracket, and returns the offset after it.
     fn level(&mut self, mut at: usize, is_object: bool, ends_at_lines: bool, depth: usize) -> Option<usize> {
         let text = self.text;
@@ -44,12 +56,18 @@ impl Scanner<'_> {
             at += first.len_utf8();
             match first {
                 '#' | '/' if first == '#' || rest.starts_with("//") => {
-                    at = start + rest.find('\n').unwrap_or(rest.len())
+                    at = start + rest.find('\n').unwrap_or(rest.len());
+                    self.blank(start..at);
                 }
-                '/' if rest.starts_with("/*") => at = start + rest.find("*/")? + 2,
+                '/' if rest.starts_with("/*") => {
+                    at = start + rest.find("*/")? + 2;
+                    self.blank(start..at);
+                }
                 ')' | ']' | '}' => break,
                 ',' => self.end_item(&mut level, at),
                 '\n' if ends_at_lines => self.end_item(&mut level, start),
+                // Terraform allows a line break anywhere within brackets, and the parser only in some places.
+                '\r' | '\n' if !ends_at_lines => self.blank(start..at),
                 _ if first.is_whitespace() => {}
                 '=' | ':' if ends_at_lines && level.value.is_none() && !rest.starts_with("==") => {
                     level.value = Some(at)
@@ -77,8 +95,8 @@ impl Scanner<'_> {
         let next = start + first.len_utf8();
         match first {
             '"' => self.quoted(next, depth),
-            '<' if rest.starts_with("<<") => self.heredoc(start),
-            '{' if rest[1..].trim_start().starts_with("for ") => self.level(next, false, false, depth + 1),
+            '<' if rest.starts_with("<<") => self.heredoc(start, depth),
+            '{' if starts_a_loop(&rest[1..]) => self.level(next, false, false, depth + 1),
             '{' => self.level(next, !ends_at_lines || level.value.is_some(), true, depth + 1),
             '(' | '[' => self.level(next, false, false, depth + 1),
             _ => {
@@ -105,7 +123,7 @@ impl Scanner<'_> {
     }
 
     /// The parser ends a heredoc at any line that starts with its delimiter, so such a one gets another delimiter.
-    fn heredoc(&mut self, start: usize) -> Option<usize> {
+    fn heredoc(&mut self, start: usize, depth: usize) -> Option<usize> {
         let (opening, body) = self.text[start..].split_once('\n')?;
         let delimiter = opening.trim_start_matches(['<', '-']).trim_end();
         let mut at = start + opening.len() + 1;
@@ -122,9 +140,23 @@ impl Scanner<'_> {
                 let other = others.find(|other| !lines.iter().any(|line| line.starts_with(other)))?;
                 places.iter().for_each(|at| self.repaired[*at..at + other.len()].copy_from_slice(other.as_bytes()));
             }
+            self.template(start + opening.len()..at, depth)?;
             return Some(places[1] + delimiter.len());
         }
         None
+    }
+
+    /// Reads the interpolations and directives in a heredoc's text.
+    fn template(&mut self, Range { start: mut at, end }: Range<usize>, depth: usize) -> Option<()> {
+        while let Some(offset) = self.text.get(at..end).and_then(|rest| rest.find(['$', '%'])) {
+            at += offset;
+            at = match self.text[at..].as_bytes() {
+                [a, b, b'{', ..] if a == b => at + 3,
+                [_, b'{', ..] => self.level(at + 2, false, false, depth + 1)?,
+                _ => at + 1,
+            };
+        }
+        Some(())
     }
 
     /// `end` takes in the item's comma, if it has one.

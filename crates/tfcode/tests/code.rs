@@ -130,6 +130,9 @@ fn code_that_terraform_reads_is_read() {
         "\n  tags = merge({ a = 1, \"b\" : 2, a = { c = 1, c = 2 }, \"b\" : 3 })\n".into(),
         format!("\n  user_data = <<E\n{}E\n", "echo -e '\\e[31m('\n".repeat(200)),
         "\n  sql = <<-END\n    END IF;\n    AAA x\n  END\n  n = 1\n".into(),
+        "\n  n = { for k in var.a : k => k == 1 ? 2 :\n    k == 2 ? 3 : # why\n 4\n  }\n  rule {\n    for = 1\n    a = 2\n  }\n".into(),
+        "\n  n = [for\n k in var.a ?\n var.b :\n var.c : var.d[\n k +\n 1]\n if k ||\n !\n k]\n".into(),
+        "\n  n = { # all\n for k, v in var.a :\n k ? 1 :\n 2 => <<E\n${k ? // é\n 1 :\n 2} $${\nE\n}\n".into(),
         chain("var.a == 1 ? \"x\" : ", 70, "null"),
         chain("var.a || ", 130, "false"),
     ] {

@@ -11,6 +11,7 @@ use hcl_edit::template::ForTemplateExpr;
 use hcl_edit::visit::{self, Visit};
 
 use super::model::Use;
+use crate::syntax::after_space;
 
 const IMPURE: [&str; 7] = ["timestamp", "plantimestamp", "uuid", "bcrypt", "fileset", "pathexpand", "templatestring"];
 const READ_A_FILE: &str = "file fileexists filebase64 filemd5 filesha1 filesha256 filesha512 filebase64sha256 \
@@ -52,19 +53,6 @@ fn words(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
 
 fn first_word(text: &str) -> (&str, &str) {
     text.split_at(text.find(|c| !is_in_a_word(c)).unwrap_or(text.len()))
-}
-
-/// Within brackets, line breaks and comments may stand between any two parts of a reference.
-fn after_space(mut text: &str) -> &str {
-    loop {
-        text = text.trim_start();
-        let end = match text.as_bytes() {
-            [b'/', b'*', ..] => "*/",
-            [b'/', b'/', ..] | [b'#', ..] => "\n",
-            _ => return text,
-        };
-        text = text.split_once(end).map_or("", |(_, after)| after);
-    }
 }
 
 /// The names that follow with dots, and the text after the last.
