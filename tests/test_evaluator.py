@@ -4,6 +4,8 @@ import json
 import random
 import subprocess
 
+import pytest
+
 from harness import build, environment, tools
 
 COUNT = 1500
@@ -29,14 +31,15 @@ FORMS = {
             "tostring(§N)", "jsonencode(§M)", "jsonencode([§L, §N, null])", "lookup(§M, §T, §T)", "try(§M.a, §L[1], §T)",
             "coalesce(§T, null, §N)", "element(§L, §N)", "§L[§N]", "§B ? §T : §N", "one(§L)", 'cidrsubnet("10.1.2.0/16", 4, §N)',
             "basename(§T)", "dirname(§T)", "md5(§T)", 'regex("[a-z]+", §T)', 'replace(§T, "/([a-c])+/", "<$1>")',
-            "try(jsondecode(§L), lower(§M), §T)",
+            "try(jsondecode(§L), lower(§M), §T)", "urlencode(§T)", 'indent(§N, "a\\n${§T}")', 'cidrhost("10.1.2.0/30", §N)',
+            'cidrsubnet("2600:1f18:0:ab00::/56", 8, §N)', 'cidrnetmask("10.0.0.0/${§N}")',
         ],
     ],
     "N": [
         ["0", "1", "2", "-1", "3", "2.5", "1e2", "var.rules[0].port"],
         [
             "§N + §N * §N", "§N - §N", "§N / 2", "§N % 2", "-§N", "length(§L)", "length(§M)", "length(§T)", "max(§N, §N)",
-            "min([§N, §N]...)", "abs(§N)", "ceil(§N)", "floor(§N)", "sum([§N, §N])", "index(§L, §T)", "tonumber(§T)", "§B ? §N : §N",
+            "min([§N, §N]...)", "abs(§N)", "ceil(§N)", "floor(§N)", "sum([§N, §N])", "index(§L, §T)", "tonumber(§T)", "parseint(§T, 16)", "§B ? §N : §N",
         ],
     ],
     "B": [
@@ -54,7 +57,8 @@ FORMS = {
             '[for k, v in toset(§L) : "${k}${v}"]', "tolist(setunion(§L, §L))", "tolist(setsubtract(§L, §L))",
             "tolist(setintersection(§L, §L))", 'formatlist("%s-%s", §L, §T)', '[for p in setproduct(§L, §L) : join("", p)]',
             '[for c in chunklist(§L, 2) : join("+", c)]', "[for n in range(§N) : tostring(n)]", "jsondecode(jsonencode(§L))", "§T[*]",
-            'regexall("[a-z]", §T)', 'regex("(a)(.)", §T)', "try(keys(§L), flatten(§M), §L)",
+            'regexall("[a-z]", §T)', 'regex("(a)(.)", §T)', "try(keys(§L), flatten(§M), §L)", 'cidrsubnets("10.1.0.0/16", 2, 4, §N)',
+            "flatten(values(transpose({ a = §L, b = §L })))",
         ],
     ],
     "M": [
@@ -73,12 +77,17 @@ def expression(dice, kind, depth):
     return f"({first}{''.join(inner)})"
 
 
-def test_what_it_works_out_is_what_terraform_does(tmp_path):
+# The parser refuses this, so every expression beside it is read from the repaired text.
+NEEDS_REPAIR = "locals {\n broken = { for x in [1] : x => true ?\n 1 :\n 2 }\n}\n"
+
+
+@pytest.mark.parametrize("beside", ["", NEEDS_REPAIR], ids=["as written", "repaired"])
+def test_what_it_works_out_is_what_terraform_does(tmp_path, beside):
     dice = random.Random(1)
     expressions = [expression(dice, dice.choice(list(FORMS)), 3) for _ in range(COUNT)]
     values = "".join(f'  v{n} = try({one}, "an error")\n' for n, one in enumerate(expressions))
     outputs = "".join(f'output "v{n}" {{ value = local.all.v{n} }}\n' for n in range(COUNT))
-    (tmp_path / "main.tf").write_text(f"{VARIABLES}locals {{\n all = {{\n{values}}}\n}}\n")
+    (tmp_path / "main.tf").write_text(f"{VARIABLES}locals {{\n all = {{\n{values}}}\n}}\n{beside}")
     (tmp_path / "outputs.tf").write_text(outputs)
 
     def run(*command, stdin=""):

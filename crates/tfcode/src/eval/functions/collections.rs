@@ -125,6 +125,16 @@ pub fn call(name: &str, arguments: &[Val]) -> Option<Val> {
             };
             Some(Val::new(data, Origin::gathered(&[])))
         }
+        ("transpose", [map]) => {
+            let mut keys_by_value = BTreeMap::<_, Vec<_>>::new();
+            for (key, values) in map.as_map()? {
+                for value in values.as_slice()? {
+                    keys_by_value.entry(value.as_text()?).or_default().push(Val::text(key));
+                }
+            }
+            let lists = keys_by_value.into_iter().map(|(value, keys)| (value, Val::computed(Data::List(keys))));
+            Some(Val::computed(Data::Map(lists.collect())))
+        }
         ("alltrue" | "anytrue", [list]) => {
             let flags = list.as_slice()?.iter().map(Val::as_bool).collect::<Option<Vec<_>>>()?;
             Some(Val::bool(if name == "alltrue" { !flags.contains(&false) } else { flags.contains(&true) }))

@@ -5,6 +5,7 @@ mod defaults;
 mod encoding;
 mod files;
 mod hashes;
+mod networks;
 mod numbers;
 mod patterns;
 mod text;
@@ -72,6 +73,7 @@ impl Scope<'_> {
             patterns::call,
             text::call,
             numbers::call,
+            networks::call,
             encoding::call,
             hashes::call,
         ];

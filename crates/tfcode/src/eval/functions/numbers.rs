@@ -1,6 +1,6 @@
-//! The functions of numbers and networks.
+//! The functions of numbers.
 
-use std::net::Ipv4Addr;
+use std::num::IntErrorKind;
 
 use crate::eval::{Data, Origin, Val};
 
@@ -38,25 +38,13 @@ pub fn call(name: &str, arguments: &[Val]) -> Option<Val> {
             let items: Vec<_> = (start..end).step_by(step).take(LONGEST_RANGE + 1).map(Val::integer).collect();
             (items.len() <= LONGEST_RANGE).then(|| Val::computed(Data::List(items)))
         }
-        ("cidrsubnet", [network, bits, number]) => {
-            subnet(&network.as_text()?, bits.as_integer()?, number.as_integer()?)
-        }
-        ("cidrhost", [network, number]) => {
-            let network = network.as_text()?;
-            let host_bits = 32 - network.split_once('/')?.1.parse::<i128>().ok()?;
-            let host = subnet(&network, host_bits, number.as_integer()?)?.as_text()?;
-            Some(Val::text(host.trim_end_matches("/32")))
+        ("parseint", [text, base]) if matches!(text.data(), Data::Text(_)) => {
+            let base = u32::try_from(base.as_integer()?).ok().filter(|base| (2..=36).contains(base))?;
+            match i128::from_str_radix(&text.as_text()?, base) {
+                Ok(number) => Some(Val::integer(number)),
+                Err(error) => matches!(error.kind(), IntErrorKind::Empty | IntErrorKind::InvalidDigit).then(Val::error),
+            }
         }
         _ => None,
     }
-}
-
-fn subnet(network: &str, more_bits: i128, number: i128) -> Option<Val> {
-    let (address, bits) = network.split_once('/')?;
-    let address = u64::from(address.parse::<Ipv4Addr>().ok()?.to_bits());
-    let host_bits = 32u32.checked_sub(bits.parse().ok()?)?;
-    let left = host_bits.checked_sub(more_bits.try_into().ok()?)?;
-    let number = u64::try_from(number).ok().filter(|number| *number < 1 << (host_bits - left))?;
-    let start = Ipv4Addr::from_bits((address >> host_bits << host_bits | number << left).try_into().ok()?);
-    Some(Val::text(format!("{start}/{}", 32 - left)))
 }

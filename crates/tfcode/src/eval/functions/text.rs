@@ -1,7 +1,12 @@
 //! The functions of strings. Terraform counts in graphemes, so those that count take only ASCII.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
+
 use crate::eval::templates::joined;
 use crate::eval::{Data, Origin, Val};
+
+const ENCODED_IN_A_QUERY: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b' ');
 
 pub fn call(name: &str, arguments: &[Val]) -> Option<Val> {
     match (name, arguments) {
@@ -43,6 +48,13 @@ fn changed(name: &str, texts: &[&str]) -> Option<String> {
         }
         ("trimspace", [text]) => text.trim().into(),
         ("chomp", [text]) => text.trim_end_matches(['\r', '\n']).into(),
+        ("indent", [spaces, text]) => {
+            text.replace('\n', &format!("\n{}", " ".repeat(spaces.parse::<u8>().ok()?.into())))
+        }
+        ("urlencode", [text]) => {
+            let encoded = percent_encoding::utf8_percent_encode(text, ENCODED_IN_A_QUERY);
+            encoded.to_string().replace(' ', "+")
+        }
         ("trim", [text, characters]) => text.trim_matches(|c| characters.contains(c)).into(),
         ("trimprefix", [text, prefix]) => text.strip_prefix(prefix).unwrap_or(text).into(),
         ("trimsuffix", [text, suffix]) => text.strip_suffix(suffix).unwrap_or(text).into(),
