@@ -164,6 +164,28 @@ def test_what_cannot_be_evaluated_is_counted_and_no_secret_is_shown(env, top):
     assert parsed["summary"]["unchecked"] == 2 and "canary" not in json.dumps(parsed)
 
 
+def test_a_call_that_no_plan_would_take_is_not_clean(env, top):
+    edit(top, "live/network/main.tf", 'name   = "network"', 'name = "network"\ndayz = 1')
+    [unchecked] = drift(env, "--code", top, code=3)["findings"]
+    assert "module.logs" in unchecked["addresses"] and "a plan would fail" in unchecked["message"]
+
+
+def test_an_output_that_has_changed_is_unapplied_in_its_readers(cloud, env, top):
+    s3 = cloud.client("s3")
+    before = s3.get_object(Bucket="whole", Key="network")["Body"].read()
+    after = json.loads(before)
+    after["outputs"]["name"]["value"] = "renamed"
+    edit(top, "live/network/main.tf", "value = module.logs.name", 'value = "renamed"')
+    s3.put_object(Bucket="whole", Key="network", Body=json.dumps(after))
+    try:
+        assert found(env, top, 2) == [
+            (f"env:/{name}/app", "code_unapplied", "module.logs.aws_cloudwatch_log_group.this")
+            for name in ("dev", "prod")
+        ]
+    finally:
+        s3.put_object(Bucket="whole", Key="network", Body=before)
+
+
 def since(env, top):
     environments = report(env, "roots", "--since", "origin/main", cwd=top, code=0)["environments"]
     return [f"{one['directory']} {' '.join(one['arguments'])}".strip() for one in environments]

@@ -8,6 +8,9 @@ use hcl_edit::structure::{Attribute, Block, Body};
 use crate::file::{CodeError, File};
 use crate::syntax::{Declared, declared};
 
+/// The arguments of a module call that are Terraform's own.
+pub const CALL_SETTINGS: [&str; 6] = ["source", "version", "count", "for_each", "providers", "depends_on"];
+
 #[derive(Default)]
 pub struct Module {
     /// By name. Blocks with no labels, such as `locals`, share one.

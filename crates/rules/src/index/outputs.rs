@@ -86,7 +86,7 @@ impl ReadOutput {
     }
 }
 
-fn source(reader: &Location, attributes: &Value) -> Option<Location> {
+pub(crate) fn source(reader: &Location, attributes: &Value) -> Option<Location> {
     let settings = untyped(&attributes["config"]);
     let workspace = attributes["workspace"].as_str().unwrap_or_default();
     match attributes["backend"].as_str()? {

@@ -7,6 +7,7 @@ pub mod creates;
 pub mod instance;
 mod purity;
 mod recorded;
+pub mod remote_state;
 pub mod review;
 mod scope;
 pub mod targets;

@@ -101,6 +101,7 @@ impl Unapplied {
             let why = match undecided.why {
                 WhyUndecided::Instances => "its count or for_each could not be worked out",
                 WhyUndecided::NotInstalled => "its module has not been fetched, or was fetched for another version",
+                WhyUndecided::WrongArguments => "its arguments do not fit its module's variables, so a plan would fail",
                 WhyUndecided::Generated => "a file that Terragrunt generates could not be worked out",
             };
             let address = Some(undecided.address.clone()).filter(|address| !address.is_empty());

@@ -9,7 +9,7 @@ use super::evaluator::Scope;
 use super::partial::Partial;
 use super::value::Val;
 use crate::file::Line;
-use crate::module::Layers;
+use crate::module::{CALL_SETTINGS, Layers};
 
 /// It holds values, so nothing here has `Debug`.
 #[derive(Default)]
@@ -90,6 +90,8 @@ pub enum WhyUndecided {
     NotInstalled,
     /// Terragrunt writes a file whose text could not be worked out.
     Generated,
+    /// The call gives an argument that its module does not have, or lacks one that it needs.
+    WrongArguments,
 }
 
 /// Whether an address is that of this instance, block or module call, or lies within it.
@@ -123,9 +125,22 @@ impl<'s> Scope<'s> {
                     undecided.push(left_out(WhyUndecided::NotInstalled));
                     break;
                 };
+                if !inner.takes_arguments_of(layers) {
+                    undecided.push(left_out(WhyUndecided::WrongArguments));
+                    break;
+                }
                 inner.each_instance(undecided, visit);
             }
         }
+    }
+
+    fn takes_arguments_of(&self, call: &Layers) -> bool {
+        let is_taken = |name: &&str| CALL_SETTINGS.contains(name) || self.block(&format!("var.{name}")).is_some();
+        let has_a_value = |(address, variable): (&String, &Layers)| {
+            variable.attribute("default").is_some() || call.attribute(address.trim_start_matches("var.")).is_some()
+        };
+        call.names().iter().filter(|name| call.attribute(name).is_some()).all(is_taken)
+            && self.call().into_iter().flat_map(|own| own.module.of_kind("variable")).all(has_a_value)
     }
 
     fn line_of(&self, layers: &Layers) -> Line {

@@ -12,10 +12,8 @@ use crate::canonical::{words, words_of};
 use crate::code::{Call, Code, prefix};
 use crate::eval::{Evaluator, World};
 use crate::file::Line;
-use crate::module::Layers;
+use crate::module::{CALL_SETTINGS, Layers};
 use crate::variables::Variables;
-
-const CALL_SETTINGS: [&str; 6] = ["source", "version", "count", "for_each", "providers", "depends_on"];
 
 /// What a plan depends on, beside the code.
 pub struct Surroundings<'a> {

@@ -4,15 +4,18 @@ use std::collections::BTreeMap;
 
 use rules::plan::SinceRecord;
 use rules::plan::instance::{Question, Verdict, without_a_provider};
+use rules::plan::remote_state::RemoteState;
 use rules::plan::unapplied::{Placed, Unapplied, forced};
 use rules::resource_types::has_remote_object;
 use rules::{Cause, Finding, Location, Report};
 use tfcode::roots::{Environment, LoadedCode};
 use tfcode::{DeclaredResource, Files, Partial};
+use tfstate::{Object, State};
 
 use crate::drift::{LocalScan, Scan, Scanner};
-use crate::join_limited;
 use crate::ports::{Plugin, Prior, Target};
+use crate::states::{Opened, open};
+use crate::{Env, join_limited};
 
 /// A change is followed through this many resources in a row.
 const MOST_ROUNDS: usize = 20;
@@ -37,8 +40,11 @@ pub struct CodeAtHand<'a> {
 
 pub async fn add_unapplied(scanner: &Scanner, scanned: &mut LocalScan, code: &CodeAtHand<'_>) {
     let with_code = scanned.scans.iter().filter_map(|scan| Some((scan, code.by_state.get(&scan.loaded().location)?)));
-    let reports =
-        with_code.map(|(scan, of_state)| Comparing { scanner, scan, of_state, files: code.files }.report(code));
+    let states = &scanned.scans.iter().map(|scan| (&scan.loaded().location, &scan.loaded().state)).collect();
+    let reports = with_code.map(|(scan, of_state)| async move {
+        let remote_states = remote_states(&scanner.env, scan, states).await;
+        Comparing { scanner, scan, of_state, files: code.files, remote_states }.report(code).await
+    });
     for Report { summary, findings } in join_limited(STATES_AT_ONCE, reports).await {
         scanned.report.summary += summary;
         let with_owner = |finding: Finding| Finding { owner: scanner.env.config.owner_of(&finding.state), ..finding };
@@ -46,11 +52,34 @@ pub async fn add_unapplied(scanner: &Scanner, scanned: &mut LocalScan, code: &Co
     }
 }
 
+/// Each `terraform_remote_state` as it would be read now, by its address. `None` where that is not known.
+async fn remote_states(
+    env: &Env,
+    scan: &Scan,
+    at_hand: &BTreeMap<&Location, &State>,
+) -> BTreeMap<String, Option<Object>> {
+    let mut current = BTreeMap::new();
+    for object in &scan.loaded().state.objects {
+        let Some(remote) = RemoteState::of(&scan.loaded().location, object) else { continue };
+        let read = match at_hand.get(&remote.source) {
+            Some(source) => remote.read_from(source),
+            None => match open(env, &remote.source).await {
+                Ok(Opened::State(source)) => remote.read_from(&source.state),
+                _ if remote.has_own_credentials() => continue,
+                _ => None,
+            },
+        };
+        current.insert(object.address.to_string(), read);
+    }
+    current
+}
+
 struct Comparing<'a> {
     scanner: &'a Scanner,
     scan: &'a Scan,
     of_state: &'a CodeOfState,
     files: &'a Files<'a>,
+    remote_states: BTreeMap<String, Option<Object>>,
 }
 
 impl Comparing<'_> {
@@ -88,7 +117,11 @@ impl Comparing<'_> {
         let mut asked_with = BTreeMap::new();
         let mut rounds = 0;
         loop {
-            let declarations = code.declarations(self.files, placed.by_address(), &planned);
+            let current = placed.by_address().into_iter().filter_map(|(address, object)| {
+                let read_anew = self.remote_states.get(&object.address.to_string());
+                Some((address, read_anew.map_or(Some(object), Option::as_ref)?))
+            });
+            let declarations = code.declarations(self.files, current.collect(), &planned);
             rounds += 1;
             if rounds < MOST_ROUNDS && placed.follow_count(&declarations) {
                 continue;
