@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import build, environment, tools
+from harness import build, environment, references, tools
 from harness.deployment import tfwarden
 from harness.mixes import VARIABLES, Mixes, mix
 from harness.stack import REQUIRED, Stack
@@ -62,6 +62,11 @@ def test_only_what_an_edit_bears_on_is_a_target(deployment, mixes):
         ("code_unapplied", "terraform_data.greeting"),
         ("code_unapplied", "terraform_data.triggered"),
     ]
+
+
+def test_every_reference_that_terraform_knows_of_is_followed(deployment, mixes):
+    for known, missed in (references.missed(deployment.stack), references.missed(mixes.stack, VARIABLES)):
+        assert known > 10 and missed == set()
 
 
 @pytest.mark.parametrize("names", [["moved", "removed", "import", "a deletion", "a module's file"], mix(0), mix(1)])
