@@ -7,7 +7,7 @@ import pytest
 from harness.deployment import tfwarden
 from harness.stack import PROVIDER, Stack
 from harness.trail import record
-from support import ADMIN, SSH, deliver, paste, report, scan, step_without_tfwarden
+from support import ADMIN, SSH, deliver, paste, report, scan, step_without_tfwarden, with_provider
 
 CODE = """
 variable "n" { default = 0 }
@@ -122,3 +122,20 @@ def test_an_apply_that_undoes_an_acknowledged_change_says_so_and_a_record_finds_
     deliver(deployment, record("iam", "AttachUserPolicy", {"userName": "undone", "policyArn": ADMIN}))
     found = deployment.await_finding("undone", lambda one: one["address"] == "aws_iam_user.u")
     assert found["actor"]["call"] == "iam:AttachUserPolicy" and ADMIN in json.dumps(found["changes"])
+
+
+def test_an_acknowledged_fix_stays_guarded_after_a_refresh(deployment, tmp_path):
+    estate = Estate(deployment, tmp_path, "guarded-fix")
+    deployment.cloud.client("logs").put_retention_policy(logGroupName="guarded-fix", retentionInDays=365)
+    [raised] = estate.news()
+    report(deployment.env, "ack", raised["id"], "--reason", "kept for the incident")
+    estate.stack.apply("-refresh-only")
+    estate.news()
+
+    estate.stack.run("plan", "-out=saved")
+    reviewed = with_provider(deployment.env, "review", "saved", cwd=estate.stack.folder, code=2)["findings"]
+    assert brief(reviewed, "kind", "severity", "acknowledged_reason") == [
+        ("aws_cloudwatch_log_group.l", "plan_undoes_drift", "critical", "kept for the incident")
+    ]
+    estate.stack.run("apply", "saved")
+    assert "drift_undone" in [one["kind"] for one in estate.news()]

@@ -57,7 +57,10 @@ enum Fate {
     InBoth,
     /// An ignore rule now covers it, or a sibling manages it.
     Accounted,
-    OnlyInState,
+    /// With whether the cloud has what it had before the change.
+    OnlyInState {
+        is_back: bool,
+    },
     /// With whether something else has taken its place in the cloud alone.
     Gone {
         superseded: bool,
@@ -88,14 +91,12 @@ impl Facts {
             false if *critical => gained.iter().any(|fact| facts.contains(fact)),
             false => gained.iter().all(|fact| facts.contains(fact)),
         };
+        let is_back = lost.iter().all(|fact| self.cloud.contains(fact));
         match (holds(&self.state), holds(&self.cloud)) {
             (true, true) if holds(&self.unexplained) => Fate::InBoth,
             (_, true) => Fate::Accounted,
-            (true, false) => Fate::OnlyInState,
-            (false, false) => {
-                let is_back = lost.iter().all(|fact| self.cloud.contains(fact));
-                Fate::Gone { superseded: !is_back && self.state != self.cloud }
-            }
+            (true, false) => Fate::OnlyInState { is_back },
+            (false, false) => Fate::Gone { superseded: !is_back && self.state != self.cloud },
         }
     }
 }
@@ -137,7 +138,7 @@ pub fn ending(record: &FindingRecord, now: &Comparison, serial: u64, is_acknowle
         Ending::StaysOpen { serial }
     } else if all.contains(&Fate::Unread) {
         return None;
-    } else if critical.contains(&Fate::OnlyInState) {
+    } else if critical.iter().any(|fate| matches!(fate, Fate::OnlyInState { .. })) {
         Ending::ResolvedInCloud
     } else if all.contains(&Fate::InBoth) && (record.finding.absorbed_serial.is_none() || critical.is_empty()) {
         Ending::Absorbed
@@ -154,6 +155,13 @@ pub fn is_put_back(open: &FindingRecord, now: &Comparison) -> bool {
     !now.reading.live.is_null()
         && (open.finding.kind == Kind::DriftDeleted
             || fates(within_reach, now).contains(&Fate::Gone { superseded: false }))
+}
+
+/// The same, also for a change that a refresh has copied into the state.
+pub fn is_put_back_in_the_cloud(open: &FindingRecord, now: &Comparison) -> bool {
+    let within_reach = evidence_that_counts(open).filter(|one| !one.beyond_apply);
+    is_put_back(open, now)
+        || (!now.reading.live.is_null() && fates(within_reach, now).contains(&Fate::OnlyInState { is_back: true }))
 }
 
 /// Whether `stored`, an earlier version of the object, already had one of the finding's critical changes.

@@ -13,7 +13,7 @@ use crate::compare::reading::Reading;
 use crate::compare::siblings::{Siblings, inline_list_of};
 use crate::config::StateSettings;
 use crate::drift::classify::{Classified, Context};
-use crate::drift::evidence::{is_put_back, stays};
+use crate::drift::evidence::{is_put_back_in_the_cloud, stays};
 use crate::finding::{FindingRecord, Silence};
 use crate::mask::changes;
 use crate::mask::secrets::Secrets;
@@ -86,8 +86,9 @@ impl Context<'_> {
             differences.iter().flat_map(|one| changes(&one.difference, secrets)).collect()
         };
         // The state may already have the change, and then the refresh shows nothing.
-        let is_lost =
-            |record: &FindingRecord| action.is_some() && is_put_back(record, applied) && !is_put_back(record, now);
+        let is_lost = |record: &FindingRecord| {
+            action.is_some() && is_put_back_in_the_cloud(record, applied) && !is_put_back_in_the_cloud(record, now)
+        };
         let lost = open.iter().filter(|(record, _)| is_lost(record)).max_by_key(|(_, ack)| ack.is_some());
         let undone = if undone.is_empty() {
             lost.map(|(record, _)| record.finding.changes.clone())
