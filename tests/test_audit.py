@@ -221,3 +221,43 @@ def test_what_a_restore_leaves_behind_is_orphaned_until_it_is_deleted(cloud, buc
     assert arn in orphan["import_block"]
     cloud.client("sns").delete_topic(TopicArn=arn)
     assert with_provider(cloud.env, "audit", bucket.url(), code=0)["findings"] == []
+
+
+def test_two_exclusive_attachments_of_one_policy_own_it_twice_and_no_apply_is_advised(cloud, bucket, tmp_path):
+    iam = cloud.client("iam")
+    policy = iam.create_policy(PolicyName="exclusive", PolicyDocument=allowing("s3:ListBucket", None))["Policy"]["Arn"]
+    code = 'resource "aws_iam_policy_attachment" "a" {\n  name = "%s"\n  roles = ["%s"]\n  policy_arn = "%s"\n}\n'
+    for team in ("exclusive-a", "exclusive-b"):
+        iam.create_role(RoleName=team, AssumeRolePolicyDocument=allowing("sts:AssumeRole"))
+        Stack(cloud, tmp_path / team).write(PROVIDER + code % (team, team, policy)).init(**bucket.backend(team)).apply()
+    assert kinds(with_provider(cloud.env, "audit", bucket.url(), code=2)) == ["owned_twice"]
+    drift = with_provider(cloud.env, "drift", bucket.url("exclusive-a"))["findings"]
+    assert not [step for one in drift for step in one["next_steps"] if "terraform apply" in step]
+
+
+def test_a_copied_output_and_an_encoded_script_hold_secrets_and_an_address_does_not(cloud, bucket, tmp_path):
+    source = 'output "db" {\n  value = "canary-copied"\n  sensitive = true\n}\n'
+    Stack(cloud, tmp_path / "source").write(source).init(**bucket.backend("source")).apply()
+    Stack(cloud, tmp_path / "plain").write('output "n" { value = 1 }').init(**bucket.backend("plain")).apply()
+    reader = f"""
+data "terraform_remote_state" "s" {{
+  for_each = toset(["source", "plain"])
+  backend  = "s3"
+  config   = {{ bucket = "{bucket.name}", key = each.key, region = "us-east-1", use_path_style = true, secret_key = null }}
+}}
+resource "aws_launch_template" "t" {{ user_data = base64encode("#!/bin/sh\\nexport DB_PASSWORD=canary-script\\n") }}
+resource "terraform_data" "cache" {{ input = {{ connection_string = "redis://cache.example.com:6379/0" }} }}
+"""
+    Stack(cloud, tmp_path / "reader").write(PROVIDER + reader).init(**bucket.backend("reader")).apply()
+    found = with_provider(cloud.env, "audit", bucket.url(), code=2)
+    [secrets] = [one for one in of_kind(found, "secret_in_state") if one["state"] == bucket.url("reader")]
+    expected = {'data.terraform_remote_state.s["source"]', "aws_launch_template.t"}
+    assert {one["address"] for one in secrets["secrets"]} == expected and "canary" not in str(found)
+
+
+def test_a_deposed_object_still_has_its_owner(cloud, bucket):
+    state = json.loads(state_of("aws_instance", id="i-0aaaaaaaaaaaaaaaa"))
+    state["resources"][0]["instances"].append({"deposed": "00000001", "attributes": {"id": "i-0bbbbbbbbbbbbbbbb"}})
+    bucket.put("k", json.dumps(state))
+    [owner] = report(cloud.env, "owner", "i-0bbbbbbbbbbbbbbbb", bucket.url(), code=0)["owners"]
+    assert owner["state"] == bucket.url("k") and owner["address"].startswith("aws_instance.x")

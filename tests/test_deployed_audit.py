@@ -1,12 +1,13 @@
 """The audit that a deployment makes after writes, and the questions from its index."""
 
 import json
+import subprocess
 import time
 
 from harness.cloud import kill_all, wait_for
 from harness.stack import PROVIDER, REQUIRED, Stack
 from harness.trail import record
-from support import deliver, lock_record, report, scan, state_of
+from support import deliver, lock_record, report, scan, state_of, with_provider
 
 LOGS = """
 resource "aws_cloudwatch_log_group" "%s" {
@@ -106,3 +107,23 @@ def test_a_lost_write_leaves_an_orphan_and_blame_names_who_changed_the_cloud(dep
     drifted = deployment.await_finding("lost", lambda one: one["kind"] == "drift_changed")
     latest = report(deployment.env, "blame", deployment.url("lost"), drifted["address"])["changes"][0]
     assert latest["action"] == "drifted" and "assumed-role/admin/console" in str(latest)
+
+
+def test_an_audits_command_names_the_recorded_directory(deployment, tmp_path):
+    source = Stack(deployment.cloud, tmp_path / "source").write('output "host" { value = "one.example.com" }')
+    source.init(**deployment.backend("placed/source")).apply()
+    code = f"""
+data "terraform_remote_state" "s" {{
+  backend = "s3"
+  config  = {{ bucket = "{deployment.bucket}", key = "placed/source", region = "us-east-1", use_path_style = true }}
+}}
+resource "terraform_data" "url" {{ input = data.terraform_remote_state.s.outputs.host }}
+"""
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    reader = Stack(deployment.cloud, tmp_path / "live/reader").write(code)
+    reader.init(**deployment.backend("placed/reader")).apply()
+    report(deployment.env, "record", cwd=reader.folder, code=0)
+    source.write('output "host" { value = "two.example.com" }').apply()
+    found = with_provider(deployment.env, "audit", deployment.url("placed"), code=2)["findings"]
+    [step] = [step for one in found if one["kind"] == "stale_reference" for step in one["next_steps"]]
+    assert "live/reader" in step

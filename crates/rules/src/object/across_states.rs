@@ -76,10 +76,12 @@ impl Identity {
         let within_a_unique_parent = id.split([':', '_', '/', ',']).any(is_generated)
             || ESTATE.within_a_unique_parent.has(type_name)
             || ESTATE.unique_parents.exact.iter().any(|name| text(attributes, name).is_some());
+        let mut naming = ESTATE.named_by.get(type_name).into_iter().flat_map(|names| &names.exact);
+        let is_named_by_an_arn = naming.any(|name| text(attributes, name).and_then(account_of_arn).is_some());
         let region = text(attributes, "region").or(arn.and_then(region_of_arn));
         Some(Identity {
             hash: hasher.hash(std::iter::once(usual_type(type_name)).chain(names.iter().map(String::as_str))),
-            is_unique: uid.or(arn).is_some() || spelt_in_full || within_a_unique_parent,
+            is_unique: uid.or(arn).is_some() || spelt_in_full || within_a_unique_parent || is_named_by_an_arn,
             account: arn.and_then(account_of_arn).map(String::from),
             region: if is_global(type_name) { Some("global".into()) } else { region.map(String::from) },
         })
