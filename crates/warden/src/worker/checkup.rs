@@ -4,23 +4,23 @@ use rules::finding::{Check, Found, Nature, Seen};
 use rules::{Finding, Report};
 
 use super::context::Worker;
-use super::run::{ROLES_JOB, Worked, finish};
+use super::run::Worked;
 use crate::doctor::try_roles;
 use crate::findings::outbox::Batch;
-use crate::store::Run;
+use crate::store::{Done, Run};
 use crate::{Deployed, Result};
 
 pub(super) async fn run(worker: &Worker, id: &str, test_alert_from: Option<&str>) -> Result<Worked> {
     let Deployed { env, store, findings, .. } = &worker.deployed;
-    let run = Run { id: id.into(), started: env.now(), jobs: 1, ..Run::default() };
-    store.set(id, run.clone()).await?;
+    store.set(id, Run { started: env.now(), jobs: 1, ..Run::default() }).await?;
     if let Some((person, bucket)) = test_alert_from.zip(env.config.buckets().next()) {
         let finding = Finding::test_alert(bucket, id, person);
         let seen = Seen::only(Check::Setup, vec![Found::once(Nature::Notice, finding, env.now())]);
         findings.observe(bucket, &seen, &Batch::new(id)).await?;
     }
-    let roles = try_every_role(worker).await?;
-    finish(worker, &run, ROLES_JOB, roles).await.map(|_| Worked::default())
+    let Report { summary, findings } = try_every_role(worker).await?;
+    store.set(&format!("{id}#roles"), Done { at: env.now(), summary, findings }).await?;
+    Ok(Worked::default())
 }
 
 pub(crate) async fn try_every_role(worker: &Worker) -> Result<Report> {

@@ -9,7 +9,14 @@ use crate::store::{REPORT_NAME, Run};
 use crate::{Deployed, Error, Result, log, status};
 
 /// `resources` are those that the whole run has read.
-pub(super) async fn write(worker: &Worker, run: &Run, resources: Summary) -> Result<()> {
+pub(super) async fn write(worker: &Worker, run: &Run, resources: Summary) {
+    // What is not written now waits in the table, and no finding depends on it, so the scan does not fail with it.
+    if let Err(error) = try_to_write(worker, run, resources).await {
+        tracing::error!(%error, "the log and the report wait for the next scan");
+    }
+}
+
+async fn try_to_write(worker: &Worker, run: &Run, resources: Summary) -> Result<()> {
     let deployed @ Deployed { env, store, blobs, .. } = &worker.deployed;
     let overview = status::overview(env, store).await?;
     let unmanaged = overview.findings.iter().filter(|open| open.finding.kind == Kind::Unmanaged).count();

@@ -20,9 +20,6 @@ use crate::ports::{AuditJob, Expect, Job, ShardJob};
 use crate::store::{Counter, Done, Run, Since, Store, first_scan_key};
 use crate::{Deployed, Env, Result, first_error, join_limited};
 
-/// The only job of a run that scans nothing.
-pub(super) const ROLES_JOB: &str = "roles";
-
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Worked {
     pub summary: Summary,
@@ -159,17 +156,20 @@ pub(super) async fn finish(
         }
         worker.deployed.findings.outbox.send(&batch(run, true)).await?;
     }
-    if last && !repeat && job != ROLES_JOB {
-        let written = async {
-            let mut resources = progress(store, &run.id).await?.report.summary;
-            resources += summary;
-            report::write(worker, run, resources).await
-        };
-        // What is not written now waits in the table, and no finding depends on it, so the scan does not fail with it.
-        if let Err(error) = written.await {
-            tracing::error!(%error, "the log and the report wait for the next scan");
+    let count_as_done = store.set(&key, Done { at: now, summary, findings });
+    if !last || repeat {
+        count_as_done.await?;
+    } else {
+        let mut resources = progress(store, &run.id).await?.report.summary;
+        resources += summary;
+        // A pipeline waits for the scan of its own state, and need not wait for the report on all of them.
+        if run.scope.is_some() {
+            count_as_done.await?;
+            report::write(worker, run, resources).await;
+        } else {
+            report::write(worker, run, resources).await;
+            count_as_done.await?;
         }
     }
-    store.set(&key, Done { at: now, summary, findings }).await?;
     Ok(Worked { summary, ended_scheduled_run: last && run.scheduled })
 }
