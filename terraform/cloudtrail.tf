@@ -2,9 +2,10 @@
 # stuck behind a scheduled scan.
 
 locals {
-  feed_count  = var.cloudtrail.enabled ? 1 : 0
-  trail_count = var.cloudtrail.enabled && var.cloudtrail.create_trail ? 1 : 0
-  trail_arn   = "arn:${local.partition}:cloudtrail:${local.region}:${local.account}:trail/${var.name}"
+  feed_count    = var.cloudtrail.enabled ? 1 : 0
+  own_bus_count = var.cloudtrail.enabled && var.cloudtrail.organization_id == null && length(var.cloudtrail.accounts) > 0 ? 1 : 0
+  trail_count   = var.cloudtrail.enabled && var.cloudtrail.create_trail ? 1 : 0
+  trail_arn     = "arn:${local.partition}:cloudtrail:${local.region}:${local.account}:trail/${var.name}"
   trail_statements = [for action, resource in {
     "s3:GetBucketAcl" = aws_s3_bucket.data.arn
     "s3:PutObject"    = "${aws_s3_bucket.data.arn}/trail/*"
@@ -45,7 +46,7 @@ resource "aws_sqs_queue" "trail" {
       Principal = { Service = "events.amazonaws.com" }
       Action    = "sqs:SendMessage"
       Resource  = "${local.queue_arn}-trail"
-      Condition = { ArnEquals = { "aws:SourceArn" = "${local.rule_arn}-write-calls" } }
+      Condition = { ArnEquals = { "aws:SourceArn" = concat(["${local.rule_arn}-write-calls"], aws_cloudwatch_event_rule.forwarded[*].arn) } }
     }]
   })
 }
@@ -73,12 +74,42 @@ module "feed" {
   tags                 = var.tags
 }
 
-# The default bus is shared, so its policy is only added to. Changes to it that are made at once can undo each other,
-# and it holds 10 KB, so an organisation gets one statement in place of one for each account.
-resource "aws_cloudwatch_event_permission" "forwarders" {
-  for_each     = toset(var.cloudtrail.enabled && var.cloudtrail.organization_id == null ? var.cloudtrail.accounts : [])
-  statement_id = "${var.name}-${each.value}"
-  principal    = each.value
+# The default bus is shared, so its policy may only be added to, and statements that are added at once undo each other.
+# A list of accounts therefore sends to a bus of our own, whose policy is written whole.
+resource "aws_cloudwatch_event_bus" "forwarded" {
+  count = local.own_bus_count
+  name  = "${var.name}-write-calls"
+  tags  = var.tags
+}
+
+resource "aws_cloudwatch_event_bus_policy" "forwarded" {
+  count          = local.own_bus_count
+  event_bus_name = aws_cloudwatch_event_bus.forwarded[0].name
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [{
+      Sid       = "Forwarders"
+      Effect    = "Allow"
+      Principal = { AWS = [for account in distinct(var.cloudtrail.accounts) : "arn:${local.partition}:iam::${account}:root"] }
+      Action    = "events:PutEvents"
+      Resource  = aws_cloudwatch_event_bus.forwarded[0].arn
+    }]
+  })
+}
+
+resource "aws_cloudwatch_event_rule" "forwarded" {
+  count          = local.own_bus_count
+  name           = "${var.name}-write-calls"
+  event_bus_name = aws_cloudwatch_event_bus.forwarded[0].name
+  event_pattern  = jsonencode(yamldecode(file("${path.module}/modules/forward-events/write-calls.yaml")))
+  tags           = var.tags
+}
+
+resource "aws_cloudwatch_event_target" "forwarded" {
+  count          = local.own_bus_count
+  rule           = aws_cloudwatch_event_rule.forwarded[0].name
+  event_bus_name = aws_cloudwatch_event_bus.forwarded[0].name
+  arn            = aws_sqs_queue.trail[0].arn
 }
 
 resource "aws_cloudwatch_event_permission" "organization" {

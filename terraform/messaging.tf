@@ -67,6 +67,8 @@ resource "aws_sqs_queue" "dead_letters" {
   })
 }
 
+# AWS advises six times the function's timeout, so that a throttled job is not delivered twice. Ours can safely run twice,
+# and a run's alerts wait for its last job, so a job that was killed comes back as soon as it can.
 resource "aws_sqs_queue" "work" {
   name                       = "${var.name}-work"
   visibility_timeout_seconds = ceil(var.functions.scanner_timeout * 1.2)

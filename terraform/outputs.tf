@@ -70,7 +70,7 @@ output "function_role_arns" {
 
 output "event_bus_arn" {
   description = "Where other regions and accounts forward CloudTrail's write calls."
-  value       = "arn:${local.partition}:events:${local.region}:${local.account}:event-bus/default"
+  value       = "arn:${local.partition}:events:${local.region}:${local.account}:event-bus/${local.own_bus_count == 0 ? "default" : aws_cloudwatch_event_bus.forwarded[0].name}"
 }
 
 output "policies" {

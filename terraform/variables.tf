@@ -165,8 +165,8 @@ variable "cloudtrail" {
   }
 
   validation {
-    condition     = var.cloudtrail.organization_id == null ? length(var.cloudtrail.accounts) <= 50 : can(regex("^o-[a-z0-9]{10,32}$", var.cloudtrail.organization_id))
-    error_message = "The event bus's policy holds about 50 accounts. For more, give organization_id, like o-a1b2c3d4e5."
+    condition     = var.cloudtrail.organization_id == null ? length(var.cloudtrail.accounts) <= 200 : can(regex("^o-[a-z0-9]{10,32}$", var.cloudtrail.organization_id))
+    error_message = "The event bus's policy holds about 200 accounts. For more, give organization_id, like o-a1b2c3d4e5."
   }
 }
 

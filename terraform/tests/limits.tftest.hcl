@@ -69,7 +69,7 @@ run "a_pattern_and_an_organisation_take_one_statement_each" {
   }
 
   assert {
-    condition     = length(aws_cloudwatch_event_permission.forwarders) == 0 && length(aws_cloudwatch_event_permission.organization) == 1
+    condition     = length(aws_cloudwatch_event_bus.forwarded) == 0 && length(aws_cloudwatch_event_permission.organization) == 1
     error_message = "The bus must get one statement."
   }
 }
@@ -78,7 +78,7 @@ run "too_many_accounts_for_the_bus_are_refused" {
   command = plan
 
   variables {
-    cloudtrail = { enabled = true, accounts = [for n in range(51) : format("%012d", n)] }
+    cloudtrail = { enabled = true, accounts = [for n in range(201) : format("%012d", n)] }
   }
 
   expect_failures = [var.cloudtrail]

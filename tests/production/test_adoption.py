@@ -153,5 +153,8 @@ def test_the_other_account_forwards_its_write_calls_to_the_home_bus(team):
     events = team.cloud.client("events", env=team.production)
     [target] = events.list_targets_by_rule(Rule="tfwarden-write-calls")["Targets"]
     assert target["Arn"] == team.deployment.outputs["event_bus_arn"] and PRODUCTION in target["RoleArn"]
-    assert PRODUCTION in team.cloud.client("events").describe_event_bus()["Policy"]
+    home, bus = team.cloud.client("events"), target["Arn"].split("/")[1]
+    assert PRODUCTION in home.describe_event_bus(Name=bus)["Policy"] and "Policy" not in home.describe_event_bus()
+    [queue] = home.list_targets_by_rule(Rule="tfwarden-write-calls", EventBusName=bus)["Targets"]
+    assert queue["Arn"].endswith(":tfwarden-trail")
     assert team.cloud.client("cloudtrail").get_trail_status(Name="tfwarden")["IsLogging"]
