@@ -267,3 +267,13 @@ def test_two_environments_differ_only_in_what_was_chosen(cloud, web, tmp_path):
     }
     hidden = report(cloud.env, "diff", web.state_file, tmp_path / "other", "--plugin-dir", tmp_path, code=2)
     assert "10.9.1.0" in json.dumps(parsed) and "10.9.1.0" not in json.dumps(hidden)
+
+
+def test_what_a_failed_create_left_unknown_is_only_said_to_be_tainted(cloud, stack):
+    stack.write(PROVIDER + 'resource "aws_vpc" "v" { cidr_block = "10.77.0.0/16" }').init().apply()
+    state = json.loads(stack.state_file.read_text())
+    [instance] = state["resources"][0]["instances"]
+    instance["status"] = "tainted"
+    instance["attributes"] |= dict.fromkeys(("cidr_block", "main_route_table_id"))
+    [found] = drift(cloud.env, "-", stdin=json.dumps(state), code=0)["findings"]
+    assert found["severity"] == "info" and "tainted" in found["message"]

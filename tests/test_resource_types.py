@@ -3,6 +3,7 @@
 import json
 import tomllib
 from fnmatch import fnmatchcase
+from importlib.resources import files
 
 import pytest
 
@@ -139,3 +140,44 @@ def test_the_facts_name_real_types_and_paths(schema):
         *((row["types"], row["attribute"]) for row in table("controllers")["object"]),
     ]
     assert [name for row in rows for name in unknown(schema, *row)] == []
+
+
+# A cluster's instances hold nothing of their own.
+STATEFUL_IN_CFN_LINT = {
+    "Backup::BackupVault": "backup_vault",
+    "CloudFormation::Stack": "cloudformation_stack",
+    "Cognito::UserPool": "cognito_user_pool",
+    "DocDB::DBCluster": "docdb_cluster",
+    "DocDB::DBInstance": None,
+    "DynamoDB::GlobalTable": "dynamodb_global_table",
+    "DynamoDB::Table": "dynamodb_table",
+    "EC2::Volume": "ebs_volume",
+    "EFS::FileSystem": "efs_file_system",
+    "EMR::Cluster": "emr_cluster",
+    "ElastiCache::CacheCluster": "elasticache_cluster",
+    "ElastiCache::ReplicationGroup": "elasticache_replication_group",
+    "Elasticsearch::Domain": "elasticsearch_domain",
+    "FSx::FileSystem": "fsx_lustre_file_system",
+    "KMS::Key": "kms_key",
+    "Kinesis::Stream": "kinesis_stream",
+    "Logs::LogGroup": "cloudwatch_log_group",
+    "Neptune::DBCluster": "neptune_cluster",
+    "Neptune::DBInstance": None,
+    "OpenSearchService::Domain": "opensearch_domain",
+    "Organizations::Account": "organizations_account",
+    "QLDB::Ledger": "qldb_ledger",
+    "RDS::DBCluster": "rds_cluster",
+    "RDS::DBInstance": "db_instance",
+    "Redshift::Cluster": "redshift_cluster",
+    "S3::Bucket": "s3_bucket",
+    "SDB::Domain": "simpledb_domain",
+    "SQS::Queue": "sqs_queue",
+    "SecretsManager::Secret": "secretsmanager_secret",
+}
+
+
+def test_what_cfn_lint_calls_stateful_holds_data():
+    public = json.loads((files("cfnlint") / "data/AdditionalSpecs/StatefulResources.json").read_text())
+    ours = " ".join([*table("types")["holds_data"].values(), *table("stateful").values()]).split()
+    types = [STATEFUL_IN_CFN_LINT[name.removeprefix("AWS::")] for name in public["ResourceTypes"]]
+    assert [name for name in filter(None, types) if not any(fnmatchcase(f"aws_{name}", one) for one in ours)] == []

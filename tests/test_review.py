@@ -3,7 +3,7 @@
 import pytest
 
 from harness.stack import PROVIDER, Stack
-from support import Bucket, allowing, paste, with_provider
+from support import SSH, Bucket, allowing, paste, with_provider
 
 FIRST = """
 resource "aws_security_group" "web" {
@@ -105,3 +105,13 @@ def test_the_printed_blocks_mend_the_plan(cloud, findings):
     listed = with_provider(cloud.env, "targets", cwd=stack.folder)["targets"]
     assert {"aws_cloudwatch_log_group.old", "aws_cloudwatch_log_group.new"} <= set(listed)
     paste(cloud, "Plan: terraform plan " + " ".join(f"-target={one}" for one in listed), stack.folder)
+
+
+def test_an_empty_plan_passes_beside_a_web_rule_from_an_unknown_bucket(cloud, stack):
+    stack.write(PROVIDER + 'resource "aws_security_group" "g" {}\noutput "id" { value = aws_security_group.g.id }')
+    rule = SSH[0] | {"FromPort": 443, "ToPort": 443}
+    group = stack.init().apply().outputs()["id"]
+    cloud.client("ec2").authorize_security_group_ingress(GroupId=group, IpPermissions=[rule])
+    stack.run("plan", "-out=saved")
+    reviewed = with_provider(cloud.env, "review", "saved", cwd=stack.folder, code=0)
+    assert [one["severity"] for one in reviewed["findings"]] == ["info"]

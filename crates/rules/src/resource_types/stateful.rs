@@ -36,3 +36,29 @@ pub fn contents_of(type_name: &str, attributes: &Value) -> Option<Contents> {
     let has_a_grace_period = type_name == "aws_secretsmanager_secret" && attributes["recovery_window_in_days"] != 0;
     holds_some.then_some(Contents { noun, has_a_grace_period })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_instance_holds_data_only_on_a_large_or_further_volume_that_goes_with_it() {
+        let holds_data = |attributes| contents_of("aws_instance", &attributes).is_some();
+        assert!(holds_data(json!({"root_block_device": [{"volume_size": 500}]})));
+        assert!(holds_data(json!({"ebs_block_device": [{"volume_size": 1}]})));
+        assert!(!holds_data(json!({"root_block_device": [{"volume_size": 8}]})));
+        assert!(!holds_data(json!({"ebs_block_device": [{"volume_size": 500, "delete_on_termination": false}]})));
+    }
+
+    #[test]
+    fn what_a_destroy_leaves_in_the_cloud_is_not_lost() {
+        assert!(contents_of("aws_cloudwatch_log_group", &json!({})).is_some());
+        assert_eq!(contents_of("aws_cloudwatch_log_group", &json!({"skip_destroy": true})), None);
+        for (days, has_a_grace_period) in [(0, false), (30, true)] {
+            let contents = contents_of("aws_secretsmanager_secret", &json!({"recovery_window_in_days": days}));
+            assert_eq!(contents, Some(Contents { noun: "secret".into(), has_a_grace_period }));
+        }
+    }
+}

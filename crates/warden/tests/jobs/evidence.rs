@@ -151,6 +151,27 @@ async fn a_call_that_only_uses_a_resource_gets_no_blame() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_exempt_role_that_only_used_a_group_protects_no_later_change_to_it() {
+    let config = "[[revert]]\nstate = '*'\nexempt_roles = ['on-call']";
+    for (opener, reverts) in [("intruder", 1), ("on-call", 0)] {
+        let world = drifted("aws_security_group.g", with_rules(&[]), with_rules(&[]));
+        let call = async |role: &str, name: &str| {
+            let now = world.get().now();
+            let arn = format!("arn:aws:sts::{ACCOUNT}:assumed-role/{role}/session");
+            let record = json!({"eventID": name, "eventSource": "ec2.amazonaws.com", "eventName": name, "eventTime": now,
+                "recipientAccountId": ACCOUNT, "userIdentity": {"arn": arn}, "requestParameters": {"groupId": "sg"}});
+            follow(&world.worker(config), &[record], None).await.unwrap();
+        };
+        call("on-call", "RunInstances").await;
+        world.wait(Span::minutes(10));
+        world.change("sg", with_rules(&[rule(22, "0.0.0.0/0")]));
+        call(opener, "AuthorizeSecurityGroupIngress").await;
+        world.revert_under(config, &world.queued_revert()).await.unwrap();
+        assert_eq!(acted(&world).len(), reverts, "{opener}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_policy_that_only_denies_stays() {
     let own = &format!("arn:aws:iam::{ACCOUNT}:policy/own");
     for (arn, effect, expected) in [

@@ -19,7 +19,11 @@ pub fn database(public: bool, team: &str) -> Value {
 
 impl World {
     pub async fn revert(&self, job: &RevertJob) -> warden::Result<()> {
-        let (deployed, provider) = (self.deployed(RULE).as_role("drift-revert"), Arc::new(Provider(self.clone())));
+        self.revert_under(RULE, job).await
+    }
+
+    pub async fn revert_under(&self, config: &str, job: &RevertJob) -> warden::Result<()> {
+        let (deployed, provider) = (self.deployed(config).as_role("drift-revert"), Arc::new(Provider(self.clone())));
         let reader = Reader::new(deployed.env.clone(), provider.clone(), Arc::new(self.clone()));
         let scanner = Scanner { env: deployed.env.clone(), reader, progress: None };
         AutoReverter { deployed, reverter: Reverter { scanner, writer: provider } }.work(job).await
