@@ -296,7 +296,7 @@ pub struct Drift {
     pub concurrency: usize,
     /// How long one call to a provider may take. The default is `90s`.
     pub read_timeout: Span,
-    /// By service, or under `default`, how many resources are read each second in one account.
+    /// By service, or under `default`, how many resources and listings are read each second in one account.
     pub reads_per_second: BTreeMap<String, u32>,
     /// How many objects one job scans. The default is 500.
     pub shard_size: usize,

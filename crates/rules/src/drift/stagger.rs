@@ -3,12 +3,16 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use crate::resource_types::reads_per_second;
+use crate::resource_types::{has_hard_limit, reads_per_second};
 
-/// The cap is counted over this many seconds.
-pub const WINDOW_SECONDS: u32 = 5;
+const WINDOW_SECONDS: u32 = 5;
 /// A queue delays a message by 15 minutes at most.
 const LONGEST_DELAY: Duration = Duration::from_secs(14 * 60);
+
+/// The cap is counted over this many seconds, whose reads may all go at once. A small hard limit has no room for that.
+pub fn window_seconds(service: &str) -> u32 {
+    if has_hard_limit(service) { 1 } else { WINDOW_SECONDS }
+}
 
 /// For each account and service, the seconds that the jobs so far will take.
 #[derive(Default)]

@@ -13,8 +13,8 @@ use crate::arn::account_of_arn;
 use crate::cloudtrail::name_hashes;
 use crate::compare::{OtherItems, is_sibling, sibling_items_of};
 use crate::config::Config;
-use crate::drift::Context;
 use crate::drift::account_region::{AccountRegion, accounts_and_regions, role_of};
+use crate::drift::{Context, child_queries};
 use crate::mask::Secrets;
 use crate::object::{Identity, is_generated, is_setting, keys_for_listings, text};
 use crate::resource_types::{ESTATE, has_remote_object, service};
@@ -72,7 +72,9 @@ impl StateFacts {
         let service = service(object.type_name(), attributes["arn"].as_str());
         let hashes = name_hashes(context.hasher, object.type_name(), attributes);
         self.names_by_service.entry(service.into()).or_default().extend(hashes);
-        *self.reads_by_service.entry(service.into()).or_default() += u32::from(has_remote_object(&object.provider));
+        let listings = u32::try_from(child_queries(object.type_name(), attributes).len()).unwrap_or_default();
+        let reads = u32::from(has_remote_object(&object.provider)) + listings;
+        *self.reads_by_service.entry(service.into()).or_default() += reads;
     }
 }
 

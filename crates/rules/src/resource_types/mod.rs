@@ -32,7 +32,7 @@ pub(crate) use secrets::{SECRETS, holds_secrets, sounds_secret};
 pub use stateful::{Contents, contents_of};
 pub use tables::usual_type;
 pub use tables::{
-    Data, Gone, data_in, gone_means, has_remote_object, is_global, logged_in, reads_per_second,
+    Data, Gone, data_in, gone_means, has_hard_limit, has_remote_object, is_global, logged_in, reads_per_second,
     reads_per_second_in_the_cli, service,
 };
 pub(crate) use tables::{OwnResources, TYPES, is_watched, usual_service};

@@ -134,8 +134,12 @@ pub fn reads_per_second(service: &str, configured: &BTreeMap<String, u32>) -> u3
 /// A scan that someone waits for keeps to the configured caps, and to those of services with a small hard limit.
 pub fn reads_per_second_in_the_cli(service: &str, configured: &BTreeMap<String, u32>) -> Option<u32> {
     let is_configured = configured.contains_key(service) || configured.contains_key("default");
-    let has_hard_limit = ["route53", "lambda", "apigateway", "cloudfront"].contains(&service);
-    (is_configured || has_hard_limit).then(|| reads_per_second(service, configured))
+    (is_configured || has_hard_limit(service)).then(|| reads_per_second(service, configured))
+}
+
+/// AWS allows it only a few calls a second in each account.
+pub fn has_hard_limit(service: &str) -> bool {
+    ["route53", "lambda", "apigateway", "cloudfront"].contains(&service)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use rules::Span;
-use rules::drift::stagger::WINDOW_SECONDS;
+use rules::drift::stagger::window_seconds;
 use rules::resource_types::{reads_per_second, reads_per_second_in_the_cli};
 
 use crate::store::{Counter, Store};
@@ -27,8 +27,6 @@ struct Reserved {
     spent: bool,
 }
 
-const WINDOW: i64 = WINDOW_SECONDS as i64;
-
 impl Quota {
     pub fn shared(store: Store) -> Self {
         Quota { shared: Some(store), ..Quota::default() }
@@ -40,12 +38,13 @@ impl Quota {
             Some(_) => Some(reads_per_second(service, configured)),
             None => reads_per_second_in_the_cli(service, configured),
         };
-        let Some(cap) = cap.map(|cap| cap.saturating_mul(WINDOW_SECONDS)) else { return Ok(()) };
+        let seconds = window_seconds(service);
+        let Some(cap) = cap.map(|cap| cap.saturating_mul(seconds)) else { return Ok(()) };
         let name = format!("{account}#{service}");
         loop {
             let mut all = self.reserved.lock().await;
             let now = env.now();
-            let window = now.as_second() / WINDOW;
+            let window = now.as_second() / i64::from(seconds);
             let reserved = all.entry(name.clone()).or_default();
             if reserved.window != window {
                 *reserved = Reserved { window, ..Reserved::default() };
@@ -58,7 +57,7 @@ impl Quota {
                 return Ok(());
             }
             drop(all);
-            let left = (window + 1) * WINDOW * 1000 - now.as_millisecond();
+            let left = (window + 1) * i64::from(seconds) * 1000 - now.as_millisecond();
             tokio::time::sleep(Duration::from_millis(left.unsigned_abs() + fastrand::u64(..200))).await;
         }
     }

@@ -69,7 +69,7 @@ impl Reader {
         let service = service(request.object.type_name(), arn.as_deref());
         let name = format!("{account} {} {service}", request.target.region);
         let read_once = || self.read_once(&request, &account);
-        let mut read = self.paced(&name, service, Some(&account), read_once).await?;
+        let mut read = self.paced(&name, service, &account, read_once).await?;
         if read.reading.live.is_null() {
             return Ok(read);
         }
@@ -83,7 +83,7 @@ impl Reader {
         for query in queries.iter().filter(|query| !context.ignores_attribute(object, query.attribute)) {
             let look_up = || self.children(target, query);
             // A listing that keeps failing must not end the reads of the parents.
-            match self.paced(&format!("{name} {}", query.attribute), service, None, look_up).await {
+            match self.paced(&format!("{name} {}", query.attribute), service, &account, look_up).await {
                 Ok(None) => {}
                 Ok(Some(found)) => _ = read.reading.children.insert(query.attribute.into(), query.children_in(&found)),
                 Err(failure) => read.leave_unread(query.attribute, failure),
@@ -92,7 +92,7 @@ impl Reader {
         // Only a second read is of something that looked drifted. Other providers may call their service to plan.
         if matches!(scan.outcomes[index], Outcome::Read(_)) && !account.is_empty() {
             let queries = autoscaler_queries(object.type_name(), &read.reading);
-            read.reading.is_autoscaled = self.finds_any(target, &name, &queries).await;
+            read.reading.is_autoscaled = self.finds_any(target, &account, &name, &queries).await;
             let _turn = self.pace.turn().await;
             // With no answer the difference is reported, so a failure here only costs precision.
             let respelt = self.providers.respelt(target, object, &read.reading).await;
@@ -116,8 +116,9 @@ impl Reader {
     /// Asks a question that is about no object of a state.
     pub(crate) async fn ask(&self, target: &Target, query: &ChildQuery) -> Result<Vec<Value>, Failure> {
         let service = service(&query.type_name, None);
-        let name = format!("{} {service} {}", target.region, query.type_name);
-        Ok(self.paced(&name, service, None, || self.children(target, query)).await?.unwrap_or_default())
+        let account = self.account(target).await?;
+        let name = format!("{account} {} {service} {}", target.region, query.type_name);
+        Ok(self.paced(&name, service, &account, || self.children(target, query)).await?.unwrap_or_default())
     }
 
     /// The object that `terraform import` would take by this id. `None` if there is none.
@@ -125,7 +126,7 @@ impl Reader {
         let account = self.account(target).await?;
         let service = service(type_name, None);
         let import = || async { Ok(self.providers.import(target, type_name, id).await?) };
-        self.paced(&format!("{account} {} {service}", target.region), service, Some(&account), import).await
+        self.paced(&format!("{account} {} {service}", target.region), service, &account, import).await
     }
 
     /// The one place that gives an import id for an object that was read. The provider has found the object by it.
@@ -146,10 +147,11 @@ impl Reader {
     }
 
     /// `None` if there is no question, or if one was not answered.
-    async fn finds_any(&self, target: &Target, name: &str, queries: &[ChildQuery]) -> Option<bool> {
+    async fn finds_any(&self, target: &Target, account: &str, name: &str, queries: &[ChildQuery]) -> Option<bool> {
         for query in queries {
             let name = format!("{name} {}", query.attribute);
-            let found = self.paced(&name, query.attribute, None, || self.children(target, query)).await.ok()??;
+            let service = service(&query.type_name, None);
+            let found = self.paced(&name, service, account, || self.children(target, query)).await.ok()??;
             if found.iter().any(|one| !one.is_null()) {
                 return Some(true);
             }
@@ -157,17 +159,17 @@ impl Reader {
         (!queries.is_empty()).then_some(false)
     }
 
-    /// Makes a call in its turn, and again after a fault that may pass. With an account, it counts against the quota.
+    /// Makes a call in its turn, and again after a fault that may pass. It counts against the cap of its account, if it has one.
     async fn paced<T, F: Future<Output = Result<T, Failure>>>(
         &self,
         name: &str,
         service: &str,
-        account: Option<&str>,
+        account: &str,
         call: impl Fn() -> F,
     ) -> Result<T, Failure> {
         let mut attempt = 0;
         loop {
-            if let Some(account) = account.filter(|account| !account.is_empty()) {
+            if !account.is_empty() {
                 let unavailable = |error: Error| Failure::new(Cause::Throttled, error.to_string());
                 self.quota.wait(&self.env, account, service).await.map_err(unavailable)?;
             }

@@ -102,3 +102,12 @@ async fn calls_that_name_nothing_share_a_listing_and_a_new_resource_is_still_mat
     let listings = world.get().listings;
     assert_eq!((listings, world.take_titles()), (2, vec!["Drift in new".into()]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn listings_of_children_count_against_the_cap_on_reads() {
+    let world = World::new(0);
+    world.apply_all("k", &[("aws_lambda_function.f", json!({"id": "f", "function_name": "f"}))]);
+    world.scheduled_scan("drift.reads_per_second.lambda = 1").await;
+    // The function, its permissions and its URL.
+    assert_eq!(world.get().reads_reserved, 3);
+}

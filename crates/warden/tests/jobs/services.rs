@@ -85,6 +85,7 @@ impl Table for World {
         may_write(self.role, partition);
         // While the clock stands still, a spent quota would never come back.
         if partition == "quota" {
+            self.get().reads_reserved += amount;
             return self.call(|_| amount).await;
         }
         self.call(|w| {

@@ -60,6 +60,8 @@ pub struct Inner {
     pub deleted_locks: Vec<LockPart>,
     pub written: usize,
     pub counters: BTreeMap<String, u32>,
+    /// Against the cap on reads.
+    pub reads_reserved: u32,
     pub blobs: BTreeMap<String, Bytes>,
     /// Calls that keep failing, by the name of the method.
     pub broken: BTreeMap<&'static str, Error>,
