@@ -60,7 +60,8 @@ def missed(stack: Stack, *plan_flags: str) -> tuple[int, set[Reference]]:
     uses: dict[str, list[str]] = json.loads(printed)
 
     def is_followed(reference: Reference) -> bool:
-        reached, pending = set(), [reference.user]
+        reached: set[str] = set()
+        pending = [reference.user]
         while pending and reference.used not in reached:
             new = set(uses.get(pending.pop(), [])) - reached
             reached |= new

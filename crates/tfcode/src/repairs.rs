@@ -150,7 +150,7 @@ impl Scanner<'_> {
     fn template(&mut self, Range { start: mut at, end }: Range<usize>, depth: usize) -> Option<()> {
         while let Some(offset) = self.text.get(at..end).and_then(|rest| rest.find(['$', '%'])) {
             at += offset;
-            at = match self.text[at..].as_bytes() {
+            at = match &self.text.as_bytes()[at..] {
                 [a, b, b'{', ..] if a == b => at + 3,
                 [_, b'{', ..] => self.level(at + 2, false, false, depth + 1)?,
                 _ => at + 1,
