@@ -32,7 +32,9 @@ FORMS = {
             "coalesce(§T, null, §N)", "element(§L, §N)", "§L[§N]", "§B ? §T : §N", "one(§L)", 'cidrsubnet("10.1.2.0/16", 4, §N)',
             "basename(§T)", "dirname(§T)", "md5(§T)", 'regex("[a-z]+", §T)', 'replace(§T, "/([a-c])+/", "<$1>")',
             "try(jsondecode(§L), lower(§M), §T)", "urlencode(§T)", 'indent(§N, "a\\n${§T}")', 'cidrhost("10.1.2.0/30", §N)',
-            'cidrsubnet("2600:1f18:0:ab00::/56", 8, §N)', 'cidrnetmask("10.0.0.0/${§N}")',
+            'cidrsubnet("2600:1f18:0:ab00::/56", 8, §N)', 'cidrnetmask("10.0.0.0/${§N}")', "yamlencode(§M)",
+            "yamlencode([§L, §M, §N, null, { a = [§T, §M] }])", 'yamlencode({ a = { b = §L, c = "x\\n\\n ${§T}y" }, d = §B })',
+            'yamlencode({ a = "${join("", range(42))}${§T} ${§T} z" })',
         ],
     ],
     "N": [

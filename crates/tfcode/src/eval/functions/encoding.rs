@@ -1,5 +1,6 @@
 //! JSON and YAML.
 
+use super::yaml;
 use crate::eval::{Origin, Val, documents};
 
 /// Terraform escapes these in JSON.
@@ -18,6 +19,7 @@ pub fn call(name: &str, arguments: &[Val]) -> Option<Val> {
                 serde_json::from_str(&only.as_text()?).map_or_else(|_| Val::error(), |value| Val::of_json(&value));
             Some(value.from(Origin::Decoded(only.clone())))
         }
+        "yamlencode" => Some(Val::text(yaml::encode(&only.json()?)?)),
         "yamldecode" => Some(documents::parse(&only.as_text()?)?.value.from(Origin::Decoded(only.clone()))),
         _ => None,
     }

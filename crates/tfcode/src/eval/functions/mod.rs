@@ -9,6 +9,7 @@ mod networks;
 mod numbers;
 mod patterns;
 mod text;
+mod yaml;
 
 use hcl_edit::expr::FuncCall;
 
