@@ -41,6 +41,11 @@ class Message:
         self.headers = [one for one in self.headers if not one[0].lower().startswith(partition.CHECKSUMS)]
         self.headers.append(("Content-Length", str(len(body))))
 
+    def keep_signature(self) -> None:
+        """Lets the body differ from the one that was signed."""
+        if not self.header("x-amz-content-sha256"):
+            self.headers.append(("x-amz-content-sha256", hashlib.sha256(self.body).hexdigest()))
+
     def encoded(self) -> bytes:
         head = "".join(f"{name}: {value}\r\n" for name, value in self.headers if name.lower() != "expect")
         return f"{self.line}\r\n{head}\r\n".encode("latin-1") + self.body
@@ -82,6 +87,15 @@ LACKING_IN_MOTO = {
     "ValidateStateMachineDefinition": {"result": "OK", "diagnostics": []},
     "ListStateMachineVersions": {"stateMachineVersions": []},
 }
+WHOLE_POLICY = "whole-policy"
+
+
+def keep_bus_policy(request: Message) -> None:
+    """MiniStack drops a bus's policy that is given whole, so it is stored as one statement's condition."""
+    asked = json.loads(request.body)
+    if policy := asked.pop("Policy", None):
+        request.keep_signature()
+        request.set_body(json.dumps({**asked, "StatementId": WHOLE_POLICY, "Condition": policy}).encode())
 
 
 def corrected(name: str, request: Message, answer: Message) -> Message:
@@ -91,6 +105,10 @@ def corrected(name: str, request: Message, answer: Message) -> Message:
     if is_a_policy and not json.loads(json.loads(answer.body)["Policy"])["Statement"]:
         error = {"Type": "User", "Message": "The resource you requested does not exist."}
         return response(404, json.dumps(error), {"x-amzn-ErrorType": "ResourceNotFoundException"})
+    if name == "events:DescribeEventBus" and WHOLE_POLICY.encode() in answer.body:
+        bus = json.loads(answer.body)
+        bus["Policy"] = json.loads(bus["Policy"])["Statement"][-1]["Condition"]
+        answer.set_body(json.dumps(bus).encode())
     if name.split(":")[-1] in LACKING_IN_MOTO and answer.line.split()[1] == "500":
         return response(200, json.dumps(LACKING_IN_MOTO[name.split(":")[-1]]), {})
     return answer
@@ -156,6 +174,8 @@ class Relay:
         if name == "slack:POST":
             self.slack.append({"path": path, "message": json.loads(request.body)})
             return response(200, "ok", {})
+        if name == "events:PutPermission":
+            keep_bus_policy(request)
         answer = await (self.forward(request) if self.partition == "aws" else self.forward_from_abroad(request, name))
         answer = corrected(name, request, answer)
         if self.respell and not answer.header("transfer-encoding"):
@@ -182,9 +202,7 @@ class Relay:
         text = request.line + (request.body.decode("latin-1") if with_body and not is_data else "")
         if partition.arns_of("aws").search(text):
             return response(*refusal("reject", name, request.header("content-type")))
-        # The body is about to differ from the one that was signed.
-        if not request.header("x-amz-content-sha256"):
-            request.headers.append(("x-amz-content-sha256", hashlib.sha256(request.body).hexdigest()))
+        request.keep_signature()
         request.move(self.partition, "aws", with_body)
         answer = await self.forward(request)
         answer.move("aws", self.partition, with_body)
