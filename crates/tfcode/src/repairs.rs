@@ -3,8 +3,6 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::syntax::after_space;
-
 /// The parser's limits are 64 conditionals and 128 operators.
 const LONGEST_CHAIN: usize = 50;
 const MAX_NESTING: usize = 200;
@@ -190,5 +188,18 @@ impl Scanner<'_> {
             call.resize(whole.len(), b' ');
             self.repaired[whole].copy_from_slice(&call);
         }
+    }
+}
+
+/// Within brackets, line breaks and comments may stand between any two words.
+pub fn after_space(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start();
+        let end = match text.as_bytes() {
+            [b'/', b'*', ..] => "*/",
+            [b'/', b'/', ..] | [b'#', ..] => "\n",
+            _ => return text,
+        };
+        text = text.split_once(end).map_or("", |(_, after)| after);
     }
 }

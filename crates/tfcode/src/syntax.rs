@@ -58,16 +58,3 @@ pub fn body(file: &File) -> Result<Body, CodeError> {
         CodeError::At(file.line_at(error.location().offset()), error.message().replace('\n', "; "))
     })
 }
-
-/// Within brackets, line breaks and comments may stand between any two words.
-pub fn after_space(mut text: &str) -> &str {
-    loop {
-        text = text.trim_start();
-        let end = match text.as_bytes() {
-            [b'/', b'*', ..] => "*/",
-            [b'/', b'/', ..] | [b'#', ..] => "\n",
-            _ => return text,
-        };
-        text = text.split_once(end).map_or("", |(_, after)| after);
-    }
-}

@@ -11,7 +11,7 @@ use hcl_edit::template::ForTemplateExpr;
 use hcl_edit::visit::{self, Visit};
 
 use super::model::Use;
-use crate::syntax::after_space;
+use crate::repairs::after_space;
 
 const IMPURE: [&str; 7] = ["timestamp", "plantimestamp", "uuid", "bcrypt", "fileset", "pathexpand", "templatestring"];
 const READ_A_FILE: &str = "file fileexists filebase64 filemd5 filesha1 filesha256 filesha512 filebase64sha256 \
