@@ -48,11 +48,10 @@ def unpacking_seconds(archive: Path) -> float:
 
 def scanners_megabytes(deployment: Deployment) -> float:
     """Pages that its providers share count once."""
-    name, total = f"AWS_LAMBDA_FUNCTION_NAME={deployment.name}-drift-scan\0".encode(), 0
-    for pid, command in descendants([process.pid for process in deployment.cloud.processes]).items():
+    total = 0
+    for pid in descendants(deployment.copies_of("drift-scan")):
         try:
-            if "terraform-provider" in command or name in Path(f"/proc/{pid}/environ").read_bytes():
-                total += int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
+            total += int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
         except (OSError, IndexError):
             continue
     return total / 1024

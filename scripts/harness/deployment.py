@@ -142,13 +142,18 @@ class Deployment:
             raise RuntimeError(f"{function} failed: {body.decode()}")
         return json.loads(body or "null")
 
-    def restart(self, function: str) -> int:
-        """Kills the emulator's running copies of one function, and says how many there were."""
+    def copies_of(self, function: str) -> list[int]:
+        """The process ids of the emulator's running copies of one function."""
         name, copies = f"AWS_LAMBDA_FUNCTION_NAME={self.name}-{function}\0".encode(), []
         for pid, command in descendants([process.pid for process in self.cloud.processes]).items():
             with contextlib.suppress(OSError):
                 if command.endswith("bootstrap") and name in Path(f"/proc/{pid}/environ").read_bytes():
                     copies.append(pid)
+        return copies
+
+    def restart(self, function: str) -> int:
+        """Kills those, and says how many there were."""
+        copies = self.copies_of(function)
         kill_all(copies)
         return len(copies)
 
