@@ -170,6 +170,13 @@ def test_a_call_that_no_plan_would_take_is_not_clean(env, top):
     assert "module.logs" in unchecked["addresses"] and "a plan would fail" in unchecked["message"]
 
 
+def test_a_root_with_a_syntax_error_is_unchecked_for_that_reason(env, top):
+    (top / "live/network/more.tf").write_text("locals {\n  a =\n}\n")
+    parsed = drift(env, "--code", top, code=3)
+    [unchecked] = parsed["findings"]
+    assert "live/network/more.tf:2" in unchecked["message"] and parsed["states"] == 4
+
+
 def test_an_output_that_has_changed_is_unapplied_in_its_readers(cloud, env, top):
     s3 = cloud.client("s3")
     before = s3.get_object(Bucket="whole", Key="network")["Body"].read()

@@ -23,7 +23,7 @@ const PLACES: [&str; 6] = ["bucket", "key", "prefix", "container_name", "storage
 pub struct Root {
     pub directory: String,
     pub is_unit: bool,
-    /// `None` for a unit whose `remote_state` can't be worked out.
+    /// `None` where the code can't be read, or a unit's `remote_state` can't be worked out.
     pub backend: Option<Backend>,
     /// Each with its settings.
     pub backend_files: Vec<(String, Value)>,
@@ -92,7 +92,8 @@ pub fn find_roots(files: &Files, paths: &[String], own: Option<&str>) -> Vec<Roo
                 .filter(|(_, layers)| layers.attribute("sensitive").is_none())
                 .map(|(name, _)| name)
                 .collect();
-            root.backend = backend.or(Some(Backend { kind: "local".into(), settings: Value::Null }));
+            let local = root.problem.is_none().then(|| Backend { kind: "local".into(), settings: Value::Null });
+            root.backend = backend.or(local);
             roots.push(root);
         }
     }

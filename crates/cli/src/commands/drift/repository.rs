@@ -34,14 +34,13 @@ pub(super) async fn scan(mut app: App, directory: &Path, arguments: &Drift) -> R
         let unchecked = |message: String| Finding::unchecked(&place, "code", Cause::NotEvaluated, message);
         let is_unplaced = |one: &Environment| one.state.is_none() && one.inputs.is_empty();
         if environments.iter().any(is_unplaced) || environments.iter().all(|one| one.state.is_none()) {
-            let why = root
-                .problem
-                .clone()
-                .unwrap_or("its backend does not name them all, or they could not be listed".into());
-            let finding = unchecked(format!("The states of this root are not all known: {why}."));
-            problems.push(
-                finding.with_steps(["Run terraform init there, or keep its -backend-config in a file beside it."]),
-            );
+            let why =
+                root.problem.as_deref().unwrap_or("its backend does not name them all, or they could not be listed");
+            let step = match root.problem {
+                Some(_) => "Correct that file, or run terraform validate there to learn more.",
+                None => "Run terraform init there, or keep its -backend-config in a file beside it.",
+            };
+            problems.push(unchecked(format!("The states of this root are not all known: {why}.")).with_steps([step]));
         }
         for environment in environments {
             let Some((state, url)) = survey.state_of(environment).zip(environment.state.as_ref()) else { continue };
