@@ -84,5 +84,6 @@ def edits(rig: Rig) -> None:
             code.writestr("main.py", "def handle(event, context): pass")
         tally = judge(Stack(rig.cloud, folder).init().apply("-parallelism=40"), range(EDITS_EACH), "release")
         missed = f"{len(tally.not_evaluated)} not evaluated, {len(tally.called_clean)} called clean"
-        measured = f"{tally.found} changes found, {missed}; {len(tally.false_alarms)} false"
+        extra = f"{tally.only_after_refresh} that only a refreshing plan shows, {len(tally.false_alarms)} false"
+        measured = f"{tally.found} changes found, {missed}; {extra}"
         rig.row(f"`drift --code` on {tally.edits} seeded edits to the {name} estate", measured, "95%; 0 clean; 0 false")

@@ -35,12 +35,13 @@ class Tally:
     found: int = 0
     not_evaluated: list[str] = field(default_factory=list)
     called_clean: list[str] = field(default_factory=list)
+    only_after_refresh: int = 0
     false_alarms: list[str] = field(default_factory=list)
 
 
-def planned(stack: Stack) -> set[str] | None:
-    """What a plan with no refresh changes. `None` if it fails."""
-    done = stack.attempt("plan", "-refresh=false", "-lock=false", "-json")
+def planned(stack: Stack, refresh: bool = False) -> set[str] | None:
+    """What a plan changes. `None` if it fails."""
+    done = stack.attempt("plan", f"-refresh={str(refresh).lower()}", "-lock=false", "-json")
     messages = [json.loads(line) for line in done.stdout.splitlines()]
     changes = [one["change"] for one in messages if one["type"] == "planned_change"]
     outputs = [one["outputs"] for one in messages if one["type"] == "outputs"]
@@ -74,6 +75,9 @@ def judge(stack: Stack, seeds: range, profile: str = "debug") -> Tally:
             if (expected := planned(stack)) is None:
                 continue
             unapplied, not_evaluated = reported(stack, profile)
+            # The provider sees that the last default tag has left the code only when it refreshes.
+            extra = unapplied - expected
+            confirmed = extra and extra & (planned(stack, refresh=True) or set())
         finally:
             file.write_text(text)
         tally.edits += 1
@@ -81,5 +85,6 @@ def judge(stack: Stack, seeds: range, profile: str = "debug") -> Tally:
         tally.found += len(expected & unapplied)
         tally.not_evaluated += [f"{seed}: {one}" for one in (expected - unapplied) & not_evaluated]
         tally.called_clean += [f"{seed}: {one}" for one in expected - unapplied - not_evaluated]
-        tally.false_alarms += [f"{seed}: {one}" for one in unapplied - expected]
+        tally.only_after_refresh += len(confirmed)
+        tally.false_alarms += [f"{seed}: {one}" for one in extra - confirmed]
     return tally
