@@ -16,7 +16,9 @@ pub(super) async fn run(worker: &Worker, id: &str, test_alert_from: Option<&str>
     if let Some((person, bucket)) = test_alert_from.zip(env.config.buckets().next()) {
         let finding = Finding::test_alert(bucket, id, person);
         let seen = Seen::only(Check::Setup, vec![Found::once(Nature::Notice, finding, env.now())]);
-        findings.observe(bucket, &seen, &Batch::new(id)).await?;
+        let batch = Batch::new(id);
+        findings.observe(bucket, &seen, &batch).await?;
+        findings.outbox.send(&batch).await?;
     }
     let Report { summary, findings } = try_every_role(worker).await?;
     store.set(&format!("{id}#roles"), Done { at: env.now(), summary, findings }).await?;

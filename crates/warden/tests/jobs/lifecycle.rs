@@ -225,3 +225,11 @@ async fn unmanaged_findings_outlast_a_new_order_of_buckets_and_end_with_the_sear
     assert_eq!((scan(&world, another_first).await, acknowledged(&world).await), (vec![], vec![false]));
     assert_eq!((scan(&world, "").await, acknowledged(&world).await), (vec![], vec![]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_test_alert_is_sent_before_its_job_ends() {
+    let world = World::new(0);
+    let job = Job::Checkup { id: "checkup".into(), test_alert_from: Some("on-call".into()) };
+    work(&world.worker(""), &job, None).await.unwrap();
+    assert_eq!(world.take_alerted(), ["test_alert new"]);
+}
