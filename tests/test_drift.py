@@ -18,6 +18,7 @@ from support import SSH, drift, kinds, report
 
 WEB = (Path(__file__).parent / "estates/web/main.tf").read_text()
 RESOURCES = 28
+REGIONS = ("us-east-1", "eu-west-1")
 
 
 @pytest.fixture(scope="module")
@@ -147,17 +148,25 @@ def test_a_provider_gets_the_configured_roles_credentials_and_nothing_else(cloud
     assert "AWS_SESSION_TOKEN" in (seen := (tmp_path / "seen").read_text()) and "canary" not in seen
 
 
+def made_by_other_tests(ec2, own):
+    """They share this emulator, and have networks of their own and groups in the default one."""
+    vpcs = {vpc["VpcId"] for vpc in ec2.describe_vpcs()["Vpcs"] if not vpc["IsDefault"] and vpc["VpcId"] not in own}
+    groups = {
+        one["GroupId"]
+        for one in ec2.describe_security_groups()["SecurityGroups"]
+        if one["VpcId"] in vpcs or (one["VpcId"] not in own and one["GroupName"] != "default")
+    }
+    rules = ec2.describe_security_group_rules()["SecurityGroupRules"]
+    return vpcs | groups | {rule["SecurityGroupRuleId"] for rule in rules if rule["GroupId"] in groups}
+
+
 def test_unmanaged_names_only_what_a_person_made(cloud, web):
     cloud.client("logs", "eu-west-1").create_log_group(logGroupName="/by-hand")
     parsed = drift(cloud.env, web.state_file, "--unmanaged", code=2)
     unmanaged = [finding for finding in parsed["findings"] if finding["kind"] == "unmanaged"]
     assert any('id = "/by-hand@eu-west-1"' in finding.get("import_block", "") for finding in unmanaged)
-    # Other tests have networks of their own in this emulator.
-    ec2, own = cloud.client("ec2"), web.state_file.read_text()
-    others = {vpc["VpcId"] for vpc in ec2.describe_vpcs()["Vpcs"] if not vpc["IsDefault"] and vpc["VpcId"] not in own}
-    groups = {one["GroupId"] for one in ec2.describe_security_groups()["SecurityGroups"] if one["VpcId"] in others}
-    rules = ec2.describe_security_group_rules()["SecurityGroupRules"]
-    others |= groups | {rule["SecurityGroupRuleId"] for rule in rules if rule["GroupId"] in groups}
+    own = web.state_file.read_text()
+    others = set().union(*(made_by_other_tests(cloud.client("ec2", region), own) for region in REGIONS))
     network = ("aws_vpc", "aws_subnet", "aws_route", "aws_security", "aws_internet")
     suspects = [one for one in unmanaged if "shop" in one["message"] or one["address"].startswith(network)]
     assert [one["message"] for one in suspects if not any(name in one["import_block"] for name in others)] == []
