@@ -32,6 +32,7 @@ def test_seeded_edits_are_found_as_a_plan_finds_them(web):
     tally = judge(web, range(8))
     variables.unlink()
     assert tally.found > 3 and (tally.called_clean, tally.false_alarms, tally.not_evaluated) == ([], [], [])
+    assert tally.only_after_refresh == 0
 
 
 def edited(web, path, edit):
