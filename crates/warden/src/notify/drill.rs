@@ -25,13 +25,17 @@ pub(super) async fn receive(env: &Env, store: &Store, sender: &dyn Sender, alert
     let mut sent = 0;
     for finding in &alert.findings {
         let key = state_key(&finding.state);
-        if store.value::<Receipt>(&key).await?.is_some_and(|known| known.finding == *finding || known.at > alert.time) {
+        let is_news =
+            |known: Option<&Receipt>| known.is_none_or(|known| known.finding != *finding && known.at <= alert.time);
+        if !is_news(store.value(&key).await?.as_ref()) {
             continue;
         }
         let destinations = env.config.destinations().into_iter().filter(|_| alert.is_for_people());
         let routes = join_all(destinations.map(&send)).await;
         sent += routes.iter().filter(|(_, problem)| problem.is_none()).count();
-        store.set(&key, Receipt { at: alert.time, finding: finding.clone(), routes }).await?;
+        // The next drill may have left its receipt while a slow destination kept this one waiting.
+        let receipt = Receipt { at: alert.time, finding: finding.clone(), routes };
+        store.update(&key, |known| is_news(known).then(|| receipt.clone())).await?;
     }
     Ok(sent)
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use rules::alert::{Alert, webhook_parts};
+use rules::drill::Staged;
 use rules::{Finding, Kind, Severity, Span};
+use warden::store::Receipt;
 
 use crate::deployment::Deployment;
 use crate::inbox::{Inbox, Mood, UNACCEPTABLE};
@@ -229,4 +231,21 @@ async fn drift_that_ends_while_the_pager_is_down_wakes_nobody_afterwards() {
     inbox.set("pager", Mood::Working);
     deployed.catch_up(&inbox).await.unwrap();
     assert_eq!(inbox.take(), ["pager: open", "pager: close", "pager: close"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_message_of_one_drill_leaves_the_receipt_of_the_next() {
+    let world = World::new(0);
+    let deployed = world.deployed("slack = [{webhook = 'slack'}]");
+    let message = |id| alert_of(&world, id, vec![Staged::new(id, &at("")).test_alert("on-call")]);
+    let (earlier, later) = (message("earlier"), message("later"));
+    let (slow, quick) = (Inbox::default(), Inbox::default());
+    slow.set("slack", Mood::Slow(Duration::from_secs(5)));
+    let next_drill = async {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        deployed.notify(&quick, &later).await
+    };
+    assert_eq!(futures::join!(deployed.notify(&slow, &earlier), next_drill), (Ok(1), Ok(1)));
+    let receipts = deployed.store().values::<Receipt>("").await.unwrap();
+    assert_eq!(receipts.into_iter().map(|receipt| receipt.finding).collect::<Vec<_>>(), later.findings);
 }
