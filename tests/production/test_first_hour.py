@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import signal
 import subprocess
 
@@ -168,13 +169,29 @@ def test_ctrl_c_cleans_up_and_two_drills_never_run_at_once(new):
     assert running.returncode == 130 and "clean up" in printed and "passed" not in printed and new.leftovers() == []
 
 
+@pytest.mark.parametrize("kind", ["fail", "lose_reply"])
+def test_one_failed_call_to_a_function_breaks_no_link_and_repeats_no_message(new, kind):
+    before = len(new.destinations.having("webhook", "Drill: "))
+    with new.cloud.faults(Fault(kind, "lambda:POST", '"message"', times=1)):
+        assert new.drill() == {}
+    assert len(new.destinations.having("webhook", "Drill: ")) == before + 1
+
+
+def broken_on_schedule(new, **down):
+    new.destinations.down = down
+    steps = new.invoke("drill", {})
+    new.destinations.down = {}
+    assert steps, "another drill was running"
+    return [f"{step['name']}: {step['detail']}" for step in steps if step["outcome"] != "passed"]
+
+
 def test_the_scheduled_drill_passes_under_its_own_role_and_counts_what_is_broken(new):
     new.heartbeat()
-    assert {step["outcome"] for step in new.invoke("drill", {})} == {"passed"}
-    new.destinations.down = {"webhook": 410}
-    new.invoke("drill", {})
-    new.destinations.down = {}
-    wait_for("the metric", lambda: '"DrillFailures":1' in new.logs())
+    broken = broken_on_schedule(new, webhook=410)
+    assert len(broken) == 1 and broken[0].startswith("route to the webhook"), broken
+    # This run comes second because the emulator may log the last line of one run only when the next has ended.
+    assert broken_on_schedule(new) == []
+    assert re.findall(r'"DrillFailures":(\d+)', new.logs()) in (["1", "0"], ["1"])
     [alarm] = new.cloud.client("cloudwatch").describe_alarms(AlarmNames=["tfwarden-drill-failed"])["MetricAlarms"]
     assert alarm["MetricName"] == "DrillFailures" and new.leftovers() == []
     new.cloud.client("cloudwatch").set_alarm_state(AlarmName=alarm["AlarmName"], StateValue="ALARM", StateReason="1")

@@ -65,12 +65,12 @@ impl DrillCalls for Drilling {
             .function_name(&name)
             .payload(payload.to_string().into_bytes().into());
         let answer = loop {
-            match request.clone().send().await {
-                // A new account runs ten functions at a time, and a throttled call has done nothing.
-                Err(error) if status(&error) == Some(429) && began.elapsed() < patience / 3 => {
+            match request.clone().send().await.map_err(|error| failure(&format!("invoke {name}"), &error)) {
+                // A new account runs ten functions at a time, so throttling is usual. A task that runs twice alerts once.
+                Err(error) if error.is_transient() && began.elapsed() < patience / 3 => {
                     sleep(Duration::from_millis(fastrand::u64(500..1500))).await
                 }
-                answer => break answer.map_err(|error| failure(&format!("invoke {name}"), &error))?,
+                answer => break answer?,
             }
         };
         let body: Value = serde_json::from_slice(answer.payload().map_or(&[], AsRef::as_ref)).unwrap_or_default();
