@@ -114,6 +114,11 @@ impl Seen<fn(&FindingRecord) -> bool> {
         Seen { check, found, looked_at: |_| false, at: Timestamp::MIN }
     }
 
+    /// Something to alert once, which is never open.
+    pub fn notice(check: Check, finding: Finding, at: Timestamp) -> Self {
+        Seen::only(check, vec![Found::once(Nature::Notice, finding, at)])
+    }
+
     /// Whatever else the check has open in this state has ended.
     pub fn all(check: Check, found: Option<Finding>, at: Timestamp) -> Self {
         let found = found.into_iter().map(|finding| Found::standing(finding, at)).collect();

@@ -3,7 +3,7 @@
 
 use rules::config::StateSettings;
 use rules::drill::{Staged, TypeRead};
-use rules::finding::{Check, Found, Nature, Seen};
+use rules::finding::{Check, Seen};
 use rules::lock::{History, Policy, pair};
 use rules::{Finding, Kind, Location, Severity, Span};
 use serde::{Deserialize, Serialize};
@@ -157,7 +157,6 @@ async fn alert(env: &Env, findings: &Findings, state: &Location, expected: Kind,
         Kind::DriftChanged => Check::Drift,
         _ => Check::Setup,
     };
-    let seen = Seen::only(check, vec![Found::once(Nature::Notice, notice, env.now())]);
-    findings.observe(state, &seen, &batch).await?;
+    findings.observe(state, &Seen::notice(check, notice, env.now()), &batch).await?;
     findings.outbox.send(&batch).await
 }

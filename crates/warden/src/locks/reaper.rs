@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rules::finding::{Check, FindingRecord, Found, Nature, Seen, Silences};
+use rules::finding::{Check, FindingRecord, Found, Seen, Silences};
 use rules::lock::{History, Lock, Verdict, cap_reached};
 use rules::{Finding, Location, Span};
 
@@ -164,8 +164,7 @@ impl Reaper<'_> {
         let lock = &stored.value.lock;
         let at = stored.value.intent.unwrap_or(self.env.now());
         let finding = lock.reaped(confirmed, &self.env.config.settings(&lock.state), stored.value.history(), at);
-        let seen = Seen::only(Check::Lock, vec![Found::once(Nature::Notice, finding, at)]);
-        self.findings.observe(&lock.state, &seen, &self.batch).await?;
+        self.findings.observe(&lock.state, &Seen::notice(Check::Lock, finding, at), &self.batch).await?;
         if lock.may_have_changed_things() {
             let scan = Job::run(format!("reaped-{}", stored.key), Some(lock.state.clone()));
             self.queue.send(&[scan], Duration::ZERO).await?;

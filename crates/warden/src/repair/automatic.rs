@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use rules::config::RevertRule;
 use rules::drift::evidence::is_among;
 use rules::drift::{Classified, could_have_made};
-use rules::finding::{Check, FindingRecord, Found, Nature, RevertOutcome, Seen};
+use rules::finding::{Check, FindingRecord, RevertOutcome, Seen};
 use rules::overview::CallRecord;
 use rules::repair::{
     Asked, Attempt, AttemptEnd, Attempts, Doubt, Hold, Naming, Situation, Stop, Task, TaskOutcome, UndoRecord,
@@ -267,8 +267,8 @@ impl AutoReverter {
     ) -> Result<()> {
         let Deployed { env, findings, .. } = &self.deployed;
         let outcome = end.outcome;
-        let found = Found::once(Nature::Notice, notice(&case.record, &job.state, end), env.now());
-        findings.observe(&job.state, &Seen::only(Check::Revert, vec![found]), &batch(&job.state)).await?;
+        let seen = Seen::notice(Check::Revert, notice(&case.record, &job.state, end), env.now());
+        findings.observe(&job.state, &seen, &batch(&job.state)).await?;
         self.note(case, attempts.as_ref(), self.attempt_at(case, Some(outcome))).await.map(drop)
     }
 }

@@ -1,6 +1,6 @@
 //! What `doctor` asks of the deployment: to try its roles, and perhaps to send a test alert.
 
-use rules::finding::{Check, Found, Nature, Seen};
+use rules::finding::{Check, Seen};
 use rules::{Finding, Report};
 
 use super::context::Worker;
@@ -15,7 +15,7 @@ pub(super) async fn run(worker: &Worker, id: &str, test_alert_from: Option<&str>
     store.set(id, Run { started: env.now(), jobs: 1, ..Run::default() }).await?;
     if let Some((person, bucket)) = test_alert_from.zip(env.config.buckets().next()) {
         let finding = Finding::test_alert(bucket, id, person);
-        let seen = Seen::only(Check::Setup, vec![Found::once(Nature::Notice, finding, env.now())]);
+        let seen = Seen::notice(Check::Setup, finding, env.now());
         let batch = Batch::new(id);
         findings.observe(bucket, &seen, &batch).await?;
         findings.outbox.send(&batch).await?;
