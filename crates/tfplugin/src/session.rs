@@ -230,11 +230,13 @@ impl Session {
 
     pub async fn plan(&self, prior: &Prior<'_>, proposal: &Proposal) -> Result<PlannedValues, ReadFailure> {
         let schema = self.catalogue.resource(prior.type_name).ok_or_else(|| failed("the provider has no such type"))?;
+        let with_unknowns =
+            |value| codec::encode_with_unknowns(value, &schema.root, &proposal.after_apply).map(DynamicValue::packed);
         let request = wire::PlanRequest {
             type_name: prior.type_name.into(),
             prior: packed(prior.attributes, &schema)?,
-            proposed: packed(&proposal.proposed, &schema)?,
-            config: packed(&proposal.config, &schema)?,
+            proposed: with_unknowns(&proposal.proposed).map_err(failed)?,
+            config: with_unknowns(&proposal.config).map_err(failed)?,
             private: prior.private.clone().into(),
             provider_meta: self.provider_meta(),
             identity: None,

@@ -74,6 +74,31 @@ pub fn encode(value: &Value, ty: &Type) -> Result<Vec<u8>, CodecError> {
     write(&pack(value, ty, "")?)
 }
 
+/// As `encode`, with a value that is known only after the apply at each path. A step is a name, a key or an index.
+pub fn encode_with_unknowns(value: &Value, ty: &Type, paths: &[Vec<String>]) -> Result<Vec<u8>, CodecError> {
+    let mut packed = pack(value, ty, "")?;
+    for path in paths {
+        let part = path.iter().try_fold(&mut packed, |whole, step| part_of(whole, step));
+        *part.ok_or(CodecError::Mismatch)? = Packed::Ext(0, vec![0]);
+    }
+    write(&packed)
+}
+
+/// A map gains the key if it lacks it.
+fn part_of<'a>(whole: &'a mut Packed, step: &str) -> Option<&'a mut Packed> {
+    match whole {
+        Packed::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
+        Packed::Map(entries) => {
+            let position = entries.iter().position(|(key, _)| key.as_str() == Some(step)).unwrap_or_else(|| {
+                entries.push((step.into(), Packed::Nil));
+                entries.len() - 1
+            });
+            Some(&mut entries[position].1)
+        }
+        _ => None,
+    }
+}
+
 /// Replaces some top-level attributes, and leaves every other value exactly as the provider gave it.
 pub fn patched(bytes: &[u8], ty: &Type, changes: &Map<String, Value>) -> Result<Vec<u8>, CodecError> {
     let Packed::Map(mut entries) = read(bytes)? else { return Err(CodecError::Mismatch) };
@@ -183,6 +208,15 @@ mod tests {
         )
         .unwrap();
         assert_eq!(decode(&packed, &settings()), Ok(json!({"n": value["n"], "region": "eu-west-1", "tags": null})));
+    }
+
+    #[test]
+    fn only_what_a_path_names_is_unknown() {
+        let paths = [vec!["n".into()], vec!["tags".into(), "new".into()]];
+        let value = json!({"n": 1, "region": "r", "tags": {"old": "o"}});
+        let packed = encode_with_unknowns(&value, &settings(), &paths).unwrap();
+        assert_eq!(decode_untyped(&packed), Ok(json!({"n": null, "region": "r", "tags": {"old": "o", "new": null}})));
+        assert_eq!(decode_attribute(&packed, &settings(), "tags"), Err(CodecError::Unknown));
     }
 
     #[test]

@@ -11,6 +11,8 @@ pub struct Proposal {
     pub attributes: Vec<String>,
     pub proposed: Value,
     pub config: Value,
+    /// The paths, in both of those, of the values that only an apply can tell.
+    pub after_apply: Vec<Vec<String>>,
 }
 
 /// `None` if there is nothing to ask. An attribute that the state leaves empty may plan nothing whatever the cloud
@@ -23,7 +25,12 @@ pub fn proposal(schema: &Schema, Reading { stored, live, .. }: &Reading) -> Opti
     let attributes: Vec<_> = live.as_object()?.keys().filter(is_in_question).cloned().collect();
     let mut proposed = live.clone();
     attributes.iter().for_each(|name| proposed[name] = stored[name].clone());
-    (!attributes.is_empty()).then_some(Proposal { attributes, config: configuration(&proposed, schema), proposed })
+    (!attributes.is_empty()).then_some(Proposal {
+        attributes,
+        config: configuration(&proposed, schema),
+        proposed,
+        after_apply: Vec::new(),
+    })
 }
 
 /// The code that would give this object.

@@ -16,6 +16,8 @@ pub struct Configuration<'a> {
     pub unknown: BTreeSet<String>,
     /// Those that take a value from an object that an apply would make or change.
     pub after_apply: BTreeSet<String>,
+    /// Where in them each such value stands.
+    pub after_apply_paths: Vec<Vec<String>>,
     ignored: &'a [Vec<IgnoredStep>],
     path: Vec<IgnoredStep>,
 }
@@ -26,6 +28,7 @@ impl<'a> Configuration<'a> {
             value: Value::Null,
             unknown: BTreeSet::new(),
             after_apply: BTreeSet::new(),
+            after_apply_paths: Vec::new(),
             ignored: &declared.ignore_changes,
             path: Vec::new(),
         };
@@ -63,6 +66,9 @@ impl<'a> Configuration<'a> {
             let names = if given.waits_for_apply() { &mut self.after_apply } else { &mut self.unknown };
             if let Some(IgnoredStep::Attribute(name)) = self.path.first() {
                 names.insert(name.clone());
+            }
+            if given.waits_for_apply() {
+                self.after_apply_paths.push(self.path.iter().map(step_as_text).collect());
             }
             as_configured(stored, ty)
         })
@@ -123,6 +129,13 @@ impl<'a> Configuration<'a> {
             values.insert(name.clone(), value);
         }
         Some(values.into())
+    }
+}
+
+fn step_as_text(step: &IgnoredStep) -> String {
+    match step {
+        IgnoredStep::Attribute(name) | IgnoredStep::Key(name) => name.clone(),
+        IgnoredStep::Index(index) => index.to_string(),
     }
 }
 

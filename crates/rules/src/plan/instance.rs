@@ -110,7 +110,11 @@ impl<'a> Question<'a> {
 
     pub fn proposal(&self) -> Proposal {
         let config = self.configuration.value.clone();
-        Proposal { attributes: Vec::new(), proposed: proposed(&config, &self.prior, &self.schema.root), config }
+        let proposed = proposed(&config, &self.prior, &self.schema.root);
+        // With the stored value in their place, the provider would not say that they force a replacement.
+        let mut after_apply = self.configuration.after_apply_paths.clone();
+        after_apply.retain(|path| path.first().is_some_and(|name| !["tags", "region"].contains(&name.as_str())));
+        Proposal { attributes: Vec::new(), proposed, config, after_apply }
     }
 
     /// `object` is as the state has it, which may be from an older provider that had fewer attributes.
