@@ -6,6 +6,7 @@ mod configuration;
 pub mod creates;
 pub mod instance;
 mod purity;
+pub mod put_off;
 mod recorded;
 pub mod remote_state;
 pub mod review;

@@ -43,6 +43,18 @@ impl<'a> Placed<'a> {
         self.objects.get(address).map(|index| &self.state.objects[*index])
     }
 
+    /// The addresses of the resources that the code no longer has.
+    pub fn left_the_code(&self, declarations: &Declarations) -> Vec<&String> {
+        let declared: HashSet<_> = declarations.resources.iter().map(|one| &one.address).collect();
+        let is_undecided = |address: &str| declarations.undecided.iter().any(|one| lies_within(address, &one.address));
+        self.addresses(Mode::Managed).filter(|address| !declared.contains(address) && !is_undecided(address)).collect()
+    }
+
+    pub fn addresses(&self, mode: Mode) -> impl Iterator<Item = &String> {
+        let has_the_mode = move |index: usize| self.state.objects[index].address.resource.mode == mode;
+        self.objects.iter().filter(move |(_, index)| has_the_mode(**index)).map(|(address, _)| address)
+    }
+
     /// Terraform moves an object by itself where its block gains or loses `count`. Says whether any moved.
     pub fn follow_count(&mut self, declarations: &Declarations) -> bool {
         let mut has_moved = false;
@@ -160,20 +172,16 @@ impl Unapplied {
     }
 
     fn add_what_has_left(&mut self, placed: &Placed, declarations: &Declarations) {
-        let declared: HashSet<_> = declarations.resources.iter().map(|one| &one.address).collect();
-        let is_undecided = |address: &str| declarations.undecided.iter().any(|one| lies_within(address, &one.address));
-        for (address, object) in placed.by_address() {
-            if object.address.resource.mode == Mode::Managed && !declared.contains(&address) && !is_undecided(&address)
-            {
-                self.add(&address, None, "It has left the code, and the state still has it.");
-            }
+        for address in placed.left_the_code(declarations) {
+            self.add(address, None, "It has left the code, and the state still has it.");
         }
         for object in placed.state.objects.iter().filter(|object| object.deposed.is_some()) {
             let message = "A replacement failed half way, and an apply would destroy the old object.".into();
             self.pending.entry(object.address.to_string()).or_insert(Pending { at: None, message });
         }
+        let is_root_undecided = declarations.undecided.iter().any(|one| one.address.is_empty());
         for name in
-            placed.state.outputs.keys().filter(|name| !declarations.outputs.contains_key(*name) && !is_undecided(""))
+            placed.state.outputs.keys().filter(|name| !declarations.outputs.contains_key(*name) && !is_root_undecided)
         {
             self.add(&format!("output.{name}"), None, "It has left the code, and the state still has it.");
         }

@@ -28,14 +28,16 @@ pub(super) fn object(name: &str, stored: Option<&Object>, arguments: impl FnOnce
             };
             stored.filter(is_current).map_or_else(|| Val::unknown(name, [&arguments]), |stored| Val::of_json(&stored))
         }
-        _ => {
-            let arguments = arguments();
-            let given = arguments.as_map().into_iter().flatten().filter(|(_, value)| !value.is_null());
-            let mut attributes: BTreeMap<_, _> = given.map(|(name, value)| (name.clone(), value.clone())).collect();
-            attributes.insert(OTHER_ATTRIBUTES.into(), Val::after_apply());
-            Val::computed(Data::Map(attributes))
-        }
+        _ => left_to_the_apply(&arguments()),
     }
+}
+
+/// An object that only the apply makes or reads has what its code gives, and nothing else yet.
+pub(super) fn left_to_the_apply(arguments: &Val) -> Val {
+    let given = arguments.as_map().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let mut attributes: BTreeMap<_, _> = given.map(|(name, value)| (name.clone(), value.clone())).collect();
+    attributes.insert(OTHER_ATTRIBUTES.into(), Val::after_apply());
+    Val::computed(Data::Map(attributes))
 }
 
 /// The state has the provider's own spelling.

@@ -11,6 +11,7 @@ use tfstate::value::without_types;
 
 use super::blocks::{Repeat, Repetition, is_a_guess};
 use super::evaluator::{Caller, Instance, Scope};
+use super::partial::Partial;
 use super::place::{Home, Site};
 use super::value::{Data, Origin, Val};
 use super::{planned, policy};
@@ -81,6 +82,7 @@ impl<'s> Scope<'s> {
                 let address = scope.address_of(name) + &one.suffix();
                 let stored = world.stored.and_then(|stored| stored.0.get(&address).copied());
                 match (world.planned.map(|planned| planned.get(&address)), stored) {
+                    (Some(Some(Partial::AfterApply)), _) => planned::left_to_the_apply(&one.scope.arguments(layers)),
                     (Some(Some(changed)), _) => changed.value(),
                     (Some(None), None) if matches!(&one.key, Some(key) if is_a_guess(key)) => {
                         Val::unknown(&address, [])

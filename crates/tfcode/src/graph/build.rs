@@ -83,7 +83,10 @@ impl Builder<'_> {
             // It is opened anew in every plan, and that may fail.
             draft.is_impure |= block.has_ident("ephemeral");
             let type_name = block.labels.first().map(|label| label.as_str().into()).unwrap_or_default();
-            self.add(key, name, kind, at, draft).type_name = type_name;
+            let depends_on = self.depends_on(key, layers);
+            let node = self.add(key, name, kind, at, draft);
+            node.type_name = type_name;
+            node.depends_on = depends_on;
             self.settings.words.extend((kind == Kind::Provider).then(|| prefix(key) + name));
         }
         for layers in ["moved", "import"].iter().filter_map(|name| call.module.blocks.get(*name)) {
@@ -161,7 +164,11 @@ impl Builder<'_> {
         draft.words.extend(own_settings.flat_map(|one| words(&one.block)).chain(of_nested.words));
         draft.uses.extend(of_nested.uses);
         draft.is_impure |= of_nested.is_impure;
-        self.add(parent, &name, Kind::Call, at, draft);
+        self.add(parent, &name, Kind::Call, at, draft).depends_on = self.depends_on(parent, layers);
+    }
+
+    fn depends_on(&self, key: &str, layers: &Layers) -> BTreeSet<Use> {
+        self.of_attributes(key, layers.attribute("depends_on").map(|(_, list)| list)).uses
     }
 
     fn add_refactoring(&mut self, key: &str, block: &Block, at: Line) {
@@ -266,6 +273,7 @@ impl Builder<'_> {
             is_impure,
             is_a_guard,
             uses,
+            depends_on: BTreeSet::new(),
             target: self.target(key, name),
             type_name: String::new(),
         };

@@ -49,6 +49,8 @@ pub struct Node {
     /// It has a validation or a condition, so it can fail a plan.
     pub is_a_guard: bool,
     pub uses: BTreeSet<Use>,
+    /// Those of `uses` that its `depends_on` names.
+    pub depends_on: BTreeSet<Use>,
     /// What `-target` needs to cover every instance of it.
     pub target: String,
     /// A resource's or data source's type, or a provider's name.
@@ -96,6 +98,23 @@ impl Graph {
         })
     }
 
+    /// The resources for whose changes a plan puts off reading this data source until the apply.
+    pub fn awaited_by(&self, data_source: &str) -> BTreeSet<&str> {
+        let Some(node) = self.0.get(data_source) else { return BTreeSet::new() };
+        let is_one_of =
+            |address: &str, kinds: &[Kind]| self.0.get(address).is_some_and(|one| kinds.contains(&one.kind));
+        let used_by = |address: &str| self.0.get(address).into_iter().flat_map(|node| addresses(&node.uses)).collect();
+        let call_around =
+            |node: &Node| addresses(&node.uses).filter_map(|used| self.0.get(used)).find(|one| one.kind == Kind::Call);
+        let calls = std::iter::successors(call_around(node), |call| call_around(call));
+        // A resource that the block itself names counts alone. All else counts with whatever it is made from.
+        let mut with_sources: Vec<_> = calls.flat_map(|call| addresses(&call.depends_on)).collect();
+        with_sources.extend(addresses(&node.depends_on).filter(|one| !is_one_of(one, &[Kind::Resource, Kind::Data])));
+        with_sources.extend(addresses(&node.uses).filter(|_| node.is_a_guard));
+        let all = walk(with_sources, used_by).into_iter().chain(addresses(&node.uses));
+        all.filter(|address| is_one_of(address, &[Kind::Resource])).collect()
+    }
+
     /// The nearest resources and data sources that a value is made from.
     pub fn resources_behind<'a>(&'a self, address: &'a str) -> Vec<&'a Node> {
         let is_resource = |node: &&Node| matches!(node.kind, Kind::Resource | Kind::Data);
@@ -105,6 +124,10 @@ impl Graph {
         });
         reached.into_iter().filter_map(|address| self.0.get(address)).filter(is_resource).collect()
     }
+}
+
+fn addresses(uses: &BTreeSet<Use>) -> impl Iterator<Item = &str> {
+    uses.iter().map(|used| used.address.as_str())
 }
 
 fn walk<'a>(start: impl IntoIterator<Item = &'a str>, next: impl Fn(&str) -> Vec<&'a str>) -> BTreeSet<&'a str> {

@@ -16,6 +16,7 @@ use crate::eval::partial::Partial;
 use crate::eval::{Evaluator, Snapshot, Stored, World};
 use crate::facts::Facts;
 use crate::file::{CodeError, File, Line, joined, relative};
+use crate::graph::{Graph, Surroundings};
 use crate::module::Module;
 use crate::syntax::declared;
 use crate::variables::Variables;
@@ -239,6 +240,17 @@ impl LoadedCode<'_> {
         let stored = Stored(objects);
         let world = World { stored: Some(&stored), planned: Some(&planned), ..self.world(files) };
         Evaluator::new(world).root().with_data_sources(resources)
+    }
+
+    /// What refers to what. It has no hashes.
+    pub fn references(&self) -> Graph {
+        self.code.graph(&Surroundings {
+            variables: &self.variables,
+            settings: Vec::new(),
+            directory: "",
+            read_file: &|_| None,
+            hash: &|_| String::new(),
+        })
     }
 
     /// With paths that start at the root module's directory.

@@ -1,9 +1,11 @@
 //! Evaluates the code behind each scanned state, and asks the providers what an apply of it would change.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use rules::plan::SinceRecord;
 use rules::plan::instance::{Question, Verdict, without_a_provider};
+use rules::plan::put_off::put_off_reads;
 use rules::plan::remote_state::RemoteState;
 use rules::plan::unapplied::{Placed, Unapplied, forced};
 use rules::resource_types::has_remote_object;
@@ -115,6 +117,7 @@ impl Comparing<'_> {
         let mut planned = BTreeMap::new();
         let mut verdicts = BTreeMap::<String, Verdict>::new();
         let mut asked_with = BTreeMap::new();
+        let references = LazyCell::new(|| code.references());
         let mut rounds = 0;
         loop {
             let current = placed.by_address().into_iter().filter_map(|(address, object)| {
@@ -155,6 +158,8 @@ impl Comparing<'_> {
                 }
                 verdicts.insert(address, verdict);
             }
+            let put_off = put_off_reads(&placed, &declarations, &now, || &references);
+            now.extend(put_off.into_iter().map(|address| (address, Partial::AfterApply)));
             if now == planned || rounds >= MOST_ROUNDS {
                 return Unapplied::of(&placed, &declarations, &verdicts);
             }

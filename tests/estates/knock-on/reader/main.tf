@@ -1,0 +1,5 @@
+data "aws_region" "this" {}
+
+resource "terraform_data" "reads" {
+  triggers_replace = data.aws_region.this.description
+}
