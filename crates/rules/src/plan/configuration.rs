@@ -14,9 +14,7 @@ pub struct Configuration<'a> {
     pub value: Value,
     /// The arguments of which some part could not be worked out.
     pub unknown: BTreeSet<String>,
-    /// Those that take a value from an object that an apply would make or change.
-    pub after_apply: BTreeSet<String>,
-    /// Where in them each such value stands.
+    /// The path of each value that comes from an object that an apply would make or change.
     pub after_apply_paths: Vec<Vec<String>>,
     ignored: &'a [Vec<IgnoredStep>],
     path: Vec<IgnoredStep>,
@@ -27,7 +25,6 @@ impl<'a> Configuration<'a> {
         let mut configuration = Configuration {
             value: Value::Null,
             unknown: BTreeSet::new(),
-            after_apply: BTreeSet::new(),
             after_apply_paths: Vec::new(),
             ignored: &declared.ignore_changes,
             path: Vec::new(),
@@ -40,6 +37,11 @@ impl<'a> Configuration<'a> {
         }
         configuration.value = configuration.shaped(&Partial::Map(arguments), &schema.root, stored);
         configuration
+    }
+
+    /// The arguments that hold a value which only an apply can give.
+    pub fn after_apply(&self) -> BTreeSet<String> {
+        self.after_apply_paths.iter().filter_map(|path| path.first().cloned()).collect()
     }
 
     fn within(&mut self, step: IgnoredStep, given: &Partial, ty: &Type, stored: &Value) -> Value {
@@ -63,12 +65,10 @@ impl<'a> Configuration<'a> {
             _ => None,
         };
         shaped.unwrap_or_else(|| {
-            let names = if given.waits_for_apply() { &mut self.after_apply } else { &mut self.unknown };
-            if let Some(IgnoredStep::Attribute(name)) = self.path.first() {
-                names.insert(name.clone());
-            }
             if given.waits_for_apply() {
                 self.after_apply_paths.push(self.path.iter().map(step_as_text).collect());
+            } else if let Some(IgnoredStep::Attribute(name)) = self.path.first() {
+                self.unknown.insert(name.clone());
             }
             as_configured(stored, ty)
         })

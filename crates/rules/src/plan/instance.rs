@@ -119,10 +119,11 @@ impl<'a> Question<'a> {
 
     /// `object` is as the state has it, which may be from an older provider that had fewer attributes.
     pub fn verdict(&self, object: &Object, answer: Result<PlannedValues, String>) -> Verdict {
-        let Configuration { value: config, unknown, after_apply, .. } = &self.configuration;
+        let Configuration { value: config, unknown, .. } = &self.configuration;
+        let after_apply = self.configuration.after_apply();
         let written = object.attributes.value();
         let mut after: BTreeMap<_, _> = Partial::Known(without_types(written.clone())).entries().unwrap_or_default();
-        let mut changed: BTreeSet<_> = after_apply | &self.changed_by_settings;
+        let mut changed: BTreeSet<_> = &after_apply | &self.changed_by_settings;
         let mut replaces = changed.contains("region");
         let mut computed = BTreeSet::new();
         for (name, planned) in answer.iter().flat_map(|answer| &answer.attributes) {
@@ -187,7 +188,7 @@ pub fn without_a_provider(declared: &DeclaredResource, object: &Object) -> Optio
         question.configuration.value.as_object()?.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
     let mut attributes: BTreeMap<_, _> = planned.collect();
     let differs = |name: &str| {
-        question.configuration.after_apply.contains(name)
+        question.configuration.after_apply().contains(name)
             || !is_same(&question.configuration.value[name], &stored[name], &Type::Dynamic)
     };
     attributes.extend(differs("input").then(|| ("output".into(), None)));

@@ -81,7 +81,7 @@ impl Graph {
     pub fn needed_by<'a>(&'a self, start: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
         walk(start, |address| {
             let node = self.0.get(address).filter(|node| node.kind != Kind::WholeModule);
-            node.into_iter().flat_map(|node| &node.uses).map(|used| used.address.as_str()).collect()
+            node.into_iter().flat_map(|node| addresses(&node.uses)).collect()
         })
     }
 
@@ -119,8 +119,8 @@ impl Graph {
     pub fn resources_behind<'a>(&'a self, address: &'a str) -> Vec<&'a Node> {
         let is_resource = |node: &&Node| matches!(node.kind, Kind::Resource | Kind::Data);
         let reached = walk([address], |address| {
-            let uses = self.0.get(address).filter(|node| !is_resource(node)).into_iter().flat_map(|node| &node.uses);
-            uses.map(|used| used.address.as_str()).collect()
+            let node = self.0.get(address).filter(|node| !is_resource(node));
+            node.into_iter().flat_map(|node| addresses(&node.uses)).collect()
         });
         reached.into_iter().filter_map(|address| self.0.get(address)).filter(is_resource).collect()
     }
