@@ -171,10 +171,11 @@ def test_ctrl_c_cleans_up_and_two_drills_never_run_at_once(new):
 
 @pytest.mark.parametrize("kind", ["fail", "lose_reply"])
 def test_one_failed_call_to_a_function_breaks_no_link_and_repeats_no_message(new, kind):
-    before = len(new.destinations.having("webhook", "Drill: "))
+    # A message names who asked for it. That of the interrupted drill above may still be on its way.
+    person = f"tester-of-{kind}"
     with new.cloud.faults(Fault(kind, "lambda:POST", '"message"', times=1)):
-        assert new.drill() == {}
-    assert len(new.destinations.having("webhook", "Drill: ")) == before + 1
+        assert new.drill(env=new.env | {"USER": person}) == {}
+    assert len(new.destinations.having("webhook", f"{person}@")) == 1
 
 
 def broken_on_schedule(new, **down):
